@@ -1,0 +1,34 @@
+"""Optimisation problems, certificates and recovery algorithms: arrays in, arrays out."""
+
+from .algorithms import box_l1, bpdn, bprl1, cbir, irl1, isd, sdrl1
+from .certificate import Certificate
+from .convex import Solution, Status, basis_pursuit, weighted_lasso
+from .greedy import htp, omp
+from .jit import exact_kernel
+from .program import InputError, Matrix, checked_matrix
+from .propagation import ep
+from .reweighting import Iteration, Recovery
+
+__all__ = [
+    "Certificate",
+    "InputError",
+    "Iteration",
+    "Matrix",
+    "Recovery",
+    "Solution",
+    "Status",
+    "basis_pursuit",
+    "box_l1",
+    "bpdn",
+    "bprl1",
+    "cbir",
+    "checked_matrix",
+    "ep",
+    "exact_kernel",
+    "htp",
+    "irl1",
+    "isd",
+    "omp",
+    "sdrl1",
+    "weighted_lasso",
+]

@@ -1,0 +1,190 @@
+"""The recovery algorithms of Zhang et al., Sections III and IV.
+
+With a ``belief`` (the prior probability that each entry is 1) and ``noise_std``, an algorithm
+recovers a binary signal: it starts from the guess ``belief >= 1/2``, minimises
+``0.5 * ||y - A x||^2 + noise_std^2 * weights @ e`` over that guess's errors ``e`` in [0, 1], and
+flips the entries with ``e >= 1/2``.
+
+Without a belief, `bpdn`, `irl1`, `sdrl1` and `isd` recover a real signal, by weighted Lassos if
+``penalty`` is given and else by weighted basis pursuit.
+"""
+
+from math import inf
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .convex import Backend
+from .models import BinaryModel, RealModel, log_odds
+from .program import Bounds, InputError, Matrix, checked_number
+from .reweighting import (
+    Recovery,
+    Rule,
+    energy_rule,
+    fixed_rule,
+    inverse_rule,
+    jump_rule,
+    reweight,
+)
+
+
+def _model(
+    A: ArrayLike | Matrix,
+    y: ArrayLike,
+    belief: ArrayLike | None,
+    noise_std: float,
+    penalty: float | None,
+    bounds: Bounds | None,
+    backend: Backend,
+) -> tuple[BinaryModel | RealModel, int, int]:
+    model: BinaryModel | RealModel
+    if belief is not None:
+        if penalty is not None or bounds is not None:
+            raise InputError("a belief means a binary signal, which takes no penalty or bounds")
+        model = BinaryModel(A, y, belief, noise_std, backend)
+    elif noise_std != 0 and penalty is None:
+        raise InputError("noisy measurements of a real signal need a penalty")
+    else:
+        model = RealModel(A, y, penalty, bounds, backend)
+    return model, len(model.program.y), len(model.program.low)
+
+
+def bpdn(
+    A: ArrayLike | Matrix,
+    y: ArrayLike,
+    belief: ArrayLike | None = None,
+    *,
+    noise_std: float = 0.0,
+    penalty: float | None = None,
+    bounds: Bounds | None = None,
+    backend: Backend = "native",
+) -> Recovery:
+    """Basis pursuit denoising: one solve with unit weights."""
+    model, _, n = _model(A, y, belief, noise_std, penalty, bounds, backend)
+    return reweight(model, fixed_rule(np.ones(n)), 1)
+
+
+def irl1(
+    A: ArrayLike | Matrix,
+    y: ArrayLike,
+    belief: ArrayLike | None = None,
+    *,
+    noise_std: float = 0.0,
+    penalty: float | None = None,
+    bounds: Bounds | None = None,
+    p: float = 0.0,
+    rho: float | None = None,
+    max_solves: int = 10,
+    backend: Backend = "native",
+) -> Recovery:
+    """Iteratively reweighted l1 (Candes, Wakin and Boyd): weights ``(|x| + rho)^(p - 1)``, (36).
+
+    The weights are scaled to a largest of 1. By default ``rho`` after solve t is
+    ``max(2^(1 - t), noise_std, 2^-8)``.
+
+    Examples
+    --------
+    >>> A, y = [[2, 1, 1], [1, 1, 2]], [1, 1]
+    >>> result = irl1(A, y, rho=0.1, max_solves=3)
+    >>> len(result.iterations), result.iterations[0].weights.tolist()
+    (3, [1.0, 1.0, 1.0])
+    """
+    if not 0 <= checked_number("p", p, -inf, inf) <= 1:
+        raise InputError(f"p={p} must lie between 0 and 1")
+    offset = None if rho is None else checked_number("rho", rho, 0, inf)
+    model, _, n = _model(A, y, belief, noise_std, penalty, bounds, backend)
+    return reweight(model, inverse_rule(n, p, offset, noise_std), max_solves)
+
+
+def sdrl1(
+    A: ArrayLike | Matrix,
+    y: ArrayLike,
+    belief: ArrayLike | None = None,
+    *,
+    noise_std: float = 0.0,
+    penalty: float | None = None,
+    bounds: Bounds | None = None,
+    max_solves: int = 10,
+    backend: Backend = "native",
+) -> Recovery:
+    """Support-driven reweighted l1 (Mansour and Yilmaz): weights 0, 1/2 and 1."""
+    model, _, n = _model(A, y, belief, noise_std, penalty, bounds, backend)
+    return reweight(model, energy_rule(n), max_solves)
+
+
+def isd(
+    A: ArrayLike | Matrix,
+    y: ArrayLike,
+    belief: ArrayLike | None = None,
+    *,
+    noise_std: float = 0.0,
+    penalty: float | None = None,
+    bounds: Bounds | None = None,
+    max_solves: int = 10,
+    backend: Backend = "native",
+) -> Recovery:
+    """Threshold iterative support detection (Wang and Yin): weight 0 on the detected support."""
+    model, m, n = _model(A, y, belief, noise_std, penalty, bounds, backend)
+    return reweight(model, jump_rule(n, m), max_solves)
+
+
+def cbir(
+    A: ArrayLike | Matrix,
+    y: ArrayLike,
+    belief: ArrayLike,
+    *,
+    noise_std: float,
+    backend: Backend = "native",
+) -> Recovery:
+    """Compact belief incorporation-based recovery: one solve with the weights (26)."""
+    return bprl1(A, y, belief, noise_std=noise_std, max_solves=1, backend=backend)
+
+
+def _belief_rule(model: BinaryModel, lagged: bool) -> Rule:
+    belief = model.belief
+    errors = yield np.abs(log_odds(belief))
+    while (flips := errors >= 0.5).any():
+        belief, before = (belief + errors) / 2, model.centre
+        model.centre = np.abs(before - flips)
+        errors = yield (1 - 2 * before) * log_odds(belief) if lagged else np.abs(log_odds(belief))
+
+
+def bprl1(
+    A: ArrayLike | Matrix,
+    y: ArrayLike,
+    belief: ArrayLike,
+    *,
+    noise_std: float,
+    variant: Literal["printed", "lagged"] = "printed",
+    max_solves: int = 10,
+    backend: Backend = "native",
+) -> Recovery:
+    """Binary sparsity-promoting reweighted l1: Algorithm 1, until the estimate repeats.
+
+    The ``"lagged"`` variant takes the sign in (35) from the estimate before the latest flips, so
+    its weights may be negative.
+
+    Examples
+    --------
+    >>> bprl1([[1, 2, 4]], [5], [0.7, 0.2, 0.4], noise_std=0.1).x.tolist()
+    [1.0, 0.0, 1.0]
+    """
+    if variant not in ("printed", "lagged"):
+        raise InputError(f"variant={variant!r} is unknown; use 'printed' or 'lagged'")
+    model = BinaryModel(A, y, belief, noise_std, backend)
+    return reweight(model, _belief_rule(model, variant == "lagged"), max_solves)
+
+
+def box_l1(
+    A: ArrayLike | Matrix,
+    y: ArrayLike,
+    *,
+    density: float,
+    noise_std: float,
+    backend: Backend = "native",
+) -> Recovery:
+    """One solve on a binary signal itself, with the weight ``ln((1 - density) / density)``."""
+    share = checked_number("density", density, 0, 1)
+    model = BinaryModel(A, y, 0.0, noise_std, backend)
+    return reweight(model, fixed_rule(log_odds(model.centre + share)), 1)

@@ -1,0 +1,127 @@
+"""Proof that an estimate is optimal, and perhaps unique, from the problem's data alone.
+
+``x`` is optimal if and only if some dual vector ``u`` satisfies (Zhang et al., Lemma 1(a))
+
+    y - A x = penalty * u        and        A.T u - linear  in  the subdifferential at x
+
+of ``weights @ |x|`` and the bounds. Basis pursuit is the case ``penalty = 0``. Both conditions are
+measured as backward errors, so they do not depend on the scale of ``A``, ``y`` or the weights.
+Nothing here shares code with a solver.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf
+
+from .arrays import Bools, Floats
+from .jit import kernel
+from .program import Program
+
+TOLERANCE = 1e-9  # the largest `primal_error` and `dual_error` of an optimal solution
+ROUNDING_SHARE = 1e-2  # how much of ||column|| * ||u|| counts towards a coordinate's scale
+LARGEST_DUAL = 1e6  # of the largest weight / ||column||: a huge u must not excuse its own errors
+STRICT = 100  # a dual condition is strict if it holds by this many tolerances
+INDEPENDENT = 1e-6  # a column's least distance from the span of the others, of its norm
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """What the optimality conditions say about an estimate.
+
+    Attributes
+    ----------
+    primal_error
+        ``||y - A x - penalty * dual||``, relative to ``||y||``.
+    dual_error
+        The worst coordinate's distance from its subdifferential, relative to its weight.
+    dual
+        The dual vector ``u``, with which anyone can repeat the check.
+    """
+
+    primal_error: float
+    dual_error: float
+    dual: Floats = field(repr=False)
+    _tight_columns: Floats | None = field(repr=False)
+
+    @property
+    def optimal(self) -> bool:
+        """Whether both errors are within `TOLERANCE`."""
+        return self.primal_error <= TOLERANCE and self.dual_error <= TOLERANCE
+
+    @cached_property
+    def unique(self) -> bool:
+        """Whether Lemma 1(b) shows that no other minimiser exists. False means "not shown".
+
+        It does if the columns whose dual condition is not strict are linearly independent.
+        """
+        columns = self._tight_columns
+        if not self.optimal or columns is None:
+            return False
+        if len(columns) == 0:
+            return True
+        factor, failed = dpotrf((columns @ columns.T).T, overwrite_a=True, clean=False)
+        return not failed and bool(factor.diagonal().min() > INDEPENDENT)
+
+
+@kernel
+def _errors(
+    data: Floats,
+    by_column: bool,
+    norms: Floats,
+    y: Floats,
+    weights: Floats,
+    linear: Floats,
+    low: Floats,
+    high: Floats,
+    penalty: float,
+    x: Floats,
+    dual: Floats,
+) -> tuple[float, float, Bools]:
+    m, n = len(y), len(x)
+    misfit, dual_size = np.empty(m), np.sqrt(np.dot(dual, dual))
+    scale = np.sqrt(np.dot(y, y)) + penalty * dual_size
+    for i in range(m):
+        misfit[i] = y[i] - penalty * dual[i]
+    steepest, feasible = 0.0, True
+    for j in range(n):
+        if norms[j] > 0:
+            steepest = max(steepest, weights[j] / norms[j])
+        feasible &= low[j] <= x[j] <= high[j]
+        if x[j] != 0:
+            if x[j] == low[j] or x[j] == high[j]:  # A bound's share is data, like y.
+                scale += norms[j] * abs(x[j])
+            for i in range(m):
+                misfit[i] -= x[j] * (data[j, i] if by_column else data[i, j])
+    missed = np.sqrt(np.dot(misfit, misfit))
+    primal_error = missed / max(scale, 1e-300) if feasible and np.isfinite(missed) else np.inf
+    if penalty == 0 and steepest > 0:
+        dual_size = min(dual_size, LARGEST_DUAL * steepest)
+
+    correlation = np.dot(data, dual) if by_column else np.dot(dual, data)
+    dual_error, tight = 0.0, np.empty(n, np.bool_)
+    for j in range(n):
+        least = -np.inf if x[j] == low[j] else (weights[j] if x[j] > 0 else -weights[j])
+        most = np.inf if x[j] == high[j] else (-weights[j] if x[j] < 0 else weights[j])
+        wanted = correlation[j] - linear[j]
+        size = weights[j] + abs(linear[j]) + ROUNDING_SHARE * norms[j] * dual_size
+        outside = max(least - wanted, wanted - most) / max(size, 1e-300)
+        dual_error = max(dual_error, outside)
+        tight[j] = not outside < -STRICT * TOLERANCE
+    return primal_error, dual_error if np.isfinite(scale) else np.inf, tight
+
+
+def certify(program: Program, x: Floats, dual: Floats) -> Certificate:
+    """Check the optimality conditions of ``program`` at ``x``, with ``dual`` as the witness."""
+    p, matrix = program, program.matrix
+    primal_error, dual_error, tight = _errors(
+        *(matrix.data, matrix.by_column, matrix.norms),
+        *(p.y, p.weights, p.linear, p.low, p.high, p.penalty, x, dual),
+    )
+    (places,) = tight.nonzero()
+    columns = None
+    if len(places) <= len(dual):
+        columns = matrix.A.T[places]
+        columns /= np.maximum(matrix.norms[places], 1e-300)[:, None]
+    return Certificate(primal_error, dual_error, dual, columns)

@@ -1,0 +1,185 @@
+"""The weighted Lasso and weighted basis pursuit."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from math import inf
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import native
+from .arrays import Floats
+from .certificate import Certificate, certify
+from .program import (
+    Bounds,
+    InputError,
+    Matrix,
+    Program,
+    checked_number,
+    checked_program,
+    checked_vector,
+)
+
+Backend = Literal["native", "cvxpy"]
+
+INFEASIBLE = 1e-7  # the least certified distance from y to {A x} that shows it, of ||y||
+
+
+class Status(StrEnum):
+    """How a solve ended. Each member equals its name in lower case."""
+
+    OPTIMAL = "optimal"  # The certificate passed.
+    INFEASIBLE = "infeasible"  # No x within the bounds has A x = y; x is the closest fit.
+    UNBOUNDED = "unbounded"  # The linear term outweighs the weights along a null direction of A.
+    UNCERTIFIED = "uncertified"  # The solver gave up; x is only its last try.
+
+
+@dataclass(frozen=True)
+class Solution:
+    """An estimate ``x`` with exact zeros, how the solve ended, and the evidence for that."""
+
+    x: Floats
+    status: Status
+    certificate: Certificate
+
+
+def _candidates(
+    backend: str,
+) -> Callable[[Program, Floats | None], Iterator[tuple[Floats, Floats]]]:
+    if backend == "native":
+        return native.candidates
+    if backend == "cvxpy":
+        from . import reference  # Importing cvxpy takes a second.
+
+        return reference.candidates
+    raise InputError(f"backend={backend!r} is unknown; use 'native' or 'cvxpy'")
+
+
+def _least_norm(program: Program, x: Floats) -> Floats:
+    """Where costless coordinates outnumber the rows, spread their share as least squares would.
+
+    Any sparse choice among the infinitely many minimisers could hit a true signal by luck.
+    """
+    m = len(program.y)
+    if len(x) - np.count_nonzero(program.weights) <= m:
+        return x
+    costless = (program.weights == 0) & (program.linear == 0)
+    (free,) = (costless & (program.low == -inf) & (program.high == inf)).nonzero()
+    if len(free) > m:
+        columns = program.matrix.A[:, free]
+        x[free] = np.linalg.lstsq(columns, columns @ x[free])[0]
+    return x
+
+
+def _is_infeasible(program: Program, backend: str) -> Floats | None:
+    """The closest fit within the bounds, if it is certified and misses ``y``."""
+    fit = solve(replace(program, weights=np.zeros_like(program.weights), penalty=1.0), backend)
+    missed = np.linalg.norm(fit.certificate.dual)
+    far = missed > INFEASIBLE * np.linalg.norm(program.y)
+    return fit.x if fit.status is Status.OPTIMAL and far else None
+
+
+def _is_unbounded(program: Program, backend: str) -> bool:
+    """Whether the cost falls along some direction that the bounds allow and ``A`` does not see."""
+    low, high = -1.0 * (program.low == -inf), 1.0 * (program.high == inf)
+    if not program.linear.any() or not (high - low).any():
+        return False
+    reach = program.matrix.norms.max() or 1.0
+    penalty = 1e-12 * reach**2 / np.abs(program.linear).max()
+    ray = solve(replace(program, y=0 * program.y, low=low, high=high, penalty=penalty), backend)
+    return ray.status is Status.OPTIMAL and bool(np.abs(ray.x).max() == 1)
+
+
+def solve(program: Program, backend: str, start: Floats | None = None) -> Solution:
+    """Take the back end's first answer that the certificate accepts, or say why there is none."""
+    for x, dual in _candidates(backend)(program, start):
+        x = _least_norm(program, x)
+        certificate = certify(program, x, dual)
+        if certificate.optimal:
+            return Solution(x, Status.OPTIMAL, certificate)
+    if program.penalty == 0 and (fit := _is_infeasible(program, backend)) is not None:
+        return Solution(fit, Status.INFEASIBLE, certify(program, fit, dual))
+    unbounded = _is_unbounded(program, backend)
+    return Solution(x, Status.UNBOUNDED if unbounded else Status.UNCERTIFIED, certificate)
+
+
+def checked_penalty(penalty: float) -> float:
+    advice = "; for the limit at zero use basis_pursuit, and for least squares use zero weights"
+    return checked_number("penalty", penalty, 0, inf, advice)
+
+
+def _checked_start(start: ArrayLike | None, program: Program) -> Floats | None:
+    if start is None:
+        return None
+    x = checked_vector("start", start, len(program.low), "columns")
+    if not np.isfinite(x).all():
+        raise InputError("start must be finite")
+    return x
+
+
+def weighted_lasso(
+    A: ArrayLike | Matrix,
+    y: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    penalty: float,
+    bounds: Bounds | None = None,
+    linear: ArrayLike | None = None,
+    start: ArrayLike | None = None,
+    backend: Backend = "native",
+) -> Solution:
+    """Minimise ``0.5 * ||y - A x||^2 + penalty * (sum(weights * |x|) + linear @ x)``.
+
+    This is Zhang et al.'s (3). Their ``h`` in (5) is ``penalty / m``.
+
+    Parameters
+    ----------
+    A, y
+        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+    weights
+        ``n`` values in ``[0, inf]``, by default 1. A zero weight leaves its coordinate free; an
+        infinite one holds it at zero.
+    penalty
+        A positive number.
+    bounds
+        ``(low, high)``, each a number, ``n`` numbers or None.
+    linear
+        ``n`` signed coefficients, by default 0.
+    start
+        A nearby solution to start from.
+    backend
+        ``"native"`` for the Numba kernels, or ``"cvxpy"``.
+
+    Examples
+    --------
+    >>> solution = weighted_lasso([[1, 0, 0], [0, 1, 0]], [3, 3], penalty=0.5)
+    >>> solution.x.tolist(), solution.status.value, solution.certificate.unique
+    ([2.5, 2.5, 0.0], 'optimal', True)
+    """
+    program = checked_program(A, y, weights, checked_penalty(penalty), bounds, linear)
+    return solve(program, backend, _checked_start(start, program))
+
+
+def basis_pursuit(
+    A: ArrayLike | Matrix,
+    y: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    bounds: Bounds | None = None,
+    start: ArrayLike | None = None,
+    backend: Backend = "native",
+) -> Solution:
+    """Minimise ``sum(weights * |x|)`` subject to ``A x = y``.
+
+    This is Zhang et al.'s (4), and Stojnic's (4), (10) and (27). The arguments are those of
+    `weighted_lasso`.
+
+    Examples
+    --------
+    >>> basis_pursuit([[1, 0, 1], [0, 1, 1]], [2, 2]).x.round(12).tolist()
+    [0.0, 0.0, 2.0]
+    """
+    program = checked_program(A, y, weights, 0.0, bounds)
+    return solve(program, backend, _checked_start(start, program))
