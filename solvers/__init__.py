@@ -5,7 +5,7 @@ from .certificate import Certificate
 from .convex import Solution, Status, basis_pursuit, weighted_lasso
 from .greedy import htp, omp
 from .jit import exact_kernel
-from .program import InputError, Matrix, checked_matrix
+from .program import InputError, Matrix, checked_matrix, checked_measurements, real_array
 from .propagation import ep
 from .reweighting import Iteration, Recovery
 
@@ -23,12 +23,14 @@ __all__ = [
     "bprl1",
     "cbir",
     "checked_matrix",
+    "checked_measurements",
     "ep",
     "exact_kernel",
     "htp",
     "irl1",
     "isd",
     "omp",
+    "real_array",
     "sdrl1",
     "weighted_lasso",
 ]

@@ -7,7 +7,7 @@ sizes of the entries that they produced, and returns when it has converged.
 from collections.abc import Generator
 from dataclasses import dataclass
 from itertools import count
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -47,11 +47,15 @@ class Recovery:
     x: Floats
     iterations: tuple[Iteration, ...] = ()
 
+    @classmethod
+    def of(cls, solution: Solution, weights: Floats) -> Self:
+        """The recovery that consists of one solve."""
+        return cls(solution.x, (Iteration(weights, solution.x, solution),))
+
     @property
     def status(self) -> Status | None:
-        """The first status that is not optimal, else optimal; None without a convex solve."""
-        statuses = [iteration.solution.status for iteration in self.iterations]
-        return next((s for s in statuses if s is not Status.OPTIMAL), *statuses[-1:] or [None])
+        """The last solve's status, as only the last can have failed; None without a solve."""
+        return self.iterations[-1].solution.status if self.iterations else None
 
 
 class Model(Protocol):

@@ -1,0 +1,3 @@
+from wl1lab.pipeline.cli import main
+
+main()

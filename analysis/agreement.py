@@ -1,0 +1,61 @@
+"""Whether two sets of trials on different instances could come from the same probabilities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+from scipy.stats import hypergeom
+
+from .binomial import holm
+from .weighting import Floats
+
+FALSE_ALARMS = 0.01  # over all the tests of one comparison together
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A significant difference in one cell, or with ``cell`` None in an algorithm's cells pooled."""
+
+    algorithm: int
+    cell: int | None
+    first: float
+    second: float
+    p_adjusted: float
+
+
+def differences(first: Floats, second: Floats) -> list[Difference]:
+    """Compare verdicts (1, 0 or NaN) by algorithm, cell and seed. The seeds need not match.
+
+    Half of the level goes to Fisher's exact test in each cell, and half to a Mantel-Haenszel test
+    of each algorithm, which finds a small shift common to its cells. Both have Holm's correction.
+    """
+    s1, s2 = (np.sum(side == 1, axis=2) for side in (first, second))
+    n1, n2 = (np.sum(side >= 0, axis=2) for side in (first, second))
+    both, total = (n1 > 0) & (n2 > 0), np.maximum(n1 + n2, 2)
+    null = hypergeom(total, s1 + s2, n1)
+    by_cell = holm(
+        np.where(both, np.minimum(2 * np.minimum(null.cdf(s1), null.sf(s1 - 1)), 1), np.nan)
+    )
+
+    pooled = (s1 + s2) / total
+    # Cells may share instances, so the variance is also measured across seeds, and the larger taken.
+    scores = [
+        np.nansum((side - pooled[..., None]) * (other / total)[..., None], axis=1)
+        for side, other in ((first, n2), (second, n1))
+    ]
+    across_seeds = sum(score.shape[1] * score.var(axis=1) for score in scores)
+    independent = np.sum(n1 * n2 * pooled * (1 - pooled) / (total - 1), axis=1)
+    gap = np.maximum(np.abs(np.sum((s1 - n1 * pooled) * both, axis=1)) - 0.5, 0)
+    overall = holm(2 * ndtr(-gap / np.sqrt(np.maximum(across_seeds, independent) + 1e-12)))
+
+    def difference(a: int, cell: int | None, p: float) -> Difference:
+        where = both[a] if cell is None else [cell]
+        rates = (float(s[a, where].sum() / n[a, where].sum()) for s, n in ((s1, n1), (s2, n2)))
+        return Difference(a, cell, next(rates), next(rates), min(2 * p, 1.0))
+
+    found = [
+        difference(a, None, overall[a]) for a in np.flatnonzero(overall < FALSE_ALARMS / 2).tolist()
+    ]
+    return found + [
+        difference(a, c, by_cell[a, c]) for a, c in np.argwhere(by_cell < FALSE_ALARMS / 2).tolist()
+    ]

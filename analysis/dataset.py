@@ -1,0 +1,149 @@
+"""Reading a sweep's Dataset: its statuses, definitions, cells and curves."""
+
+import json
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:  # Workers need only `TrialStatus`, and xarray is slow to import.
+    from xarray import Dataset
+
+
+class TrialStatus(IntEnum):
+    """Only a trial that is done has a verdict."""
+
+    NOT_RUN = 0
+    DONE = 1
+    UNCERTIFIED = 2
+    ERROR = 3
+    TIMEOUT = 4
+    CRASHED = 5
+    OUT_OF_MEMORY = 6
+
+
+FAULTS = tuple(status.name.lower() for status in TrialStatus if status > TrialStatus.DONE)
+SIZES = ("n", "k", "m")
+
+
+def definition(data: "Dataset") -> dict[str, Any]:
+    """The resolved sweep: its criteria and, by label, its algorithms."""
+    return dict(json.loads(data.attrs["sweep"]))
+
+
+def labels(data: "Dataset") -> list[str]:
+    return [str(label) for label in np.atleast_1d(data["algorithm"].values)]
+
+
+def with_dimensions(data: "Dataset") -> "Dataset":
+    """Undo what selecting one algorithm or one cell did to the dimensions."""
+    if "cell" not in data.dims:
+        scalars = [
+            k for k, v in data.coords.items() if not v.dims and k not in ("algorithm", "cell")
+        ]
+        data = data.expand_dims("cell")
+        data = data.assign_coords({k: ("cell", [data[k].item()]) for k in scalars})
+    if "algorithm" not in data.dims:
+        data = data.expand_dims("algorithm")
+    return data.transpose("algorithm", "cell", ...)
+
+
+def coordinates(data: "Dataset", dimension: str = "cell") -> list[str]:
+    """The names of the problem's values, the sizes first."""
+    names = [str(k) for k, v in data.coords.items() if v.dims == (dimension,) and k != dimension]
+    return sorted(names, key=lambda name: (SIZES.index(name) if name in SIZES else 3, name))
+
+
+def cells(data: "Dataset", dimension: str = "cell") -> list[dict[str, Any]]:
+    columns = {name: data[name].values.tolist() for name in coordinates(data, dimension)}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def varying(rows: list[dict[str, Any]]) -> list[str]:
+    """The keys whose values differ among ``rows``, without those that follow from the others."""
+    names = [name for name in rows[0] if len({row[name] for row in rows}) > 1] if rows else []
+    for name in ("known", "known_fraction", "wrong", "correlation", "matrix_density", "decay"):
+        others = [other for other in names if other != name]
+        if name in names and len(_groups(rows, others)) == len(_groups(rows, names)):
+            names = others
+    return names
+
+
+def _groups(rows: list[dict[str, Any]], names: Iterable[str]) -> list[list[int]]:
+    groups: dict[tuple[Any, ...], list[int]] = {}
+    keys = list(names)
+    for place, row in enumerate(rows):
+        groups.setdefault(tuple(row[key] for key in keys), []).append(place)
+    return list(groups.values())
+
+
+def curves(data: "Dataset", along: str) -> tuple[list[str], list[list[int]]]:
+    """The coordinates that name a curve, and each curve's cells in the order of ``along``."""
+    rows, names = cells(data), coordinates(data)
+    if along not in names or isinstance(rows[0][along], str):
+        raise KeyError(f"along={along!r} must be a numeric coordinate: one of {', '.join(names)}")
+    # Some values move with others: the known set with k, and k with the density.
+    followers = {
+        "k": [("known",), ("known", "wrong"), ("known_fraction",), ("known_fraction", "wrong")],
+        "known": [("known_fraction",), ("known_fraction", "wrong")],
+        "known_fraction": [("known",), ("known", "wrong")],
+        "density": [("k",)],
+    }.get(along, [()])
+    options = [[name for name in names if name not in (along, *moving)] for moving in followers]
+    sound = [keys for keys in options if len(_groups(rows, [*keys, along])) == len(rows)]
+    keys = min(sound or options[:1], key=lambda keys: len(_groups(rows, keys)))
+    return keys, [sorted(group, key=lambda i: rows[i][along]) for group in _groups(rows, keys)]
+
+
+def best_axis(data: "Dataset") -> str:
+    """The coordinate along which the cells form the fewest curves; m, unless another is better."""
+    rows = cells(data)
+    numeric = [name for name in varying(rows) if not isinstance(rows[0][name], str | bool)]
+    return min(["m", *numeric], key=lambda name: len(curves(data, name)[1]))
+
+
+def select(data: "Dataset", **wanted: Any) -> "Dataset":
+    """Keep the cells with the given values, each one value, a list or an inclusive ``slice``.
+
+    ``select(data, n=512, m=[100, 120])`` keeps the ``cell`` dimension; ``algorithm`` and ``seed``
+    select as in ``data.sel``. Numbers match to six digits, so 0.707107 finds the root of a half.
+    """
+    dimension = "curve" if "curve" in data.dims else "cell"
+    keep = np.ones(data.sizes[dimension], bool)
+    for name in [name for name in wanted if name not in data.dims]:
+        if name not in coordinates(data, dimension):
+            raise KeyError(f"{name} is not one of {', '.join(coordinates(data, dimension))}")
+        values, value = data[name].values, wanted[name]
+        if isinstance(value, slice):
+            low, high = value.start, value.stop
+            keep &= (True if low is None else values >= low) & (
+                True if high is None else values <= high
+            )
+        elif values.dtype.kind == "f":
+            keep &= np.isclose(values[:, None], np.atleast_1d(value), 1e-6, 0).any(axis=1)
+        else:
+            keep &= np.isin(values.tolist(), np.atleast_1d(value).tolist())
+        if not keep.any():
+            raise KeyError(
+                f"no cell is left with {name}={value}; it takes {sorted(set(values.tolist()))}"
+            )
+    return data.isel({dimension: keep}).sel({k: v for k, v in wanted.items() if k in data.dims})
+
+
+def cube(data: "Dataset", *names: str) -> "Dataset":
+    """Replace ``cell`` by one dimension for each of ``names``, by default each value that varies.
+
+    Combinations that were not run are NaN.
+    """
+    rows = cells(data)
+    axes = list(names) or varying(rows) or ["m"]
+    if len(_groups(rows, axes)) < len(rows):
+        raise ValueError(
+            f"{', '.join(axes)} do not tell the cells apart; use {', '.join(varying(rows))}"
+        )
+    constant = {k: v for k, v in rows[0].items() if k not in axes and all(r[k] == v for r in rows)}
+    bare = data.drop_vars(["cell", "message", *constant], errors="ignore").assign_coords(constant)
+    if len(axes) == 1:
+        return bare.swap_dims(cell=axes[0]).sortby(axes[0])
+    return bare.set_index(cell=axes).unstack("cell").sortby(axes)

@@ -1,0 +1,20 @@
+"""The figures and claims of the built-in studies."""
+
+from .binary import FIG4, FIG6, FIG7
+from .extensions import OPTIMAL_WEIGHTS, REWEIGHTED, UNIVERSALITY
+from .stojnic import FIG3, FIG5, SECTION4
+from .zhang import FIG1, FIG2
+
+STUDIES = {
+    "zhang-fig1": FIG1,
+    "zhang-fig2": FIG2,
+    "zhang-fig4": FIG4,
+    "zhang-fig6": FIG6,
+    "zhang-fig7": FIG7,
+    "stojnic-fig3": FIG3,
+    "stojnic-fig5": FIG5,
+    "stojnic-section4": SECTION4,
+    "universality": UNIVERSALITY,
+    "candes-reweighted": REWEIGHTED,
+    "optimal-weights": OPTIMAL_WEIGHTS,
+}

@@ -1,0 +1,20 @@
+"""A study is an ordinary sweep file, kept with the pipeline, plus these figures and claims."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from ..claims import Claim
+from ..tables import Table
+
+
+@dataclass(frozen=True)
+class Study:
+    """``figures`` are keyed by the ending of their file's name."""
+
+    description: str
+    figures: Callable[[xr.Dataset], dict[str, Figure]]
+    claims: list[Claim]
+    tables: Callable[[xr.Dataset], list[Table]] = lambda data: []

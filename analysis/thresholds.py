@@ -1,0 +1,167 @@
+"""Asymptotic thresholds of weighted basis pursuit, all from one formula.
+
+The statistical dimension of weighted l1 (Amelunxen, Lotz, McCoy and Tropp), with g standard normal::
+
+    m* = min over t >= 0 of  sum_{i in S} (1 + t^2 w_i^2) + sum_{i not in S} E (|g| - t w_i)_+^2
+
+Stojnic's (9), (26) and (41) are its cases for three patterns of zero weights. For non-negative
+signals, g stands for |g|.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
+
+from .weighting import Floats, Groups
+
+
+def tail_moments(a: Floats, nonnegative: bool) -> tuple[Floats, Floats, Floats]:
+    """``E (|g| - a)_+^p`` for p = 0, 1 and 2."""
+    sides = 1 if nonnegative else 2
+    tail, density = sides * ndtr(-a), sides * np.exp(-a * a / 2) / np.sqrt(2 * np.pi)
+    return tail, density - a * tail, (1 + a * a) * tail - a * density
+
+
+def best_scale(groups: Groups, nonnegative: bool) -> float:
+    """The minimising t, by Newton's method, which rises to it monotonically from zero."""
+    counts, weights = groups.off_support()
+    on_support, t = groups.support_squares(), 0.0
+    if on_support == 0:
+        return np.inf
+    for _ in range(200):
+        tail, excess, _ = tail_moments(t * weights, nonnegative)
+        curvature = on_support + counts @ (weights**2 * tail)
+        step = (counts @ (weights * excess) - t * on_support) / curvature
+        t += step
+        if step <= 1e-13 * t:
+            break
+    return t
+
+
+def dimension(groups: Groups, nonnegative: bool = False) -> float:
+    """The statistical dimension of groups of equal weights."""
+    if groups.support_squares() == np.inf:
+        return np.inf
+    t, (counts, weights) = best_scale(groups, nonnegative), groups.off_support()
+    fixed = groups.k + groups.wrong_zeros() * (0.5 if nonnegative else 1.0)
+    if t == np.inf:
+        return fixed
+    _, _, squares = tail_moments(t * weights, nonnegative)
+    return float(fixed + t * t * groups.support_squares() + counts @ squares)
+
+
+def statistical_dimension(
+    weights: ArrayLike, support: ArrayLike, *, nonnegative: bool = False
+) -> float:
+    """The number of Gaussian measurements at which weighted basis pursuit starts to succeed.
+
+    ``support`` is a mask or a list of indices.
+
+    Examples
+    --------
+    >>> round(statistical_dimension(np.ones(1000), range(100)), 1)
+    328.8
+    """
+    return dimension(Groups.of(weights, support), nonnegative)
+
+
+def weak_threshold(
+    beta: ArrayLike,
+    *,
+    known_fraction: float = 0.0,
+    hidden: bool = False,
+    nonnegative: bool = False,
+) -> Any:
+    """The critical m/n for k/n = ``beta``, a number or an array.
+
+    With no known indices this is Stojnic's (9). With zero weights on ``known_fraction`` of the
+    support it is (26); if those are ``hidden`` in a set of size k, (41). A hidden set that does not
+    fit beside the support, ``(2 - known_fraction) * beta > 1``, gives NaN.
+
+    Examples
+    --------
+    >>> round(weak_threshold(0.2, known_fraction=0.5), 6)
+    0.417295
+    """
+    shares = np.asarray(beta, float)
+    for name, value in (("beta", shares), ("known_fraction", known_fraction)):
+        if not np.all((np.asarray(value) >= 0) & (np.asarray(value) <= 1)):
+            raise ValueError(f"{name}={value} must lie between 0 and 1")
+
+    def one(share: float) -> float:
+        known = known_fraction * share
+        wrong = share - known if hidden else 0.0
+        if share + wrong > 1 + 1e-12:
+            return np.nan
+        return dimension(Groups.known_set(1.0, share, known, wrong, 0.0), nonnegative)
+
+    thresholds = np.vectorize(one, otypes=[float])(shares)
+    return thresholds if shares.ndim else float(thresholds)
+
+
+def break_even_fraction(beta: float) -> float:
+    """The ``known_fraction`` above which a hidden set needs fewer measurements than plain l1."""
+    from scipy.optimize import brentq  # Slow to import, and workers never need it.
+
+    def loss(fraction: float) -> float:
+        hidden = weak_threshold(beta, known_fraction=fraction, hidden=True)
+        return float(hidden - weak_threshold(beta))
+
+    return float(brentq(loss, max(0.0, 2 - 1 / beta), 1.0))
+
+
+@dataclass(frozen=True)
+class OptimalWeights:
+    """One weight for each group, the largest finite one 1, and what three weightings need.
+
+    ``zero_weights`` is the best that can be done with weights of 0 on the likeliest groups (at
+    least one) and 1 on the rest, as in Stojnic's hidden partial l1.
+    """
+
+    weights: Floats
+    measurements: float
+    plain: float
+    zero_weights: float
+
+    @property
+    def saved_over_plain(self) -> float:
+        return self.plain - self.measurements
+
+    @property
+    def saved_over_zero_weights(self) -> float:
+        return self.zero_weights - self.measurements
+
+
+def optimal_weights(
+    sizes: ArrayLike, chances: ArrayLike, *, nonnegative: bool = False
+) -> OptimalWeights:
+    """The weights of least statistical dimension, for groups with known chances of being nonzero.
+
+    With the weights free, the formula parts into one term for each group, so a group's weight is
+    the best t of plain l1 at that group's own density.
+
+    Examples
+    --------
+    >>> best = optimal_weights([100, 400], [0.75, 0.0625])
+    >>> best.weights.round(2).tolist(), round(best.measurements), round(best.zero_weights)
+    ([0.15, 1.0], 191, 195)
+    """
+    size, chance = np.asarray(sizes, float), np.asarray(chances, float)
+    if size.ndim != 1 or size.shape != chance.shape or not size.size:
+        raise ValueError(
+            f"sizes has shape {size.shape} and chances {chance.shape}; give one a group"
+        )
+    if not np.all((size >= 0) & (size < np.inf) & (chance >= 0) & (chance <= 1)):
+        raise ValueError("sizes must be finite and not negative, and chances between 0 and 1")
+    scales = np.array([best_scale(Groups.known_set(1, c, 0, 0, 1), nonnegative) for c in chance])
+    weights = scales / (scales[np.isfinite(scales)].max(initial=0) or 1.0)
+
+    def needed(weights: ArrayLike) -> float:
+        groups = Groups(size * chance, size * (1 - chance), np.asarray(weights, float))
+        return dimension(groups, nonnegative)
+
+    zeroed = min(needed(chance < least) for least in np.unique(chance))
+    return OptimalWeights(weights, needed(weights), needed(np.ones(len(size))), zeroed)

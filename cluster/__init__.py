@@ -1,0 +1,6 @@
+"""Starting, watching and closing Dask clusters, and streaming tasks through one."""
+
+import lazy_loader
+
+# The exports are listed in __init__.pyi, and imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,13 @@
+from .clusters import Cluster as Cluster
+from .clusters import open_cluster as open_cluster
+from .isolation import Fault as Fault
+from .isolation import Outcome as Outcome
+from .slurm import detach as detach
+from .slurm import job_script as job_script
+from .specs import ClusterError as ClusterError
+from .specs import Local as Local
+from .specs import Scheduler as Scheduler
+from .specs import Slurm as Slurm
+from .specs import Spec as Spec
+from .streaming import stream as stream
+from .versions import build as build

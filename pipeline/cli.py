@@ -1,0 +1,70 @@
+"""The command line. The commands import what they need when they run, so that help is instant."""
+
+import errno
+import shlex
+import signal
+import sys
+from typing import Any
+
+import click
+
+import wl1lab
+
+from .commands import checking, reading, running
+from .errors import Interrupted, SweepError
+
+RESUMABLE = ("run", "reproduce", "rerun", "repair")
+
+
+def _resume_advice(command: str | None) -> str:
+    arguments = sys.argv[1:]
+    while "--redo" in arguments:  # Repeating it would discard the new results too.
+        place = arguments.index("--redo")
+        del arguments[place : place + 2]
+    advice = f" Finished trials are saved. To resume: wl1lab {shlex.join(arguments)}"
+    return advice if command in RESUMABLE else ""
+
+
+def _explain(error: BaseException, command: str | None) -> tuple[int, str] | None:
+    """The exit status and the message for an error that is no fault of this program."""
+    if isinstance(error, KeyboardInterrupt):
+        number = error.args[0] if isinstance(error, Interrupted) else signal.SIGINT
+        return 128 + number, f"Stopped.{_resume_advice(command)}"
+    if isinstance(error, SweepError):
+        return 2, f"Error: {error}"
+    if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
+        cause = (
+            f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+        )
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        return (1, cause + _resume_advice(command)) if full else (2, cause)
+    if isinstance(error, wl1lab.cluster.ClusterError):
+        return 1, f"Error: {error}"
+    if isinstance(error, ValueError) and isinstance(error, wl1lab.solvers.InputError):
+        return 2, f"Error: {error}"
+    return None
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (Exception, KeyboardInterrupt) as error:
+            explained = _explain(error, ctx.invoked_subcommand)
+            if explained is None:
+                raise
+            click.echo(explained[1], err=True)
+            ctx.exit(explained[0])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(wl1lab.__version__, prog_name="wl1lab")
+def main() -> None:
+    """A Monte-Carlo laboratory for sparse recovery by weighted l1 minimisation.
+
+    The exit status is 0 when done, 1 if a trial, job or check failed, and 2 for bad input.
+    """
+
+
+for _command in (*running.COMMANDS, *reading.COMMANDS, *checking.COMMANDS):
+    main.add_command(_command)

@@ -1,0 +1,175 @@
+"""The commands that answer a question without running a sweep."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wl1lab import analysis
+
+from ..errors import SweepError
+from . import options
+
+
+@contextmanager
+def _naming_mistakes() -> Iterator[None]:
+    """The analysis refuses an unknown algorithm, variable or coordinate with a KeyError."""
+    try:
+        yield
+    except KeyError as error:
+        raise SweepError(error.args[0]) from None
+
+
+def _show(tables: list[Any], remarks: list[str], as_csv: bool) -> None:
+    click.echo(tables[0].csv() if as_csv else "\n\n".join(table.text() for table in tables))
+    if remarks:
+        click.echo("\n" * (not as_csv) + "\n".join(remarks), err=as_csv)
+
+
+@click.command()
+@options.store
+@options.csv
+@click.option("--transitions", is_flag=True, help="Give each curve's 50% point.")
+@click.option("--against", metavar="ALGORITHM", help="Compare the others with it, in pairs.")
+@click.option(
+    "--along", default="m", metavar="NAME", help="The coordinate along a curve. Default: m."
+)
+@click.option("--criterion", metavar="NAME", help="Use one of the sweep's extra_criteria.")
+@click.option("--theory/--no-theory", default=None, help="Default: if there are at most 24 curves.")
+def summary(
+    store: Path,
+    as_csv: bool,
+    transitions: bool,
+    against: str | None,
+    along: str,
+    criterion: str | None,
+    theory: bool | None,
+) -> None:
+    """Print recovery probabilities with their intervals. The sweep may still be running."""
+    from ..reader import naming_damage, open_lazily
+
+    data, variable = open_lazily(store), f"recovered_{criterion}" if criterion else "recovered"
+    with _naming_mistakes(), naming_damage(store):
+        curves = analysis.predictable_curves(data)
+        hint = ["--theory adds the predictions."] * (
+            theory is None and curves > analysis.QUICK_CURVES
+        )
+        theory = 0 < curves <= analysis.QUICK_CURVES and not against if theory is None else theory
+        if against:
+            tables = list(
+                analysis.comparison_tables(data, against, variable, along=along, full=as_csv)
+            )[transitions:]
+        elif transitions:
+            tables = [
+                analysis.transition_table(data, variable, along=along, theory=theory, full=as_csv)
+            ]
+            if along == "m" and (best := analysis.best_axis(data)) != "m":
+                hint.append(f"This sweep's curves run along {best}; try --along {best}.")
+        else:
+            tables = [analysis.summary_table(data, variable, theory=theory, full=as_csv)]
+        _show(tables, analysis.remarks(data, variable, theory=theory) + hint, as_csv)
+
+
+@click.command()
+@options.store
+@click.option("--out", type=options.FILE, required=True, help="The HTML file to write.")
+@click.option("--against", metavar="ALGORITHM", help="The baseline. Default: the first algorithm.")
+def report(store: Path, out: Path, against: str | None) -> None:
+    """Write one self-contained page of a sweep's figures, tables and provenance."""
+    from ..reader import open_store
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise SweepError(f"--out {out} must end in .html")
+    data = open_store(store)
+    with _naming_mistakes():
+        section = analysis.store_section(store.name, data, against)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    analysis.write_report(out, analysis.definition(data)["title"] or store.name, [section])
+    click.echo(out)
+
+
+@click.command()
+@click.argument("sweep_file", metavar="SWEEP.toml", type=options.FILE)
+@options.csv
+@click.option(
+    "--probability",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="Give instead the least m that reaches it, beside the papers' bounds.",
+)
+@click.option(
+    "--seed", type=click.IntRange(min=0), default=0, help="Of the prediction's own sampling."
+)
+def predict(sweep_file: Path, as_csv: bool, probability: float | None, seed: int) -> None:
+    """Predict a sweep's success probabilities at finite n, without running a solver."""
+    from ..prediction import outline
+    from ..sweep import Sweep
+
+    if probability != probability:
+        raise SweepError("--probability must be a number between 0 and 1")
+    data = outline(Sweep.from_file(sweep_file))
+    if probability is None:
+        found, title = analysis.predicted(data, seed=seed), "Predicted success probabilities"
+    else:
+        found = analysis.requirements(data, probability, seed=seed)
+        title = f"The least m for a probability of {probability:g}, and Zhang's bounds"
+    found = found.rename(threshold="gaussian_threshold")
+    names = [str(name) for name in found if as_csv or name != "reason"]
+    reasons = {
+        f"No prediction for {label}: {reason}.": None
+        for label, row in zip(analysis.labels(found), found["reason"].values, strict=True)
+        for reason in filter(None, row)
+    }
+    _show([analysis.Table.of(found, names, full=as_csv, title=title)], list(reasons), as_csv)
+
+
+@click.command()
+@click.argument("matrix", metavar="MATRIX_FILE")
+@click.argument("measurements", metavar="MEASUREMENTS_FILE")
+@click.option(
+    "--algorithm", metavar="NAME", help="Default: lasso with a penalty, else basis_pursuit."
+)
+@click.option("--penalty", type=float, help="The Lasso's penalty.")
+@click.option("--weights", metavar="FILE", help="One weight for each column.")
+@click.option("--bounds", type=(float, float), metavar="LOW HIGH", help="Such as 0 inf.")
+@click.option("--k", type=options.COUNT, metavar="K", help="The sparsity, for omp and htp.")
+@click.option("--belief", metavar="FILE", help="Prior probabilities, for a binary signal.")
+@click.option("--noise-std", type=float, help="For a binary signal.")
+@click.option("--density", type=float, help="For box_l1 and ep.")
+@click.option("--option", "extra", multiple=True, metavar="NAME=VALUE", help="Such as rho=0.1.")
+@options.backend
+@click.option("--out", type=options.FILE, help="Save the estimate as .npy, .csv or .txt.")
+def solve(
+    matrix: str,
+    measurements: str,
+    algorithm: str | None,
+    extra: tuple[str, ...],
+    out: Path | None,
+    **rest: Any,
+) -> None:
+    """Recover x from your own A and y: .npy, .npz, .mat or delimited text.
+
+    Name one array of an archive as data.npz:A.
+    """
+    from .. import solving
+
+    sources = filter(None, (matrix, measurements, rest["weights"], rest["belief"]))
+    if out and (
+        out.suffix.lower() not in solving.FORMATS
+        or out.resolve() in (Path(s).resolve() for s in sources)
+    ):
+        raise SweepError(
+            f"--out {out} must end in {', '.join(solving.FORMATS)} and not be an input"
+        )
+    arguments = options.given(**rest) | dict(map(solving.parse_option, extra))
+    name, recovery = solving.solve_files(matrix, measurements, algorithm, arguments)
+    click.echo(solving.describe_recovery(name, recovery))
+    if recovery.status not in ("optimal", None):
+        sys.exit(1)
+    if out:
+        solving.save_estimate(out, recovery.x)
+
+
+COMMANDS = (summary, report, predict, solve)

@@ -1,0 +1,153 @@
+"""The commands that run sweeps."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wl1lab import cluster
+
+from ..errors import SweepError
+from . import options
+
+
+def _detach(spec: Any, target: Path) -> None:
+    from ..session import job_name
+
+    if not isinstance(spec, cluster.Slurm):
+        raise SweepError('--detach needs --cluster with a file of kind = "slurm"')
+    log = target.absolute().with_name(f"{target.absolute().name}.log")
+    log.parent.mkdir(parents=True, exist_ok=True)
+    arguments = ["-m", "wl1lab", *(word for word in sys.argv[1:] if word != "--detach")]
+    job = cluster.detach(spec, job_name(target), arguments, log)
+    click.echo(
+        f"Submitted the driver as job {job}. Its log is {log}; wl1lab summary shows progress."
+    )
+
+
+def _announce(path: Path, tally: Any) -> None:
+    click.echo(f"{path}: {tally}")
+    for shortfall in tally.shortfalls:
+        click.echo(f"The search fell short for {shortfall}.")
+    for message in tally.messages:
+        click.echo(f"  {message}", err=True)
+    if tally.failed:
+        click.echo(f"{tally.failed:,} trials have no verdict; --retry runs them again.", err=True)
+
+
+@click.command()
+@click.argument("sweep_file", metavar="SWEEP.toml", type=options.FILE)
+@click.option("--store", type=options.PATH, required=True, help="The Zarr store.")
+@options.workers
+@options.cluster
+@options.backend
+@click.option(
+    "--trials-per-task", type=options.COUNT, metavar="N", help="Default: a second's work."
+)
+@options.retry
+@click.option("--redo", multiple=True, metavar="LABEL", help="Replace this algorithm's trials.")
+@click.option(
+    "--dry-run", is_flag=True, help="Print the job script, the trials and their CPU time."
+)
+@options.detach
+def run(
+    sweep_file: Path,
+    store: Path,
+    workers: int | None,
+    site: Path | None,
+    backend: str | None,
+    trials_per_task: int | None,
+    retry: bool,
+    redo: tuple[str, ...],
+    dry_run: bool,
+    detach: bool,
+) -> None:
+    """Start, resume or extend a sweep, running only the trials that the store lacks."""
+    from ..runner import fill
+    from ..session import Session, job_name
+    from ..sweep import Sweep
+
+    sweep = Sweep.from_file(sweep_file, **options.given(backend=backend))
+    session = Session(None, workers, site, trials_per_task)
+    if dry_run:
+        from ..estimate import estimate
+
+        if isinstance(session.spec, cluster.Slurm):
+            click.echo(cluster.job_script(session.spec, job_name(store)))
+        click.echo(estimate(sweep, store))
+    elif detach:
+        if redo:
+            raise SweepError(
+                "a requeued driver would repeat --redo; start without --detach, then stop and detach"
+            )
+        _detach(session.spec, store)
+    else:
+        with session:
+            tally = fill(sweep, store, session, retry=retry, redo=redo)
+        _announce(store, tally)
+        sys.exit(1 if tally.failed else 0)
+
+
+@click.command()
+@click.argument("names", metavar="[STUDY]...", nargs=-1)
+@click.option("--out", type=options.FOLDER, required=True, help="The folder for all results.")
+@options.quick
+@click.option("--seeds", type=options.COUNT, metavar="N", help="Trials in each cell.")
+@options.workers
+@options.cluster
+@options.backend
+@options.retry
+@options.detach
+def reproduce(
+    names: tuple[str, ...],
+    out: Path,
+    quick: bool,
+    seeds: int | None,
+    workers: int | None,
+    site: Path | None,
+    backend: str | None,
+    retry: bool,
+    detach: bool,
+) -> None:
+    """Rerun the papers' experiments, draw them, and judge their claims.
+
+    \b
+    The studies, all by default:
+      zhang-fig1  zhang-fig2  zhang-fig4  zhang-fig6  zhang-fig7
+      stojnic-fig3  stojnic-fig5  stojnic-section4
+      universality  candes-reweighted  optimal-weights
+    """
+    from .. import studies
+    from ..runner import fill
+    from ..session import Session
+
+    overrides = options.given(seeds=seeds, backend=backend)
+    sweeps = {
+        n: studies.study_sweep(n, quick=quick, **overrides) for n in studies.study_names(names)
+    }
+    session, failed = Session(None, workers, site), 0
+    if detach:
+        _detach(session.spec, out)
+        return
+    if quick:
+        click.echo(
+            "This is a quick run, with a tenth of the trials. Without --quick it is extended."
+        )
+    with session:
+        for name, sweep in sweeps.items():
+            tally = fill(sweep, out / f"{name}.zarr", session, retry=retry)
+            _announce(out / f"{name}.zarr", tally)
+            failed += tally.failed
+    sections = studies.present(list(sweeps), out)
+    for name, section in sections.items():
+        click.echo(f"\n{name}")
+        for finding in section.findings:
+            failed += finding.contradicts_record
+            alarm = f" (CONTRADICTS the record: {finding.recorded})" * finding.contradicts_record
+            click.echo(f"  {finding.verdict:<15}{finding.name}{alarm}")
+    click.echo(f"\nFigures, claims.json and report.html are in {out}.")
+    sys.exit(1 if failed else 0)
+
+
+COMMANDS = (run, reproduce)

@@ -1,0 +1,65 @@
+"""Opening a store to read. Nothing in a store is ever run as code."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from .errors import StoreError
+
+FORMAT = 1
+EAGER_TRIALS = 2_000_000
+
+
+def root_attributes(path: Path) -> dict[str, Any]:
+    """A store's attributes, once it is known to be one that this version can read."""
+    try:
+        attributes = dict(json.loads((path / "zarr.json").read_bytes())["attributes"])
+        version = attributes["wl1lab_format"]
+    except (OSError, ValueError, KeyError, TypeError):
+        state = (
+            "is not a wl1lab store, or has lost its zarr.json"
+            if path.exists()
+            else "does not exist"
+        )
+        raise StoreError(f"{path} {state}; give the path of a store, or a new one to run") from None
+    if version != FORMAT:
+        raise StoreError(f"{path} has store format {version}, not {FORMAT}; upgrade wl1lab")
+    return attributes
+
+
+@contextmanager
+def naming_damage(path: Path) -> Iterator[None]:
+    """Turn a failed checksum into advice."""
+    try:
+        yield
+    except (ValueError, RuntimeError) as error:
+        if "checksum" not in str(error) and "Zstd" not in str(error):
+            raise
+        raise StoreError(
+            f"{path} is damaged: a checksum fails. Run: wl1lab repair {path}"
+        ) from None
+
+
+def open_lazily(path: Path) -> xr.Dataset:
+    """The statuses now, and the rest on demand: a trial seen as done then always has its data."""
+    root_attributes(path)
+    with naming_damage(path):
+        data: xr.Dataset = xr.open_zarr(path, chunks=None, decode_timedelta=False)
+        for name in ("status", *data.coords):
+            data[name].load()
+    return data
+
+
+def open_store(path: str | PathLike[str]) -> xr.Dataset:
+    """A store as a Dataset over ``(algorithm, cell, seed)``, even while it is being written.
+
+    Up to two million trials are read into memory; a larger store's variables are read on demand.
+    """
+    data = open_lazily(Path(path))
+    with naming_damage(Path(path)):
+        return data.load() if data["status"].size <= EAGER_TRIALS else data

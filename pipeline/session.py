@@ -1,0 +1,131 @@
+"""Running trials on a cluster that starts when first needed, with progress and safe interruption."""
+
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from wl1lab import cluster
+
+from .batching import Batcher
+from .cluster_file import choose_cluster
+from .errors import Interrupted, SweepError
+from .fields import Cell
+from .results import Results
+from .tables import COUNT, checked
+from .task import Trials
+
+PRELOAD = ("wl1lab.pipeline.task",)
+
+
+def job_name(path: Path) -> str:
+    """The same for every run that writes to ``path``."""
+    return f"wl1lab-{sha256(bytes(path.resolve())).hexdigest()[:10]}"
+
+
+@contextmanager
+def deferred_signals() -> Iterator[list[int]]:
+    """Note the first request to stop, so that the caller can do so at a safe point."""
+    caught: list[int] = []
+
+    def note(number: int, frame: Any) -> None:
+        if caught and number == signal.SIGINT:
+            raise Interrupted(number)
+        caught.append(number)
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                    stack.callback(signal.signal, number, signal.signal(number, note))
+        yield caught
+    if caught:
+        raise Interrupted(caught[0])
+
+
+class Session(ExitStack):
+    """Where and how trials run. One session may serve several sweeps."""
+
+    def __init__(
+        self,
+        client: Any = None,
+        workers: int | None = None,
+        site: Any = None,
+        trials_per_task: int | None = None,
+        progress: bool = True,
+    ) -> None:
+        super().__init__()
+        if client is not None and (workers is not None or site is not None):
+            raise SweepError("a client has its own cluster; leave out workers and cluster")
+        self.spec, self.progress = choose_cluster(site, workers), progress
+        self.size = (
+            None if trials_per_task is None else checked(COUNT, trials_per_task, "trials_per_task")
+        )
+        self.title, self.busy_seconds = "", 0.0
+        self.bar: Any = None
+        self.running = None if client is None else cluster.Cluster(client)
+
+    def tell(self, text: str) -> None:
+        if text and self.progress:
+            tqdm.write(text, file=sys.stderr)
+
+    @contextmanager
+    def progress_of(self, path: Path) -> Iterator[None]:
+        """One progress bar for all the rounds within, shown once there is something to do."""
+        self.title, self.bar = path.name, None
+        try:
+            yield
+        finally:
+            if self.bar is not None:
+                self.bar.close()
+
+    def _expect(self, count: int) -> None:
+        if self.bar is not None:
+            self.bar.total += count
+            return
+        watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+        self.bar = tqdm(
+            desc=self.title,
+            total=count,
+            unit=" trials",
+            smoothing=0.02,
+            mininterval=0.2 if watched else 10,
+            disable=not self.progress,
+        )
+
+    def start(self, path: Path) -> cluster.Cluster:
+        if self.running is None:
+            self.running = self.enter_context(
+                cluster.open_cluster(self.spec, job_name(path), PRELOAD)
+            )
+            self.tell(self.running.dashboard and f"dashboard: {self.running.dashboard}")
+        return self.running
+
+    def execute(
+        self,
+        path: Path,
+        work: Trials,
+        chosen: NDArray[np.bool_],
+        cells: list[Cell],
+        chunks: tuple[int, ...],
+        time_limit: float,
+    ) -> Iterator[tuple[list[Results], list[Any]]]:
+        """Run the ``chosen`` trials. Several times a second, yield new results and new workers."""
+        batcher, measures = Batcher(chosen, cells, chunks, self.size), work.definition.measures()
+        running = self.start(path)
+        self._expect(int(np.count_nonzero(chosen)))
+        with closing(cluster.stream(running, work, batcher.take, time_limit, self.tell)) as events:
+            for ended in events:
+                settled = [batcher.settle(batch, outcome, measures) for batch, outcome in ended]
+                results = list(filter(None, settled))
+                self.bar.update(sum(len(part.places) for part in results))
+                self.busy_seconds += sum(outcome.seconds for _, outcome in ended)
+                yield results, [o.about for _, o in ended if o.about]

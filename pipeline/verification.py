@@ -1,0 +1,125 @@
+"""Is a store sound, and do its trials come out the same again? Nothing here writes to a store."""
+
+import json
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wl1lab import analysis
+from wl1lab.analysis import TrialStatus
+
+from . import provenance
+from .comparison import compare_stores
+from .fields import unpack_cells
+from .findings import NAMED, Verification, changes, columns, listed
+from .integrity import inspect
+from .reader import open_lazily, root_attributes
+from .replay import Replay
+from .results import Results
+from .roster import BACKENDS
+from .session import Session
+from .tables import COUNT, checked, choice
+from .task import Trials
+
+SAMPLE = 200
+TIME_LIMIT = 3600.0  # seconds for a trial, plus ten times the longest in the store
+
+
+def _find_damage(path: Path, result: Verification) -> bool:
+    damage = inspect(path)
+    if damage.findings:
+        sweep, places = json.loads(root_attributes(path)["sweep"]), np.argwhere(damage.trials)
+        result.damage += [f"{path}: {finding}" for finding in damage.findings]
+        result.damage += listed(sweep, places, ["lost"] * NAMED)
+        result.damage.append(f"to rerun just those trials: wl1lab repair {path}")
+    return bool(damage.findings)
+
+
+def _sample(eligible: NDArray[np.bool_], size: int) -> NDArray[np.bool_]:
+    """The same trials every time, spread over the whole store."""
+    (places,) = eligible.ravel().nonzero()
+    chosen = np.zeros(eligible.shape, bool)
+    chosen.flat[np.random.default_rng(0).choice(places, min(size, len(places)), replace=False)] = (
+        True
+    )
+    return chosen
+
+
+def _rerun(
+    path: Path, result: Verification, replay: Replay, sample: int | None, session: Session
+) -> None:
+    data = open_lazily(path)
+    sweep = analysis.definition(data)
+    cells, done = unpack_cells(sweep["cells"]), data["status"].values == TrialStatus.DONE
+    able = np.outer(
+        [a in replay.algorithms for a in range(len(done))], list(map(replay.can_draw, cells))
+    )
+    if skipped := np.count_nonzero(done & ~able[..., None]):
+        result.unchecked.append(
+            f"not checked: {skipped:,} trials that need {', '.join(replay.lacking)}; name the files with --file"
+        )
+    chosen = done & able[..., None] if sample is None else _sample(done & able[..., None], sample)
+    if not chosen.any():
+        return
+    parts, workers, limit = [], [], TIME_LIMIT + 10 * float(data["seconds"].max())
+    work, chunks = Trials(replay.definition, replay.algorithms), data["status"].encoding["chunks"]
+    with session.progress_of(path):
+        for results, environments in session.execute(path, work, chosen, cells, chunks, limit):
+            parts += results
+            workers += environments
+    fresh = Results.joined(parts)
+    places, then, now = fresh.places, columns(data, fresh.places), fresh.columns
+    ran = now["status"] == TrialStatus.DONE
+    redrawn = (now["fingerprint"] != 0) & (now["fingerprint"] != then["fingerprint"])
+    same, failed = ran & ~redrawn, ~ran & ~redrawn
+    result.compared = len(places)
+    result.changed_stream = listed(sweep, places[redrawn], ["another instance is drawn"] * NAMED)
+    result.changed_results = changes(
+        sweep, places[same], *({k: v[same] for k, v in side.items()} for side in (then, now))
+    )
+    result.changed_results += listed(
+        sweep, places[failed], (f"now {fresh.messages[row]}" for row in np.flatnonzero(failed))
+    )
+    runs = json.loads(data.attrs["runs"])
+    result.notes += provenance.differences(
+        [w for i in np.unique(then["run"]) for w in runs[i]["workers"]], workers
+    )
+    result.notes += [
+        f"the code of {name} differs from that in the store" for name in replay.altered
+    ]
+
+
+def verify(
+    store: str | PathLike[str],
+    *,
+    sample: int | None = SAMPLE,
+    against: str | PathLike[str] | None = None,
+    backend: str | None = None,
+    files: Iterable[str | PathLike[str]] = (),
+    client: Any = None,
+    workers: int | None = None,
+    cluster: Any = None,
+    progress: bool = True,
+) -> Verification:
+    """Check a store's integrity, then rerun its trials or compare it ``against`` another store.
+
+    ``sample`` trials are rerun, or all if it is None, on the stored back end or on ``backend``.
+    ``files`` are the user's own functions and arrays; trials that need others are left unchecked.
+    """
+    path, result = Path(store), Verification()
+    size = None if sample is None else checked(COUNT, sample, "sample")
+    backend = backend and choice(backend, BACKENDS, "backend")
+    stores = [path] if against is None else [path, Path(against)]
+    if sum(_find_damage(each, result) for each in stores):
+        return result
+    if against is not None:
+        compare_stores(Path(against), path, result)
+        return result
+    replay = Replay(json.loads(root_attributes(path)["sweep"]), files, backend)
+    with Session(client, workers, cluster, progress=progress) as session:
+        _rerun(path, result, replay, size, session)
+    return result
