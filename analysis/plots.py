@@ -76,6 +76,8 @@ def plot_recovery(
     counts, places, sizes = recovery(data, variable), _abscissa(data, x), data["m"].values
     chance, low, high = (counts[name].values for name in ("probability", "low", "high"))
     prediction, keys = expected(data, variable) if theory else None, {}
+    # Where solid lines are predictions, points that have none are joined by dashes.
+    joined = "--" if prediction and prediction["probability"].notnull().any() else "-"
     for a, group, style in _series(data, x, names):
         colour, predicted = style["color"], False
         if prediction is not None:
@@ -103,7 +105,7 @@ def plot_recovery(
             chance[a, seen],
             errors,
             elinewidth=0.7,
-            linestyle="" if predicted else "-",
+            linestyle="" if predicted else joined,
             **style,
         )
     for text, dashes in keys.items():

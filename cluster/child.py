@@ -7,14 +7,16 @@ import mmap
 import os
 import pickle
 import signal
-import struct
 import sys
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from time import monotonic
 from typing import Any, Protocol
 
-PROGRESS = struct.Struct("qd")  # the item in hand, or -1, and when it began
+
+def shared_index(file: int) -> memoryview:
+    """One integer in shared memory: the item in hand, or -1. Assigning to it is a single store."""
+    return memoryview(mmap.mmap(file, 8)).cast("q")
 
 
 class Work(Protocol):
@@ -25,7 +27,7 @@ class Work(Protocol):
         """Do the batch's items in order, for as long as ``proceed(index)`` allows the next one."""
 
 
-def serve(channel: Connection, progress: mmap.mmap) -> None:
+def serve(channel: Connection, progress: memoryview) -> None:
     work: Work
     while True:
         pickled, batch, budget = channel.recv()
@@ -37,12 +39,11 @@ def serve(channel: Connection, progress: mmap.mmap) -> None:
         start = monotonic()
 
         def proceed(index: int, deadline: float = start + budget) -> bool:
-            now = monotonic()
-            PROGRESS.pack_into(progress, 0, index, now)
-            return index == 0 or now < deadline
+            progress[0] = index
+            return index == 0 or monotonic() < deadline
 
         result = work(batch, proceed)
-        PROGRESS.pack_into(progress, 0, -1, 0.0)
+        progress[0] = -1
         channel.send((result, monotonic() - start, about))
 
 
@@ -58,7 +59,7 @@ def main() -> None:
     for module in sys.argv[5:]:
         __import__(module)
     try:
-        serve(Connection(channel), mmap.mmap(progress, PROGRESS.size))
+        serve(Connection(channel), shared_index(progress))
     except (EOFError, ConnectionError):
         os._exit(0)
 

@@ -4,7 +4,6 @@ A child keeps the index of the item in hand in shared memory. Its parent watches
 memory, and can therefore say which item ended the child, and how.
 """
 
-import mmap
 import os
 import re
 import signal
@@ -21,7 +20,7 @@ from typing import Any, Literal
 
 import psutil
 
-from .child import PROGRESS
+from .child import shared_index
 
 POLL_SECONDS = 0.05
 THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
@@ -50,13 +49,13 @@ class Outcome:
 
 class Child:
     def __init__(self, preload: tuple[str, ...]) -> None:
-        self.token = ""
+        self.token, self.seen, self.since = "", -1, 0.0
         self.channel, far_end = Pipe()
         far_lifeline, self.lifeline = Pipe(duplex=False)
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
         with tempfile.TemporaryFile() as shared, far_end, far_lifeline:
-            shared.truncate(PROGRESS.size)
-            self.progress = mmap.mmap(shared.fileno(), PROGRESS.size)
+            shared.truncate(8)
+            self.progress = shared_index(shared.fileno())
             files = [item.fileno() for item in (far_end, far_lifeline, shared, self.log)]
             settings = {f"{name}_NUM_THREADS": "1" for name in THREAD_LIMITS}
             settings |= {"VECLIB_MAXIMUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
@@ -86,12 +85,13 @@ class Child:
 
     def close(self) -> None:
         self.kill()
-        for item in (self.channel, self.lifeline, self.log, self.progress):
+        for item in (self.channel, self.lifeline, self.log):
             item.close()
 
     def _overrun(self, time_limit: float, memory_limit: float) -> Fault | None:
-        index, began = PROGRESS.unpack(self.progress)
-        if index >= 0 and monotonic() - began > time_limit:
+        if (index := self.progress[0]) != self.seen:
+            self.seen, self.since = index, monotonic()
+        if index >= 0 and monotonic() - self.since > time_limit:
             return Fault(index, "timeout", f"it ran past the time limit of {time_limit:g} s")
         with suppress(psutil.NoSuchProcess):
             if psutil.Process(self.process.pid).memory_info().rss > memory_limit:
@@ -102,7 +102,7 @@ class Child:
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(5)
         self.kill()
-        index, code = PROGRESS.unpack(self.progress)[0], self.process.returncode
+        index, code = self.progress[0], self.process.returncode
         if code == -signal.SIGKILL:
             return Fault(
                 index, "killed", "it was killed (SIGKILL), as happens when memory runs out"
@@ -120,7 +120,7 @@ class Child:
     def run(
         self, token: str, work: bytes, batch: Any, budget: float, limits: tuple[float, float]
     ) -> Outcome:
-        PROGRESS.pack_into(self.progress, 0, -1, 0.0)
+        self.progress[0] = self.seen = -1
         try:
             self.channel.send((None if token == self.token else work, batch, budget))
             self.token = token

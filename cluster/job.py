@@ -10,6 +10,8 @@ from pathlib import Path
 
 import dask.config
 from dask.utils import parse_bytes
+from distributed.comm import get_address_host
+from distributed.utils import get_ip
 
 from .clusters import NO_PAGES, QUIET, untyped
 from .isolation import Pool
@@ -30,7 +32,7 @@ async def _serve(options: argparse.Namespace, pool: Pool) -> None:
         memory_limit=0,
         death_timeout=float(options.death_timeout),
         interface=options.interface,
-        protocol="tls",
+        host=None if options.interface else get_ip(get_address_host(options.scheduler)),
         dashboard=False,
         dashboard_address="127.0.0.1:0",
         security=untyped.Security(

@@ -47,6 +47,7 @@ class Inputs:
 
     def add_function(self, reference: Any, data: int, place: str) -> plugins.Plugin:
         """A function, or ``"file.py:function"``, whose first ``data`` parameters are positional."""
+        plugins.refuse_nesting()
         try:
             if callable(reference):
                 plugin = plugins.from_function(reference)

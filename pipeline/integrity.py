@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zarr
 from numpy.typing import NDArray
 
 from wl1lab.analysis import TrialStatus
 
 from .errors import StoreError
-from .layout import Region, chunk_file, coordinates, regions
+from .layout import Region, chunk_file, coordinates, open_arrays, regions
 from .reader import root_attributes
 
 
@@ -30,7 +29,7 @@ class _Inspector:
         self.path, attributes = path, root_attributes(path)
         try:
             self.sweep, runs = json.loads(attributes["sweep"]), json.loads(attributes["runs"])
-            self.arrays: dict[str, Any] = dict(zarr.open_group(path, mode="r").arrays())
+            self.arrays = open_arrays(path, "r")
             self.damage = Damage(np.zeros(self.arrays["status"].shape, bool))
         except (KeyError, TypeError, ValueError) as error:
             raise StoreError(

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import zarr
@@ -19,6 +19,8 @@ from .fields import unpack_cells
 Region = tuple[slice, ...]
 
 DIMENSIONS = ("algorithm", "cell", "seed")
+FAILURES = "failures"
+GROUP = {"zarr_format": 3, "node_type": "group", "attributes": {}}
 CHUNK_TRIALS = 25_000
 CHUNK_COORDINATES = 100_000
 BOOKKEEPING: dict[str, tuple[Any, Any]] = {  # each variable's type and fill value
@@ -31,6 +33,17 @@ FLAGS = {
     "flag_values": [int(status) for status in TrialStatus],
     "flag_meanings": " ".join(status.name.lower() for status in TrialStatus),
 }
+
+
+def key(name: str) -> str:
+    """Where an array lives. Among the numbers, text would break ``Dataset.where``."""
+    return f"{FAILURES}/{name}" if name == "message" else name
+
+
+def open_arrays(store: Any, mode: Literal["r", "r+"]) -> dict[str, Any]:
+    """The arrays by name, as the root document describes them."""
+    group = zarr.open_group(store, mode=mode, use_consolidated=True)
+    return dict(group.arrays()) | {"message": group[key("message")]}
 
 
 def chunk_shape(algorithms: int, cells: int, seeds: int) -> tuple[int, int, int]:
@@ -54,7 +67,7 @@ def region_at(corner: Iterable[int], chunks: tuple[int, ...]) -> Region:
 
 def chunk_file(path: Path, name: str, region: Region, chunks: tuple[int, ...]) -> Path:
     return path.joinpath(
-        name, "c", *(str(s.start // step) for s, step in zip(region, chunks, strict=True))
+        key(name), "c", *(str(s.start // step) for s, step in zip(region, chunks, strict=True))
     )
 
 
@@ -76,8 +89,10 @@ class Arrays:
         self.path = path
         self.items: dict[str, Any] = {}
         if existing:
-            group = zarr.open_group(DurableStore(path), mode="r+", use_consolidated=True)
-            self.items = {name: self._configured(array) for name, array in group.arrays()}
+            arrays = open_arrays(DurableStore(path), "r+")
+            self.items = {name: self._configured(array) for name, array in arrays.items()}
+        else:
+            write_durably(path / FAILURES / "zarr.json", json.dumps(GROUP).encode())
 
     @staticmethod
     def _configured(array: Any) -> Any:
@@ -94,9 +109,11 @@ class Arrays:
         fill: Any = None,
         **attributes: Any,
     ) -> None:
-        (self.path / name / "zarr.json").unlink(missing_ok=True)  # From a start that was killed.
+        (self.path / key(name) / "zarr.json").unlink(
+            missing_ok=True
+        )  # From a start that was killed.
         array = zarr.create_array(
-            DurableStore(self.path / name),
+            DurableStore(self.path / key(name)),
             shape=tuple(sizes[dimension] for dimension in dimensions),
             chunks=chunks,
             dtype=kind,
@@ -121,17 +138,8 @@ class Arrays:
 
     def commit(self, attributes: dict[str, Any]) -> None:
         """Replace the root document, attributes and consolidated metadata at once."""
-        members = {
-            name: json.loads((self.path / name / "zarr.json").read_bytes()) for name in self.items
-        }
-        root = {
-            "zarr_format": 3,
-            "node_type": "group",
-            "attributes": attributes,
-            "consolidated_metadata": {
-                "kind": "inline",
-                "must_understand": False,
-                "metadata": members,
-            },
-        }
+        keys = (FAILURES, *map(key, self.items))
+        members = {k: json.loads((self.path / k / "zarr.json").read_bytes()) for k in keys}
+        consolidated = {"kind": "inline", "must_understand": False, "metadata": members}
+        root = GROUP | {"attributes": attributes, "consolidated_metadata": consolidated}
         write_durably(self.path / "zarr.json", json.dumps(root).encode())

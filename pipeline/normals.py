@@ -37,27 +37,29 @@ def _uniform(state: State) -> tuple[float, State]:
 @exact_kernel
 def _fill(words: NDArray[np.uint64], out: NDArray[np.float64]) -> None:
     state = words[0], words[1], words[2], words[3]
-    filled, size = np.uint64(0), np.uint64(len(out))
+    filled, size, one = np.uint64(0), np.uint64(len(out)), np.uint64(1)
     while filled < size:
-        word, state = _next(state)
-        layer, place = word & np.uint64(255), (word >> np.uint64(9)) & np.uint64(2**52 - 1)
-        value = np.int64(place) * SIGNED_WIDTH[word & np.uint64(511)]
-        if place >= INNER[layer]:
-            if layer == 0:
-                while True:
-                    first, state = _uniform(state)
-                    second, state = _uniform(state)
-                    beyond = -RECIPROCAL_EDGE * np.log1p(-first)
-                    if -2 * np.log1p(-second) > beyond * beyond:
-                        break
-                value = -(EDGE + beyond) if place & np.uint64(256) else EDGE + beyond
-            else:
-                first, state = _uniform(state)
-                rise = HEIGHT[layer - np.uint64(1)] - HEIGHT[layer]
-                if rise * first + HEIGHT[layer] >= np.exp(-0.5 * value * value):
-                    continue
-        out[filled] = value
-        filled += np.uint64(1)
+        while True:  # 99% of the numbers; a loop without calls keeps its registers.
+            word, state = _next(state)
+            layer, place = word & np.uint64(255), (word >> np.uint64(9)) & np.uint64(2**52 - 1)
+            value = out[filled] = np.int64(place) * SIGNED_WIDTH[word & np.uint64(511)]
+            filled += one
+            if place >= INNER[layer] or filled == size:
+                break
+        if place < INNER[layer]:
+            break
+        if layer > 0:  # In a wedge: keep the number if it lies under the density.
+            first, state = _uniform(state)
+            height = (HEIGHT[layer - one] - HEIGHT[layer]) * first + HEIGHT[layer]
+            filled -= np.uint64(height >= np.exp(-0.5 * value * value))
+            continue
+        while True:  # In the tail.
+            first, state = _uniform(state)
+            second, state = _uniform(state)
+            beyond = -RECIPROCAL_EDGE * np.log1p(-first)
+            if -2 * np.log1p(-second) > beyond * beyond:
+                break
+        out[filled - one] = -(EDGE + beyond) if place & np.uint64(256) else EDGE + beyond
     words[0], words[1], words[2], words[3] = state
 
 

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
-
-import xarray as xr
+from typing import TYPE_CHECKING, Any
 
 from .errors import StoreError
+from .layout import FAILURES
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 FORMAT = 1
 EAGER_TRIALS = 2_000_000
@@ -45,21 +47,27 @@ def naming_damage(path: Path) -> Iterator[None]:
         ) from None
 
 
-def open_lazily(path: Path) -> xr.Dataset:
+def open_lazily(path: Path) -> "xr.Dataset":
     """The statuses now, and the rest on demand: a trial seen as done then always has its data."""
+    import xarray as xr  # Writing a store does without it, and starts sooner.
+
     root_attributes(path)
     with naming_damage(path):
         data: xr.Dataset = xr.open_zarr(path, chunks=None, decode_timedelta=False)
         for name in ("status", *data.coords):
             data[name].load()
-    return data
+        messages = xr.open_zarr(path, group=FAILURES, chunks=None)["message"].variable
+    # The store may have grown between the two openings.
+    return data.assign(message=messages[tuple(map(slice, data["status"].shape))])
 
 
-def open_store(path: str | PathLike[str]) -> xr.Dataset:
+def open_store(path: str | PathLike[str]) -> "xr.Dataset":
     """A store as a Dataset over ``(algorithm, cell, seed)``, even while it is being written.
 
     Up to two million trials are read into memory; a larger store's variables are read on demand.
     """
     data = open_lazily(Path(path))
+    if data["status"].size > EAGER_TRIALS:
+        return data
     with naming_damage(Path(path)):
-        return data.load() if data["status"].size <= EAGER_TRIALS else data
+        return data.load().assign(message=data["message"].astype(object))

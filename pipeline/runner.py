@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
 from wl1lab.analysis import TrialStatus
@@ -28,6 +27,9 @@ from .session import Session, deferred_signals
 from .store import Store, writing
 from .sweep import Sweep
 from .task import Trials
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 FLUSH_SECONDS = 3.0
 
@@ -160,7 +162,7 @@ def run(
     retry: bool = False,
     redo: str | Collection[str] = (),
     progress: bool = True,
-) -> xr.Dataset:
+) -> "xr.Dataset":
     """Run the trials that the store lacks, and return it as a Dataset.
 
     Parameters

@@ -48,10 +48,10 @@ def _section(name: str, folder: Path) -> analysis.Section:
     section.description = study.description
     section.findings = [claim.judge(data) for claim in study.claims]
     section.tables += study.tables(data)
-    for ending, figure in study.figures(data).items():
+    for stem, figure in study.figures(data).items():
         figure.suptitle(f"{analysis.definition(data)['title']} ({size})", fontsize=11)
-        png, _ = analysis.save_figure(figure, folder / (name + ending))
-        section.images[name + ending] = png.read_bytes()
+        png, _ = analysis.save_figure(figure, folder / (stem or name))
+        section.images[stem or name] = png.read_bytes()
     return section
 
 

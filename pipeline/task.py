@@ -36,6 +36,7 @@ class Trials:
         for item in filter(lambda item: isinstance(item, Plugin), self.definition.inputs.values()):
             with suppress(Exception):  # Its trials will meet the error again, and record it.
                 item.load()
+        about = environment()
         kind = "spectrum" if self.definition.kind == "spectrum" else "sparse"
         toy = {"kind": kind, "n": 40, "k": 14, "m": 32, **DEFAULTS[kind]}
         plain = replace(self.definition, criterion={"name": "signs"}, extra_criteria=())
@@ -47,7 +48,7 @@ class Trials:
             with suppress(TypeError):  # A binary method on a user's own kind of problem.
                 setting = Setting(plain, replace(algorithm, options=kept), cell)
                 setting.run(setting.draw(0))
-        return environment()
+        return about
 
     def _built_in(self) -> list[Algorithm]:
         return [a for a in self.algorithms.values() if a.name not in self.definition.inputs]

@@ -26,9 +26,9 @@ COST_TOLERANCE = 1e-11  # of a coordinate's cost
 ROUNDING = 1e-13  # of ||column|| * ||residual||
 DEPENDENT = 1e-13  # squared distance from the free columns' span, of ||column||^2
 SNAP = 1e-12  # of ||y||
-CANDIDATES = 32  # violators admitted by each pass over A
+CANDIDATES = 32  # the most violators that a pass admits; fewer where passes are cheap
 FALL = 0.6  # the penalty falls to at most this share in each pass,
-ARRIVALS = 11  # and further if fewer coordinates than this became nonzero
+ARRIVALS = 8  # and further if fewer coordinates than this became nonzero
 PASS_GAIN = 0.05  # a pass ends when violations have fallen to this share of its worst
 GRAM_ACCURACY = 1e-3  # below this share of a pass's worst violation, trust only a new pass
 
@@ -407,10 +407,10 @@ def _snap(x: Floats, norms: Floats, low: Floats, high: Floats, reach: float) -> 
 
 
 @step
-def _lower_penalty(work: WorkingSet, size: int, slots: int, ratio: float) -> int:
+def _lower_penalty(work: WorkingSet, size: int, slots: int, limits: Floats, ratio: float) -> int:
     for i in range(size):
         slot = work.order[i]
-        work.pull[slot] += work.slope[slot] * (1 - ratio)
+        work.pull[slot] += (work.slope[slot] + limits[5, slot]) * (1 - ratio)
         work.slope[slot] *= ratio
     return _settle(work, size, slots)
 
@@ -451,7 +451,7 @@ def minimise(
     scale = np.sqrt(max(np.dot(y, y), np.dot(residual, residual)))
     capacity = min(n, min(m, most) + 1 + 2 * CANDIDATES)
     work = _allocate(m, capacity)
-    limits = np.empty((5, capacity))  # by slot: cost, low, high, tolerance, 1 / norm
+    limits = np.empty((6, capacity))  # by slot: cost, low, high, tolerance, 1 / norm, linear
     size = slots = np.int64(0)
     outcome, level, fall = STALLED, penalty, FALL
     for sweep in range(300 + 2 * min(m, n) + n // 4):
@@ -463,10 +463,11 @@ def minimise(
         if length < ROUNDING * scale and not sloped:  # An exact fit: the rest is rounding.
             residual[:] = length = 0.0
         pull = np.dot(data, residual) if by_column else np.dot(residual, data)
-        if sweep == 0 and warm == 0 and n > 2 * CANDIDATES:
+        if sweep == 0 and warm == 0:
             for j in range(n):
-                if weights[j] > 0 and 0.4 * abs(pull[j]) > level * weights[j]:
-                    level = 0.4 * abs(pull[j]) / weights[j]
+                cost = weights[j] + abs(linear[j])
+                if cost > 0 and 0.4 * abs(pull[j]) > level * cost:
+                    level = 0.4 * abs(pull[j]) / cost
             level = penalty if level < 4 * penalty else level
         violated = 0
         for j in range(n):
@@ -483,10 +484,11 @@ def minimise(
             slot = work.order[i]
             worst = max(worst, scores[work.index[slot]])
             scores[work.index[slot]] = 0.0
+        drifted = worst > 0 or warm > 0
         for j in range(n if warm else 0):  # A warm start's interior coordinates are freed first.
             if x[j] != 0 and low[j] < x[j] < high[j]:
                 scores[j] = np.inf
-        chosen = _largest(scores, warm + CANDIDATES)
+        chosen = _largest(scores, warm + min(CANDIDATES, 12 + n // 32))
         if len(chosen) > warm and scores[chosen[warm]] < np.inf:
             worst = max(worst, scores[chosen[warm]])
         slots = _admit(work, slots, chosen, data, by_column)
@@ -496,7 +498,7 @@ def minimise(
             work.pull[slot] = pull[j] - (work.slope[slot] if slot < size else 0.0)
             limits[0, slot], limits[1, slot], limits[2, slot] = level * weights[j], low[j], high[j]
             limits[3, slot] = _tolerance(level * (weights[j] + abs(linear[j])), norms[j] * length)
-            limits[4, slot] = reciprocal[j]
+            limits[4, slot], limits[5, slot] = reciprocal[j], level * linear[j]
         for slot in range(warm):
             _append(work, size, slot, np.sign(work.value[slot]), limits)
             if work.factor[size, size] > 1e-4 * norms[work.index[slot]]:
@@ -504,7 +506,8 @@ def minimise(
             else:
                 _drop(work, size + 1, size)
         warm = 0
-        size = _settle(work, size, slots)
+        if drifted:
+            size = _settle(work, size, slots)
         size, trouble = _descend(work, size, slots, limits, most, GRAM_ACCURACY * worst)
         if level > penalty and trouble == CONVERGED:
             arrivals = 1
@@ -512,7 +515,7 @@ def minimise(
                 arrivals += x[work.index[work.order[i]]] == 0
             fall = min(FALL, fall ** min(3.0, max(0.5, ARRIVALS / arrivals)))
             ratio, level = max(fall, penalty / level), max(penalty, fall * level)
-            size = _lower_penalty(work, size, slots, ratio)
+            size = _lower_penalty(work, size, slots, limits, ratio)
         _commit(work, slots, x, residual)
         if trouble != CONVERGED:
             outcome = trouble

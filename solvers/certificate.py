@@ -10,12 +10,12 @@ Nothing here shares code with a solver.
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
+from scipy.linalg.blas import dsyrk
 from scipy.linalg.lapack import dpotrf
 
-from .arrays import Bools, Floats
+from .arrays import Floats
 from .jit import kernel
 from .program import Program
 
@@ -23,7 +23,7 @@ TOLERANCE = 1e-9  # the largest `primal_error` and `dual_error` of an optimal so
 ROUNDING_SHARE = 1e-2  # how much of ||column|| * ||u|| counts towards a coordinate's scale
 LARGEST_DUAL = 1e6  # of the largest weight / ||column||: a huge u must not excuse its own errors
 STRICT = 100  # a dual condition is strict if it holds by this many tolerances
-INDEPENDENT = 1e-6  # a column's least distance from the span of the others, of its norm
+INDEPENDENT = 1e-6  # the least singular value of independent unit columns
 
 
 @dataclass(frozen=True)
@@ -43,26 +43,28 @@ class Certificate:
     primal_error: float
     dual_error: float
     dual: Floats = field(repr=False)
-    _tight_columns: Floats | None = field(repr=False)
+    _tight: tuple[int, Floats] = field(repr=False)
 
     @property
     def optimal(self) -> bool:
         """Whether both errors are within `TOLERANCE`."""
         return self.primal_error <= TOLERANCE and self.dual_error <= TOLERANCE
 
-    @cached_property
+    @property
     def unique(self) -> bool:
         """Whether Lemma 1(b) shows that no other minimiser exists. False means "not shown".
 
-        It does if the columns whose dual condition is not strict are linearly independent.
+        It does if the columns whose dual condition is not strict are linearly independent. That
+        costs a factorisation, so it is done when asked for.
         """
-        columns = self._tight_columns
-        if not self.optimal or columns is None:
+        count, columns = self._tight
+        if not self.optimal or count > len(self.dual):
             return False
-        if len(columns) == 0:
+        if count == 0:
             return True
-        factor, failed = dpotrf((columns @ columns.T).T, overwrite_a=True, clean=False)
-        return not failed and bool(factor.diagonal().min() > INDEPENDENT)
+        gram = dsyrk(1.0, columns.T, trans=1)
+        gram.flat[:: count + 1] = (1 - INDEPENDENT**2) * gram.diagonal()
+        return bool(dpotrf(gram, overwrite_a=True, clean=False)[1] == 0)
 
 
 @kernel
@@ -78,7 +80,8 @@ def _errors(
     penalty: float,
     x: Floats,
     dual: Floats,
-) -> tuple[float, float, Bools]:
+) -> tuple[float, float, int, Floats]:
+    """Both errors, how many conditions are tight and, if they could be independent, their columns."""
     m, n = len(y), len(x)
     misfit, dual_size = np.empty(m), np.sqrt(np.dot(dual, dual))
     scale = np.sqrt(np.dot(y, y)) + penalty * dual_size
@@ -100,7 +103,7 @@ def _errors(
         dual_size = min(dual_size, LARGEST_DUAL * steepest)
 
     correlation = np.dot(data, dual) if by_column else np.dot(dual, data)
-    dual_error, tight = 0.0, np.empty(n, np.bool_)
+    dual_error, tight, count = 0.0, np.empty(n, np.int64), 0
     for j in range(n):
         least = -np.inf if x[j] == low[j] else (weights[j] if x[j] > 0 else -weights[j])
         most = np.inf if x[j] == high[j] else (-weights[j] if x[j] < 0 else weights[j])
@@ -108,20 +111,21 @@ def _errors(
         size = weights[j] + abs(linear[j]) + ROUNDING_SHARE * norms[j] * dual_size
         outside = max(least - wanted, wanted - most) / max(size, 1e-300)
         dual_error = max(dual_error, outside)
-        tight[j] = not outside < -STRICT * TOLERANCE
-    return primal_error, dual_error if np.isfinite(scale) else np.inf, tight
+        tight[count] = j
+        count += not outside < -STRICT * TOLERANCE
+    columns = np.empty((count if count <= m else 0, m))
+    for place in range(len(columns)):
+        j = tight[place]
+        factor = 1 / max(norms[j], 1e-300)
+        for i in range(m):
+            columns[place, i] = factor * (data[j, i] if by_column else data[i, j])
+    return primal_error, dual_error if np.isfinite(scale) else np.inf, count, columns
 
 
 def certify(program: Program, x: Floats, dual: Floats) -> Certificate:
     """Check the optimality conditions of ``program`` at ``x``, with ``dual`` as the witness."""
     p, matrix = program, program.matrix
-    primal_error, dual_error, tight = _errors(
-        *(matrix.data, matrix.by_column, matrix.norms),
-        *(p.y, p.weights, p.linear, p.low, p.high, p.penalty, x, dual),
+    primal_error, dual_error, count, columns = _errors(
+        *matrix, p.y, p.weights, p.linear, p.low, p.high, p.penalty, x, dual
     )
-    (places,) = tight.nonzero()
-    columns = None
-    if len(places) <= len(dual):
-        columns = matrix.A.T[places]
-        columns /= np.maximum(matrix.norms[places], 1e-300)[:, None]
-    return Certificate(primal_error, dual_error, dual, columns)
+    return Certificate(primal_error, dual_error, dual, (count, columns))

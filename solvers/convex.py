@@ -1,7 +1,7 @@
 """The weighted Lasso and weighted basis pursuit."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from math import inf
 from typing import Literal
@@ -63,7 +63,7 @@ def _least_norm(program: Program, x: Floats) -> Floats:
     Any sparse choice among the infinitely many minimisers could hit a true signal by luck.
     """
     m = len(program.y)
-    if len(x) - np.count_nonzero(program.weights) <= m:
+    if len(x) - np.count_nonzero(program.weights) <= m or program.low.min() > -inf:
         return x
     costless = (program.weights == 0) & (program.linear == 0)
     (free,) = (costless & (program.low == -inf) & (program.high == inf)).nonzero()
@@ -75,7 +75,7 @@ def _least_norm(program: Program, x: Floats) -> Floats:
 
 def _is_infeasible(program: Program, backend: str) -> Floats | None:
     """The closest fit within the bounds, if it is certified and misses ``y``."""
-    fit = solve(replace(program, weights=np.zeros_like(program.weights), penalty=1.0), backend)
+    fit = solve(program._replace(weights=np.zeros_like(program.weights), penalty=1.0), backend)
     missed = np.linalg.norm(fit.certificate.dual)
     far = missed > INFEASIBLE * np.linalg.norm(program.y)
     return fit.x if fit.status is Status.OPTIMAL and far else None
@@ -88,7 +88,7 @@ def _is_unbounded(program: Program, backend: str) -> bool:
         return False
     reach = program.matrix.norms.max() or 1.0
     penalty = 1e-12 * reach**2 / np.abs(program.linear).max()
-    ray = solve(replace(program, y=0 * program.y, low=low, high=high, penalty=penalty), backend)
+    ray = solve(program._replace(y=0 * program.y, low=low, high=high, penalty=penalty), backend)
     return ray.status is Status.OPTIMAL and bool(np.abs(ray.x).max() == 1)
 
 

@@ -35,4 +35,6 @@ def step(function: F) -> F:
 
     Without a Python wrapper and reference counts it compiles sooner and costs less to call.
     """
-    return cast(F, numba.njit(**OPTIONS, no_cpython_wrapper=True, _nrt=False)(function))
+    return cast(
+        F, numba.njit(**OPTIONS, no_cpython_wrapper=True, _nrt=False, forceinline=True)(function)
+    )

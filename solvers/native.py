@@ -27,11 +27,10 @@ def _handover(program: Program) -> int:
 def _descend(
     program: Program, start: Floats | None, penalty: float, most: int
 ) -> tuple[int, Floats, Floats]:
-    p, matrix = program, program.matrix
+    p = program
     x = np.zeros(len(p.low)) if start is None else start.copy()
     outcome, dual = active_set.minimise(
-        *(matrix.data, matrix.by_column, matrix.norms),
-        *(p.y, p.weights, p.linear, p.low, p.high, penalty, x, most, p.penalty == 0),
+        *p.matrix, p.y, p.weights, p.linear, p.low, p.high, penalty, x, most, p.penalty == 0
     )
     return outcome, x, dual
 

@@ -1,8 +1,7 @@
 """The optimisation problem that every solver and the certificate read, and its input checks."""
 
-from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +18,7 @@ class InputError(ValueError):
     """An argument that no solver can accept."""
 
 
-@dataclass(frozen=True, slots=True)
-class Matrix:
+class Matrix(NamedTuple):
     """A checked matrix in whichever layout it came, with its columns' norms."""
 
     data: Floats  # C-contiguous: the transpose if `by_column`
@@ -37,8 +35,7 @@ class Matrix:
         return np.where(self.norms > 0, self.norms, self.norms.max() or 1.0)
 
 
-@dataclass(frozen=True, slots=True)
-class Program:
+class Program(NamedTuple):
     """Minimise ``0.5 * ||y - A x||^2 + penalty * (weights @ |x| + linear @ x)`` within bounds.
 
     A ``penalty`` of zero stands for its limit, basis pursuit, where ``A x = y`` must hold.
@@ -147,7 +144,7 @@ def checked_vector(name: str, value: ArrayLike, size: int, counted: str) -> Floa
 
 def per_column(name: str, value: ArrayLike | None, n: int, default: float) -> Floats:
     """One value for each column, from a vector, a number or nothing."""
-    if value is not None:
+    if value is not None and type(value) not in (int, float):
         value = real_array(name, value)
         if value.ndim:
             return checked_vector(name, value, n, "columns")
@@ -176,17 +173,14 @@ def checked_count(name: str, value: Any) -> int:
     return int(value)
 
 
-def _checked_bounds(bounds: Bounds | None, n: int) -> tuple[Floats, Floats]:
-    try:
-        lower, upper = (None, None) if bounds is None else bounds
-    except (TypeError, ValueError):
-        raise InputError("bounds must be a pair (low, high), with None for no bound") from None
-    low, high = per_column("low", lower, n, -np.inf), per_column("high", upper, n, np.inf)
-    if bounds is not None and not ((low <= high) & (low < np.inf) & (high > -np.inf)).all():
-        _refuse("the lower bound", low, ~(low < np.inf), "give a number or -inf")
-        _refuse("the upper bound", high, ~(high > -np.inf), "give a number or inf")
-        _refuse("the lower bound", low, low > high, "it must not exceed the upper bound")
-    return low, high
+@kernel
+def _ordinary(weights: Floats, linear: Floats, low: Floats, high: Floats) -> bool:
+    """Whether all is finite and in order, as it nearly always is."""
+    sound = True
+    for j in range(len(weights)):
+        sound &= (weights[j] >= 0) & (weights[j] + abs(linear[j]) < np.inf)
+        sound &= (low[j] <= high[j]) & (low[j] < np.inf) & (high[j] > -np.inf)
+    return sound
 
 
 def checked_program(
@@ -199,13 +193,18 @@ def checked_program(
 ) -> Program:
     """Check a user's arrays, which are never changed, and name whatever is wrong with them."""
     matrix = checked_matrix(A)
-    n = len(matrix.norms)
-    measurements = checked_measurements(y, matrix)
-    low, high = _checked_bounds(bounds, n)
+    n, measurements = len(matrix.norms), checked_measurements(y, matrix)
+    try:
+        lower, upper = (None, None) if bounds is None else bounds
+    except (TypeError, ValueError):
+        raise InputError("bounds must be a pair (low, high), with None for no bound") from None
+    low, high = per_column("low", lower, n, -np.inf), per_column("high", upper, n, np.inf)
     w, slope = per_column("weights", weights, n, 1.0), per_column("linear", linear, n, 0.0)
-    if linear is not None:
+    if not _ordinary(w, slope, low, high):
+        _refuse("the lower bound", low, ~(low < np.inf), "give a number or -inf")
+        _refuse("the upper bound", high, ~(high > -np.inf), "give a number or inf")
+        _refuse("the lower bound", low, low > high, "it must not exceed the upper bound")
         _refuse("linear", slope, ~np.isfinite(slope), "every entry must be finite")
-    if weights is not None and not (w.min() >= 0 and w.max() < np.inf):
         _refuse("weights", w, ~(w >= 0), "weights must lie in [0, inf]")
         held = w == np.inf
         _refuse("weights", w, held & ((low > 0) | (high < 0)), "but its bounds exclude zero")

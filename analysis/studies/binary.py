@@ -53,8 +53,8 @@ def _wins(pairs: list[tuple[str, str]], *parts: dict[str, object]) -> Check:
 
 def _rate_figures(data: xr.Dataset) -> dict[str, Figure]:
     figures = {}
-    for ending, tau in zip(("", "-and-fig5"), TAUS, strict=True):
-        figure = figures[ending] = Figure(figsize=(10.5, 7), layout="constrained")
+    for stem, tau in zip(("zhang-fig4", "zhang-fig5"), TAUS, strict=True):
+        figure = figures[stem] = Figure(figsize=(10.5, 7), layout="constrained")
         *tops, bottom = figure.subplot_mosaic("abc;ddd", height_ratios=[2, 3]).values()
         middle = select(data, tau=tau, m=30, algorithm=["irl1", "cbir", "bprl1"])
         for ax, support in zip(tops, SUPPORTS, strict=True):
@@ -95,7 +95,7 @@ def _mode_ratio(data: xr.Dataset, variable: str, upper: str, lower: str) -> Inte
     return lambda level: (ratios[0], *np.quantile(ratios[1:], [(1 - level) / 2, (1 + level) / 2]))
 
 
-def _mode_claim(support: str, recorded: Verdict | None) -> Claim:
+def _mode_claim(support: str, recorded: Verdict) -> Claim:
     def measure(data: xr.Dataset) -> Iterator[Quantity]:
         for tau, order in zip(
             TAUS, (("irl1", "cbir", "bprl1"), ("cbir", "irl1", "bprl1")), strict=True
@@ -148,38 +148,38 @@ FIG4 = Study(
             "bPRL1 recovers more often than the five other methods, at tau = 0.1 and at 0.2.",
             SIGN_TEST,
             _wins([("bprl1", rival) for rival in RIVALS], *({"tau": tau} for tau in TAUS)),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "informative-belief-helps",
             "At tau = 0.1, CBIR beats the methods that ignore the belief's strength.",
             SIGN_TEST,
             _wins([("cbir", rival) for rival in ("bpdn", *REWEIGHTED)], {"tau": 0.1}),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "uninformative-belief-hurts",
             "At tau = 0.2, IRL1 beats CBIR.",
             SIGN_TEST,
             _wins([("irl1", "cbir")], {"tau": 0.2}),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "remark-9",
             "Remark 9: bPRL1 generally converges in two or three iterations.",
             "From m/n = 0.5 up, at least 80% of the trials take at most three solves.",
             by_intervals(_few_iterations),
-            None,
+            Verdict.HOLDS,
         ),
-        _mode_claim("signal", None),
-        _mode_claim("first_residual", None),
-        _mode_claim("last_residual", None),
+        _mode_claim("signal", Verdict.FAILS),
+        _mode_claim("first_residual", Verdict.FAILS),
+        _mode_claim("last_residual", Verdict.FAILS),
         Claim(
             "ep-beats-bprl1",
             "Beyond the paper: ep, which is told the density, beats both variants of bPRL1.",
             SIGN_TEST,
             _wins([("ep", "bprl1"), ("ep", LAGGED)], *({"tau": tau} for tau in TAUS)),
-            None,
+            Verdict.HOLDS,
         ),
     ],
     _eta_tables,
@@ -203,7 +203,7 @@ def _robustness_figures(data: xr.Dataset) -> dict[str, Figure]:
     return {"": figure}
 
 
-def _eighty_seven(label: str, recorded: Verdict | None) -> Claim:
+def _eighty_seven(label: str, recorded: Verdict) -> Claim:
     def measure(data: xr.Dataset) -> Iterator[Quantity]:
         part = select(data, noise_std=NOISE)
         others = recovery(part.sel(algorithm=RIVALS))["probability"].mean("algorithm")
@@ -241,28 +241,28 @@ FIG6 = Study(
     f"Recovery against the belief's quality and against the noise. {TOLD}",
     _robustness_figures,
     [
-        _eighty_seven("bprl1", None),
-        _eighty_seven(LAGGED, None),
+        _eighty_seven("bprl1", Verdict.FAILS),
+        _eighty_seven(LAGGED, Verdict.HOLDS),
         Claim(
             "near-certain-at-tau-0",
             "At tau = 0, CBIR and bPRL1 recover nearly always.",
             "Both probabilities are at least 0.95.",
             by_intervals(_perfect_belief),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "others-coincide-at-tau-0",
             "At tau = 0, the other four methods behave essentially alike.",
             "The paired differences from BPDN are within 0.1.",
             by_intervals(_coincide),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "cbir-falls-behind",
             "Past tau = 0.18, CBIR is inferior to SDRL1, IRL1 and threshold-ISD.",
             SIGN_TEST,
             _wins([(rival, "cbir") for rival in REWEIGHTED], {"tau": slice(0.185, None)}),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "bprl1-is-best-under-noise",
@@ -272,7 +272,7 @@ FIG6 = Study(
                 [("bprl1", rival) for rival in RIVALS],
                 *({"noise_std": v**0.5, "tau": 0.15} for v in (0.0025, 0.01, 0.05, 0.1, 0.2, 0.5)),
             ),
-            None,
+            Verdict.HOLDS,
         ),
     ],
 )
@@ -313,7 +313,7 @@ FIG7 = Study(
             "bPRL1 takes fewer solves than SDRL1, IRL1 and threshold-ISD.",
             PAIRED_MEANS,
             _cheaper("solves", [("bprl1", rival) for rival in REWEIGHTED]),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "order-of-run-times",

@@ -59,7 +59,7 @@ def _ensemble_figures(data: xr.Dataset) -> dict[str, Figure]:
     return {"": figure}
 
 
-def _universal(matrix: str, recorded: Verdict | None) -> Claim:
+def _universal(matrix: str, recorded: Verdict) -> Claim:
     def measure(data: xr.Dataset) -> Iterator[Quantity]:
         for fraction in (0.0, 0.5):
             for gap in threshold_gaps(select(data, matrix=matrix, known_fraction=fraction)):
@@ -74,10 +74,10 @@ UNIVERSALITY = Study(
     "neighbouring columns of the correlated one have correlation 0.5.",
     _ensemble_figures,
     [
-        _universal("rademacher", None),
-        _universal("sparse", None),
-        _universal("dct", None),
-        _universal("correlated", None),
+        _universal("rademacher", Verdict.HOLDS),
+        _universal("sparse", Verdict.FAILS),
+        _universal("dct", Verdict.HOLDS),
+        _universal("correlated", Verdict.HOLDS),
         agrees_with_prediction("universality"),
     ],
 )
@@ -92,7 +92,7 @@ REWEIGHTED = Study(
             "Reweighted l1 recovers more signals than l1.",
             "An exact sign test on the instances that only one of the two recovers.",
             by_intervals(lambda data: [beats(data, "reweighted l1", "l1")]),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "three-measurements-a-nonzero",
@@ -107,7 +107,7 @@ REWEIGHTED = Study(
                     )
                 ]
             ),
-            None,
+            Verdict.HOLDS,
         ),
         agrees_with_prediction("candes-reweighted"),
     ],
@@ -151,7 +151,7 @@ OPTIMAL_WEIGHTS = Study(
             "Optimal weights beat zero weights and plain l1 by the predicted number of measurements.",
             "The paired shift of the 50% point is a saving, and within 1.5 of the predicted one.",
             by_intervals(_savings),
-            None,
+            Verdict.HOLDS,
         ),
         agrees_with_prediction("optimal-weights"),
     ],

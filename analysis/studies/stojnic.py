@@ -12,6 +12,7 @@ from ..claims import (
     Claim,
     Interval,
     Quantity,
+    Verdict,
     agrees_with_prediction,
     beats,
     by_intervals,
@@ -60,7 +61,7 @@ def _threshold_figures(data: xr.Dataset, hidden: bool) -> dict[str, Figure]:
         alpha, beta = threshold_curve()
         left.plot(alpha, beta / alpha, "k--", label=r"plain $\ell_1$: a hidden set helps above it")
         left.legend(fontsize=7.5, frameon=False, loc="lower right")
-        inset = left.inset_axes((0.09, 0.72, 0.27, 0.2))
+        inset = left.inset_axes((0.09, 0.76, 0.27, 0.18))
         beta = np.linspace(0.002, 0.6, 40)
         inset.plot(weak_threshold(beta), [break_even_fraction(b) for b in beta], "k", linewidth=1)
         inset.set_title("break-even fraction by $m/n$", fontsize=6.5, pad=2)
@@ -82,7 +83,7 @@ FIG3 = Study(
             "Partial l1 has its transition at (26).",
             AGREES,
             by_intervals(threshold_gaps),
-            None,
+            Verdict.HOLDS,
         ),
         agrees_with_prediction("stojnic-fig3"),
     ],
@@ -97,7 +98,7 @@ FIG5 = Study(
             "Hidden partial l1 has its transition at (41).",
             AGREES,
             by_intervals(threshold_gaps),
-            None,
+            Verdict.HOLDS,
         ),
         agrees_with_prediction("stojnic-fig5"),
     ],
@@ -122,7 +123,7 @@ SECTION4 = Study(
             "Plain l1 has its transition at (9).",
             AGREES,
             by_intervals(lambda data: threshold_gaps(data.sel(algorithm=["l1"]))),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "hidden-set-helps-past-break-even",
@@ -131,7 +132,7 @@ SECTION4 = Study(
             by_intervals(
                 lambda data: [beats(data, "hidden 3/4", "l1"), beats(data, "l1", "hidden 1/4")]
             ),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "section-4",
@@ -139,7 +140,7 @@ SECTION4 = Study(
             "less than a random set with the same overlap.",
             "An exact sign test on the instances that only one of the two recovers.",
             by_intervals(lambda data: [beats(data, "random set, same overlap", "guessed set")]),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "guessed-set-gains-nothing",
@@ -152,7 +153,7 @@ SECTION4 = Study(
                     )
                 ]
             ),
-            None,
+            Verdict.FAILS,
         ),
         agrees_with_prediction("stojnic-section4"),
     ],

@@ -12,7 +12,7 @@ from ..tables import Table
 
 @dataclass(frozen=True)
 class Study:
-    """``figures`` are keyed by the ending of their file's name."""
+    """``figures`` are keyed by their files' names; "" stands for the study's own."""
 
     description: str
     figures: Callable[[xr.Dataset], dict[str, Figure]]

@@ -49,7 +49,7 @@ def _scaling_figures(data: xr.Dataset) -> dict[str, Figure]:
     collapsed, axes = new_figure(width=6.4, height=4.2)
     names = [rf"$n$ = {n}, $\eta$ = {eta:g}" for eta, n in product(ETAS, SIZES)]
     plot_recovery(data, x="rescaled_m", theory=False, names=names, ax=axes[0, 0])
-    return {"": figure, "-collapse": collapsed}
+    return {"": figure, "zhang-fig1-collapse": collapsed}
 
 
 def _collapse(data: xr.Dataset) -> Iterator[Quantity]:
@@ -107,35 +107,28 @@ FIG1 = Study(
             "Against theta, the curves of the three sizes line up.",
             "Their 50% points agree to within 10%.",
             by_intervals(_collapse),
-            None,
+            Verdict.FAILS,
         ),
         Claim(
             "smaller-eta-fewer-measurements",
             "A smaller eta needs fewer measurements (Remark 3).",
             "Halving eta lowers the 50% point at every size.",
             by_intervals(lambda data: _eta_ratios(data, False)),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "measurements-proportional-to-eta",
             "The number of measurements is proportional to eta.",
             "Halving eta halves the 50% point, to within 10%, at every size.",
             by_intervals(lambda data: _eta_ratios(data, True)),
-            None,
+            Verdict.FAILS,
         ),
         Claim(
             "certain-at-twice-eta",
             "The probability of recovery equals one at theta = 2 eta.",
             "It is at least 0.97 on each of the nine curves.",
             by_intervals(_certain),
-            None,
-        ),
-        Claim(
-            "bound-12-suffices",
-            "Theorem 1: past the sample bound (12), recovery is highly probable.",
-            "It is at least 0.95 over the cells past the bound.",
-            by_intervals(_past_bound),
-            None,
+            Verdict.FAILS,
         ),
         agrees_with_prediction("zhang-fig1"),
     ],
@@ -159,7 +152,7 @@ def _partial_figures(data: xr.Dataset) -> dict[str, Figure]:
         "recovered_thresholded": "support after thresholding",
     }
     for column, n in zip(axes.T, BASES, strict=True):
-        part = select(data, n=n, wrong=slice(1, None))
+        part = select(data, n=n, wrong=[2, 4, 6, 24])
         triples = dict.fromkeys((c["k"], c["known"], c["wrong"]) for c in cells(part))
         for ax, (variable, text) in zip(column, criteria.items(), strict=True):
             plot_recovery(
@@ -226,35 +219,42 @@ FIG2 = Study(
             "Where the signs on S and V are right, soft thresholding at 5 gives the exact support.",
             NEVER,
             _implies("recovered", "recovered_thresholded", "such trials are not mended"),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "remark-5",
             "Remark 5: a correct known set needs fewer measurements than the plain Lasso.",
             "Its 50% point is lower.",
             by_intervals(_modified_cs),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "remark-6-i",
             "Remark 6(i): more correct indices in the known set need fewer measurements.",
             "The 50% point falls at every size.",
             _against_base([MORE_RIGHT], 0, 1),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "remark-6-ii",
             "Remark 6(ii): more wrong indices in the known set need more measurements.",
             "The 50% point rises at every size.",
             _against_base([MORE_WRONG], 1, np.inf),
-            None,
+            Verdict.HOLDS,
         ),
         Claim(
             "remark-6-iii",
             "Remark 6(iii): cases with equal n, k + |T_e| and eta k need equally many measurements.",
             "Their 50% points agree to within 5%.",
             _against_base(list(SAME), 0.95, 1.05),
-            None,
+            Verdict.HOLDS,
+        ),
+        Claim(
+            "bound-12-suffices",
+            "Theorem 1: past the sample bound (12), recovery is highly probable.",
+            "It is at least 0.95 over the cells past the bound.",
+            by_intervals(_past_bound),
+            Verdict.HOLDS,
         ),
         agrees_with_prediction("zhang-fig2"),
     ],

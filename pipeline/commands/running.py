@@ -130,9 +130,9 @@ def reproduce(
     if detach:
         _detach(session.spec, out)
         return
-    if quick:
+    if any(sweep.seeds < studies.full_seeds(name) for name, sweep in sweeps.items()):
         click.echo(
-            "This is a quick run, with a tenth of the trials. Without --quick it is extended."
+            "This is a quick run, with fewer trials than the papers'. A full one extends it."
         )
     with session:
         for name, sweep in sweeps.items():

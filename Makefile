@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/has-wl1lab
+	$(BIN)/wl1lab reproduce zhang-fig1 stojnic-fig3 stojnic-fig5 --seeds 30 --out results
+
+test: .venv/has-test
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/has-peers
+	$(BIN)/python benchmarks/run.py $(PARTS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-wl1lab: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[$*]'
+	touch $@

@@ -1,0 +1,166 @@
+"""Other solvers, each called in the fastest proper way that we know.
+
+A peer takes a `Case` and a tolerance, and returns a function of no arguments that solves it. What a
+careful user would prepare once, such as the memory layout, is done before that and is not timed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass
+class Case:
+    """The Lasso; basis pursuit if ``penalty`` is 0; over [0, 1] if ``box``."""
+
+    A: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    penalty: float
+    box: bool = False
+    x: np.ndarray | None = None
+
+    @property
+    def kind(self):
+        return "box" if self.box else "lasso" if self.penalty else "pursuit"
+
+    def unweighted(self):
+        """Most peers take no weights, so they are given the columns already divided by them."""
+        return self.A if (self.weights == 1).all() else np.asfortranarray(self.A / self.weights)
+
+
+def wl1lab(case, tolerance):
+    from wl1lab.solvers import basis_pursuit, weighted_lasso
+
+    weights = None if (case.weights == 1).all() else case.weights
+
+    def solve():
+        if case.penalty:
+            bounds = (0, 1) if case.box else None
+            solution = weighted_lasso(case.A, case.y, weights, penalty=case.penalty, bounds=bounds)
+        else:
+            solution = basis_pursuit(case.A, case.y, weights)
+        assert solution.certificate.unique  # So that the whole certificate is timed.
+        return solution.x
+
+    return solve
+
+
+def spams(case, tolerance):
+    import spams
+
+    A, y = case.unweighted(), np.asfortranarray(case.y[:, None])
+    penalty = case.penalty or tolerance * np.abs(case.y @ A).max()
+    options = {"lambda1": penalty, "mode": 2, "numThreads": 1, "max_length_path": 100 * len(y)}
+    return lambda: spams.lasso(y, D=A, **options).toarray()[:, 0] / case.weights
+
+
+def scikit_learn(case, tolerance):
+    from sklearn import config_context
+    from sklearn.linear_model import enet_path
+
+    A, alphas = case.unweighted(), np.array([case.penalty / len(case.y)])
+    options = {"precompute": False, "copy_X": False, "check_input": False, "max_iter": 10**5}
+
+    def solve():
+        with config_context(skip_parameter_validation=True):
+            path = enet_path(A, case.y, l1_ratio=1, alphas=alphas, tol=tolerance, **options)
+        return path[1][:, 0] / case.weights
+
+    return solve
+
+
+def celer(case, tolerance):
+    from celer import celer_path
+
+    options = {"alphas": [case.penalty / len(case.y)], "weights": case.weights, "prune": 1}
+    return lambda: celer_path(case.A, case.y, "lasso", tol=tolerance, **options)[1][:, 0]
+
+
+def skglm(case, tolerance):
+    from skglm.datafits import Quadratic
+    from skglm.penalties import WeightedL1
+    from skglm.solvers import AndersonCD
+    from skglm.utils.jit_compilation import compiled_clone
+
+    fit = compiled_clone(Quadratic())
+    cost = compiled_clone(WeightedL1(case.penalty / len(case.y), case.weights))
+    solver = AndersonCD(tol=tolerance, fit_intercept=False)
+
+    def solve():
+        fit.initialize(case.A, case.y)
+        return solver._solve(case.A, case.y, fit, cost)[0]
+
+    return solve
+
+
+def daqp(case, tolerance):
+    import daqp
+
+    n = len(case.weights)
+    empty, upper, lower, sense = np.zeros((0, n)), np.ones(n), np.zeros(n), np.zeros(n, np.intc)
+
+    def solve():
+        H, f = case.A.T @ case.A, case.penalty * case.weights - case.y @ case.A
+        return daqp.solve(H, f, empty, upper, lower, sense, eps_prox=1e-4, eta_prox=tolerance)[0]
+
+    return solve
+
+
+def piqp(case, tolerance):
+    import piqp
+
+    (m, n), A = case.A.shape, case.A
+
+    def solve():
+        solver = piqp.DenseSolver()
+        solver.settings.eps_abs = solver.settings.eps_duality_gap_abs = tolerance
+        solver.settings.eps_rel = solver.settings.eps_duality_gap_rel = tolerance
+        if case.box:
+            cost = case.penalty * case.weights - case.y @ A
+            solver.setup(np.asfortranarray(A.T @ A), cost, x_l=np.zeros(n), x_u=np.ones(n))
+            solver.solve()
+            return solver.result.x
+        # The dual of basis pursuit is the smaller problem.
+        limits = {"G": np.asfortranarray(A.T), "h_l": -case.weights, "h_u": case.weights}
+        solver.setup(np.zeros((m, m), order="F"), -case.y, **limits)
+        solver.solve()
+        return solver.result.z_u - solver.result.z_l
+
+    return solve
+
+
+def highs(case, tolerance):
+    from scipy.optimize import linprog
+
+    n, split = len(case.weights), np.hstack((case.A, -case.A))
+
+    def solve():
+        options = {"method": "highs-ds", "options": {"presolve": False}}
+        x = linprog(np.tile(case.weights, 2), A_eq=split, b_eq=case.y, **options).x
+        return x[:n] - x[n:]
+
+    return solve
+
+
+def cvxpy(case, tolerance):
+    import cvxpy as cp
+
+    def solve():
+        x = cp.Variable(len(case.weights), bounds=[0, 1] if case.box else None)
+        cost, misfit = cp.norm1(cp.multiply(case.weights, x)), case.A @ x - case.y
+        objective = cp.sum_squares(misfit) / 2 + case.penalty * cost if case.penalty else cost
+        problem = cp.Problem(cp.Minimize(objective), [] if case.penalty else [misfit == 0])
+        problem.solve(
+            solver="CLARABEL", max_threads=1, tol_gap_rel=tolerance, tol_gap_abs=tolerance
+        )
+        return x.value
+
+    return solve
+
+
+SUITED = {
+    "lasso": (spams, scikit_learn, celer, skglm, cvxpy),
+    "box": (daqp, piqp, cvxpy),
+    "pursuit": (spams, piqp, highs, cvxpy),
+}

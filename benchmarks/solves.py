@@ -1,0 +1,141 @@
+"""One solve through the public function, beside each peer that suits the problem."""
+
+import tracemalloc
+import warnings
+from time import perf_counter
+
+import numpy as np
+import peers
+from peers import Case
+
+import wl1lab
+from wl1lab.analysis import theory_penalty
+
+ACCURACY = 1e-6  # ||x - ours|| / ||ours|| for a peer's answer to count
+LADDER, SLOW_LADDER = [10.0**-power for power in range(3, 14)], [1e-10]
+SECONDS = 1.5  # for each solver on each workload, or one instance
+
+# (kind, n, m, k, weighted). The first nine were used in tuning; the rest were not.
+TUNED = [
+    *(
+        ("lasso", *size, False)
+        for size in ((512, 124, 10), (2048, 115, 19), (2048, 289, 19), (2048, 578, 19))
+    ),
+    ("box", 60, 30, None, True),
+    *(
+        ("pursuit", *size, False)
+        for size in ((200, 90, 33), (1000, 200, 49), (500, 250, 96), (500, 450, 305))
+    ),
+]
+FRESH = [
+    ("lasso", 300, 140, 14, True),
+    ("lasso", 5000, 700, 40, True),
+    ("box", 150, 70, None, True),
+    ("pursuit", 120, 70, 30, False),
+    ("pursuit", 350, 120, 25, True),
+    ("pursuit", 800, 560, 270, True),
+    ("pursuit", 3000, 400, 85, False),
+]
+LARGE = [("lasso", 10_000, 2000, 100, False), ("pursuit", 10_000, 2000, 350, False)]
+
+
+def case(kind, n, m, k, weighted, seed):
+    if kind == "box":  # Zhang et al.'s (25), as CBIR poses it.
+        trial = wl1lab.run_trial("cbir", n, None, m, seed, kind="spectrum", tau=0.15)
+        instance, solve = trial.instance, trial.recovery.iterations[0]
+        flipped, rest = instance.A * (1 - 2 * solve.centre), instance.y - instance.A @ solve.centre
+        return Case(flipped, rest, solve.weights, 0.05, box=True)
+    problem = {"noise_std": 0.5} if kind == "lasso" else {"amplitudes": "gaussian"}
+    instance = wl1lab.run_trial("omp", n, k, m, seed, **problem).instance
+    weights = np.random.default_rng(seed).uniform(0.7, 1.4, n) if weighted else np.ones(n)
+    penalty = theory_penalty(weights, instance.x != 0, m, noise_std=0.5) if kind == "lasso" else 0.0
+    return Case(instance.A, instance.y, weights, penalty)
+
+
+def timed(solve):
+    """Its answer and time. A quick solve is timed on its second run, as in a loop of its own."""
+    for _ in range(2):
+        start = perf_counter()
+        x = solve()
+        if (seconds := perf_counter() - start) > 0.05:
+            break
+    return x, seconds
+
+
+def at_equal_accuracy(peer, problem, exact, tolerances):
+    """The time at the loosest tolerance that is accurate on this instance, and that tolerance."""
+    for tolerance in tolerances:
+        x, seconds = timed(peer(problem, tolerance))
+        if np.linalg.norm(x - exact) <= ACCURACY * np.linalg.norm(exact):
+            return seconds, tolerance
+    return seconds, None
+
+
+def race(workload, rivals):
+    """Our mean time; each peer's, on the same instances, over ours; and its share of misses."""
+    example = case(*workload, seed=7000)  # It warms each up, and shows which tolerances to try.
+    exact, ladders = peers.wl1lab(example, None)(), {}
+    for peer in rivals:
+        ladder = SLOW_LADDER if peer in (peers.cvxpy, peers.highs) else LADDER
+        enough = at_equal_accuracy(peer, example, exact, ladder)[1] or ladder[-1]
+        ladders[peer] = [tolerance for tolerance in ladder if tolerance <= 11 * enough]
+    ours, theirs = [], {peer: [] for peer in rivals}
+    for seed in range(7001, 7201):
+        running = [peer for peer in rivals if sum(time for time, _ in theirs[peer]) < SECONDS]
+        if not running:
+            break
+        problem = case(*workload, seed=seed)
+        exact, seconds = timed(peers.wl1lab(problem, None))
+        ours.append(seconds)
+        for peer in running:
+            theirs[peer].append(at_equal_accuracy(peer, problem, exact, ladders[peer]))
+    ratios = {
+        p: sum(time for time, _ in runs) / sum(ours[: len(runs)]) for p, runs in theirs.items()
+    }
+    misses = {
+        p: np.mean([tolerance is None for _, tolerance in runs]) for p, runs in theirs.items()
+    }
+    return np.mean(ours), ratios, misses
+
+
+def table(workloads, without=()):
+    print("| Workload (n, m, k) | wl1lab, ms | Fastest peer | Other peers |\n|---|---|---|---|")
+    best = []
+    for workload in workloads:
+        kind, *size, weighted = workload
+        ours, ratios, misses = race(workload, [p for p in peers.SUITED[kind] if p not in without])
+        ranked = sorted(ratios, key=ratios.get)
+        names = [
+            f"{p.__name__} {ratios[p]:.{1 if ratios[p] < 30 else 0}f}x"
+            + "*" * int(misses[p] > 0.05)
+            for p in ranked
+        ]
+        shape = ", ".join(str(value) for value in size if value)
+        print(
+            f"| {'weighted ' * weighted}{kind} ({shape}) | {1e3 * ours:.3g} | {names[0]} | {', '.join(names[1:])} |",
+            flush=True,
+        )
+        best.append(ratios[ranked[0]])
+    print(f"\nGeometric mean over the fastest peers: {np.exp(np.mean(np.log(best))):.1f}x\n")
+
+
+def main():
+    warnings.simplefilter("ignore")
+    print(
+        f"A ratio is a peer's time over ours; * marks one that missed an accuracy of {ACCURACY:g} in over 5% of the instances.\n"
+    )
+    table(TUNED)
+    table(FRESH)
+
+
+def large():
+    warnings.simplefilter("ignore")
+    table(LARGE, without=(peers.cvxpy, peers.highs, peers.piqp))
+    for workload in LARGE:
+        problem = case(*workload, seed=1)
+        tracemalloc.start()
+        peers.wl1lab(problem, None)()
+        print(
+            f"{workload[0]}: peak memory {1 + tracemalloc.get_traced_memory()[1] / problem.A.nbytes:.2f} times A, with A"
+        )
+        tracemalloc.stop()

@@ -1,0 +1,40 @@
+import os
+
+import matplotlib
+import pytest
+from hypothesis import settings
+
+import wl1lab
+from wl1lab.cluster import Local, open_cluster
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+def require(available, what):
+    """Skip without a system tool; but CI, which installs them all, must never skip."""
+    if not available:
+        (pytest.fail if os.environ.get("WL1LAB_SKIP_NOTHING") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def client():
+    with open_cluster(Local(2)) as cluster:
+        yield cluster.client
+
+
+@pytest.fixture
+def run(client, tmp_path):
+    """Run a sweep on the shared cluster, into a store of this test's."""
+
+    def run(sweep, name="store.zarr", **options):
+        return wl1lab.run(sweep, tmp_path / name, client, progress=False, **options)
+
+    return run
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

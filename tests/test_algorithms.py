@@ -1,0 +1,137 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import fisher_exact
+from support import small
+
+import wl1lab
+from wl1lab import solvers
+from wl1lab.analysis import recovery
+
+NOISE = 0.05**0.5
+# An independent implementation's recoveries in 1,000 trials, at tau = 0.1 and 0.2, m = 24 and 30.
+REFERENCE = {
+    "bpdn": (172, 654, 44, 345),
+    "cbir": (470, 863, 43, 366),
+    "sdrl1": (223, 753, 63, 479),
+    "irl1": (205, 720, 57, 447),
+    "isd": (163, 648, 50, 411),
+    "bprl1": (616, 934, 88, 533),
+    "bprl1(variant=lagged)": (764, 958, 421, 825),
+    "box_l1": (606, 937, 606, 937),
+    "ep(trust=1)": (976, 997, 796, 956),
+    "ep(trust=0)": (886, 979, 886, 979),
+}
+
+
+def spectrum(seed, m=24):
+    return wl1lab.run_trial("bpdn", 60, None, m, seed, kind="spectrum", tau=0.15).instance
+
+
+def test_the_counts_agree_with_an_independent_implementation(run):
+    algorithms = [
+        *(name for name in REFERENCE if "(" not in name),
+        "ep",
+        {"name": "bprl1", "variant": "lagged"},
+        {"name": "ep", "trust": [1, 0]},
+    ]
+    problem = {"kind": "spectrum", "n": 60, "tau": [0.1, 0.2], "m": [24, 30]}
+    counts = recovery(run(wl1lab.Sweep(seeds=400, problem=problem, algorithm=algorithms))).successes
+    for label, expected in REFERENCE.items():
+        for ours, theirs in zip(counts.sel(algorithm=label).values, expected, strict=True):
+            assert fisher_exact([[ours, 400 - ours], [theirs, 1000 - theirs]]).pvalue > 0.01 / 40, (
+                label
+            )
+    better = counts.sel(algorithm=["ep(trust=1)", "ep(trust=0)"]).max("algorithm")
+    assert (counts.sel(algorithm="ep") >= better - 0.03 * 400).all()
+
+
+@pytest.mark.parametrize("variant", ["printed", "lagged"])
+@pytest.mark.parametrize("seed", range(3))
+def test_bprl1_follows_algorithm_1_as_written(variant, seed):
+    instance = spectrum(seed)
+    A, y, belief = instance.A, instance.y, instance.belief
+    result = solvers.bprl1(A, y, belief, noise_std=NOISE, variant=variant)
+    guess = signer = 1.0 * (belief >= 0.5)
+    for iteration in result.iterations:
+        odds = np.log((1 - belief) / belief)
+        weights = (1 - 2 * signer) * odds if variant == "lagged" else np.abs(odds)
+        e = cp.Variable(60, bounds=[0, 1])
+        loss = cp.sum_squares(y - A @ guess - (A * (1 - 2 * guess)) @ e) / 2
+        cp.Problem(cp.Minimize(loss + 0.05 * weights @ e)).solve(
+            solver="CLARABEL", tol_gap_abs=1e-12, tol_gap_rel=1e-12
+        )
+        assert_allclose(iteration.weights, weights, atol=1e-3)
+        signer, guess, belief = guess, np.abs(guess - (e.value >= 0.5)), (belief + e.value) / 2
+        assert_array_equal(iteration.estimate, guess)
+    assert len(result.iterations) == 10 or np.array_equal(guess, signer)
+
+
+@pytest.mark.parametrize("name", ["bpdn", "cbir", "irl1", "sdrl1", "bprl1"])
+def test_the_back_ends_give_the_same_estimates(name):
+    for instance in map(spectrum, range(3)):
+        data = instance.A, instance.y, instance.belief
+        ours, theirs = (
+            getattr(solvers, name)(*data, noise_std=NOISE, backend=b) for b in ("native", "cvxpy")
+        )
+        assert ours.status == theirs.status == "optimal"
+        assert_array_equal(ours.x, theirs.x)
+
+
+def test_irl1_uses_the_weights_of_equation_36():
+    instance = wl1lab.run_trial("omp", 50, 14, 25, 0, amplitudes="gaussian").instance
+    first, second = solvers.irl1(instance.A, instance.y, p=0.5, rho=0.2, max_solves=2).iterations
+    weights = (np.abs(first.estimate) + 0.2) ** -0.5
+    assert_allclose(second.weights, weights / weights.max())
+
+
+@pytest.mark.parametrize("noise_std", [0, 0.02])
+def test_reweighting_beats_l1_on_signed_signals(run, noise_std):
+    criterion = {"criterion": {"name": "relative_error", "tolerance": 0.03}}
+    sweep = small(
+        60,
+        ["bpdn", "irl1", "sdrl1", "isd"],
+        criterion,
+        n=100,
+        k=22,
+        m=50,
+        amplitudes="gaussian",
+        noise_std=noise_std,
+    )
+    plain, *reweighted = run(sweep).recovered.mean(["cell", "seed"]).values
+    assert min(reweighted) > plain + 0.15
+
+
+def test_omp_picks_what_least_squares_would():
+    instance = wl1lab.run_trial("omp", 60, 9, 20, 0, noise_std=0.3).instance
+    A, y, support, residual = instance.A, instance.y, [], instance.y
+    for _ in range(9):
+        support.append(np.argmax(np.abs(residual @ A) / np.linalg.norm(A, axis=0)))
+        values = np.linalg.lstsq(A[:, support], y)[0]
+        residual = y - A[:, support] @ values
+    assert_allclose(solvers.omp(A, y, k=9).x[support], values)
+
+
+@pytest.mark.parametrize("name", ["omp", "htp"])
+def test_greedy_methods_recover_easy_signals_and_not_impossible_ones(name):
+    assert all(wl1lab.run_trial(name, 200, 5, 100, seed).recovered for seed in range(10))
+    assert not any(wl1lab.run_trial(name, 200, 20, 22, seed).recovered for seed in range(10))
+    assert not getattr(solvers, name)(np.eye(3), np.zeros(3), k=2).x.any()
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda A, y: solvers.cbir(A, y, [0.5, 2], noise_std=1), "probabilities"),
+        (lambda A, y: solvers.bprl1(A, y, [0.5, 0.5], noise_std=0), "noise_std"),
+        (lambda A, y: solvers.irl1(A, y, noise_std=0.1), "need a penalty"),
+        (lambda A, y: solvers.irl1(A, y, p=2), "p=2"),
+        (lambda A, y: solvers.isd(A, y, max_solves=0), "max_solves"),
+        (lambda A, y: solvers.ep(A, y, density=1, noise_std=1), "density"),
+        (lambda A, y: solvers.omp(A, y, k=3), "2 columns"),
+    ],
+)
+def test_bad_options_are_named(call, words):
+    with pytest.raises(solvers.InputError, match=words):
+        call(np.eye(2), np.ones(2))

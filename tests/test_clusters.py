@@ -1,0 +1,106 @@
+import shlex
+import subprocess
+import urllib.request
+
+import pytest
+from distributed import Client, LocalCluster, Security
+from support import SWEEP, assert_same_results, cli, small
+
+import wl1lab
+from wl1lab.cluster import Local, job_script, open_cluster
+from wl1lab.pipeline.cluster_file import read_cluster
+
+SITE = 'kind = "slurm"\njobs = 2\ncores = 1\nmemory = "2GB"\nwalltime = "00:10:00"\n'
+
+
+def test_a_running_scheduler_is_joined_by_client_or_by_tls_files(run, here):
+    security = Security.temporary()
+    (here / "cert.pem").write_text(security.tls_client_cert)
+    (here / "key.pem").write_text(security.tls_client_key)
+    (here / "s.toml").write_text(SWEEP)
+    options = {
+        "n_workers": 1,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with (
+        LocalCluster(security=security, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        files = 'tls_ca_file = "cert.pem"\ntls_cert = "cert.pem"\ntls_key = "key.pem"'
+        (here / "site.toml").write_text(f'address = "{cluster.scheduler_address}"\n{files}')
+        assert cli("run", "s.toml", "--store", "file.zarr", "--cluster", "site.toml").exit_code == 0
+        given = wl1lab.run("s.toml", store="client.zarr", client=client, progress=False)
+        assert client.submit(sum, [1, 2]).result() == 3
+    assert_same_results(given, run(small()))
+    assert_same_results(given, wl1lab.open_store("file.zarr"))
+
+
+def test_a_dashboard_is_there_on_request_and_only_on_loopback():
+    with open_cluster(Local(1, dashboard=True)) as cluster:
+        assert cluster.dashboard.startswith("http://127.0.0.1:")
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        assert b"Dask" in direct.open(cluster.dashboard).read()
+
+
+def test_the_dry_run_prints_the_job_script(here):
+    (here / "s.toml").write_text(SWEEP)
+    extra = 'partition = "long"\naccount = "lab"\nprologue = ["module load python"]\n'
+    (here / "site.toml").write_text(
+        SITE + extra + 'extra_directives = ["--qos=low"]\nskip_directives = ["--mem"]'
+    )
+    text = cli("run", "s.toml", "--store", "s.zarr", "--cluster", "site.toml", "--dry-run").stdout
+    for line in (
+        "#SBATCH -p long",
+        "#SBATCH -A lab",
+        "#SBATCH -t 00:10:00",
+        "#SBATCH --qos=low",
+        "module load python",
+    ):
+        assert line in text.splitlines()
+    assert "--mem=" not in text
+    assert "36 trials to run" in text
+    assert "of CPU time" in text
+
+
+def test_text_in_a_job_script_stays_text(here):
+    python = here / "my $(touch sprung) 'python"
+    python.write_text('#!/bin/sh\nprintf "%s\\n" "$@"')
+    python.chmod(0o755)
+    (here / "site.toml").write_text(
+        f'{SITE}python = "{python}"\nshared_directory = "a b;`touch sprung`"'
+    )
+    script = job_script(read_cluster(here / "site.toml"), "name")
+    arguments = subprocess.check_output(["bash"], input=script, text=True).splitlines()
+    assert str(here / "a b;`touch sprung`/name") in arguments
+    assert shlex.split(script.splitlines()[-1])[1] == str(python)
+    assert not (here / "sprung").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("slurm", "pbs", "unknown kind 'pbs'"),
+        ("jobs", "job", "did you mean 'jobs'"),
+        ('"2GB"', "2", "with its unit"),
+        ('"2GB"', '"100MB"', "at least 500MB"),
+        ('"00:10:00"', '"ten"', "give a time"),
+        ("jobs = 2", 'partition = "a; touch sprung"', "not allowed"),
+        ("jobs = 2", 'extra_directives = ["--qos=a\\ntouch sprung"]', "not allowed"),
+    ],
+)
+def test_a_bad_cluster_file_is_refused(here, old, new, words):
+    (here / "s.toml").write_text(SWEEP)
+    (here / "site.toml").write_text(SITE.replace(old, new))
+    result = cli("run", "s.toml", "--store", "s.zarr", "--cluster", "site.toml")
+    assert (result.exit_code, words in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("90", 5400), ('"2:30"', 150), ("01:02:03", 3723), ('"1-2"', 93600), ('"1-00:30"', 88200)],
+)
+def test_walltimes_read_as_slurm_reads_them(here, text, seconds):
+    (here / "site.toml").write_text(SITE.replace('"00:10:00"', text))
+    assert read_cluster(here / "site.toml").walltime == seconds

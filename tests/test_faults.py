@@ -1,0 +1,163 @@
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import kills
+import numpy as np
+import psutil
+import pytest
+from support import (
+    SWEEP,
+    assert_same_results,
+    cli,
+    done,
+    finish,
+    rows,
+    slow_sweep,
+    small,
+    spawn,
+    wait_for,
+)
+
+import wl1lab
+from wl1lab import analysis
+from wl1lab.cluster import Local
+
+
+def assert_resumes(run, sweep_file, truth):
+    assert_same_results(run(sweep_file), run(truth, "truth.zarr"))
+
+
+def test_a_killed_driver_loses_nothing_and_lies_about_nothing(tmp_path):
+    assert kills.survive(3, tmp_path)[0] >= 3
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_the_results_and_says_how_to_resume(run, tmp_path, number):
+    (sweep, truth), store = slow_sweep(tmp_path, 150), tmp_path / "store.zarr"
+    process = spawn("run", sweep, "--store", store, "--workers", 1, start_new_session=True)
+    saved = wait_for(lambda: done(store))
+    children = psutil.Process(process.pid).children(recursive=True)
+    time.sleep(1.5)  # Too soon for the next flush, so only the stop can have saved these.
+    os.killpg(process.pid, number)
+    status, text = finish(process)
+    assert status == 128 + number
+    assert f"To resume: wl1lab run {sweep} --store {store}" in text
+    assert saved < done(store) < 450
+    assert not any(child.is_running() for child in children)
+    assert_resumes(run, sweep, truth)
+
+
+def test_a_running_sweep_survives_a_killed_worker_and_bars_a_second_writer(run, tmp_path):
+    (sweep, truth), store = slow_sweep(tmp_path, 200), tmp_path / "store.zarr"
+    expected = run(truth, "truth.zarr")
+    process = spawn("run", sweep, "--store", store, "--workers", 2)
+    wait_for(lambda: done(store))
+    driver = psutil.Process(process.pid)
+    assert [
+        c for p in (driver, *driver.children(recursive=True)) for c in p.net_connections("inet")
+    ] == []
+    second = cli("run", sweep, "--store", store)
+    assert second.exit_code == 2
+    assert f"being written by process {process.pid}" in second.stderr
+    assert "not run" in cli("summary", store).stdout
+    driver.children()[0].kill()
+    while process.poll() is None:
+        kills.assert_no_wrong_value(store, expected)
+        time.sleep(0.1)
+    assert finish(process)[0] == 0
+    assert_same_results(wl1lab.open_store(store), expected)
+
+
+def test_workers_end_with_a_killed_driver_even_inside_compiled_code(tmp_path):
+    code = f"import ctypes\ndef recover(A, y):\n    open({str(tmp_path / 'in')!r}, 'w')\n    ctypes.PyDLL(None).sleep(999)"
+    (tmp_path / "stuck.py").write_text(code)
+    (tmp_path / "s.toml").write_text(SWEEP.replace("basis_pursuit", "stuck.py:recover"))
+    process = spawn("run", tmp_path / "s.toml", "--store", tmp_path / "s.zarr", "--workers", 1)
+    wait_for((tmp_path / "in").exists)
+    (child,) = psutil.Process(process.pid).children()
+    process.kill()
+    process.communicate(timeout=20)
+    wait_for(lambda: not child.is_running() or child.status() == "zombie", 20)
+
+
+def test_a_full_disk_stops_the_run_and_harms_nothing(run, tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk]
+    if os.geteuid() or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("needs the right to mount a small disk")
+    try:
+        (sweep, truth), store = slow_sweep(tmp_path, 150), disk / "store.zarr"
+        process = spawn("run", sweep, "--store", store, "--workers", 1)
+        wait_for(lambda: done(store))
+        with pytest.raises(OSError, match="No space"):
+            (disk / "filler").write_bytes(bytes(2**22))
+        status, text = finish(process)
+        assert status == 1
+        assert "No space left on device" in text
+        assert "To resume" in text
+        (disk / "filler").unlink()
+        assert_same_results(run(sweep, "disk/store.zarr"), run(truth, "truth.zarr"))
+    finally:
+        subprocess.run(["umount", "-l", disk], check=True)
+
+
+def test_each_way_that_a_trial_can_die_is_recorded_and_can_be_retried(tmp_path):
+    sweep = small(algorithm="omp", m=20)
+    victims = {sweep.trial("omp", 0, seed).instance.y[0]: seed for seed in range(7)}
+    mended = tmp_path / "mended"
+
+    def fragile(A, y):
+        seed = None if mended.exists() else victims.get(y[0])
+        if seed == 0:
+            raise ArithmeticError("too hard")
+        if seed == 1:
+            ctypes.string_at(0)
+        if seed == 2:
+            time.sleep(60)
+        if seed == 3:
+            np.empty(2**50)
+        if seed == 4:
+            hoard = np.ones(2**27)
+            time.sleep(len(hoard))
+        if seed == 5:
+            os._exit(7)
+        if seed == 6:
+            sys.exit("bye")
+        return wl1lab.solvers.basis_pursuit(A, y).x
+
+    sweep, store = (
+        small(12, [fragile, "basis_pursuit"], {"time_limit": 3}, m=20),
+        tmp_path / "s.zarr",
+    )
+    with pytest.warns(UserWarning, match="no verdict"):
+        data = wl1lab.run(sweep, store, cluster=Local(2, 700_000_000), progress=False)
+    first = data.isel(algorithm=0, cell=0)
+    assert first.status.values.tolist() == [3, 5, 4, 6, 6, 5, 3, 1, 1, 1, 1, 1]
+    words = [
+        "ArithmeticError: too hard",
+        "Segmentation",
+        "time limit of 3 s",
+        "MemoryError",
+        "0.7 GB",
+        "status 7",
+        "bye",
+    ]
+    assert all(word in message for word, message in zip(words, first.message.values, strict=False))
+    assert first.recovered[:7].isnull().all()
+    assert (data.status[1] == 1).all()
+    row = rows(cli("summary", store, "--csv").stdout)[0]
+    assert [
+        row[name] for name in ("trials", "error", "timeout", "crashed", "out_of_memory")
+    ] == list("52122")
+    assert "2 error, 1 timeout" in " ".join(analysis.plot_recovery(data).get_xlabel().split())
+
+    mended.touch()
+    again = wl1lab.run(sweep, store, retry=True, progress=False)
+    assert again.recovered[0].values.tolist() == again.recovered[1].values.tolist()
+    assert int((again.run == 1).sum()) == 7
+    assert not "".join(again.message.values.ravel())

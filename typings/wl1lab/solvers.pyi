@@ -1,0 +1,1 @@
+from solvers import *  # noqa: F403
