@@ -14,7 +14,7 @@ FALSE_ALARMS = 0.01  # over all the tests of one comparison together
 
 @dataclass(frozen=True)
 class Difference:
-    """A significant difference in one cell, or with ``cell`` None in an algorithm's cells pooled."""
+    """A significant difference in one cell or, if ``cell`` is None, over all of them."""
 
     algorithm: int
     cell: int | None
@@ -38,7 +38,7 @@ def differences(first: Floats, second: Floats) -> list[Difference]:
     )
 
     pooled = (s1 + s2) / total
-    # Cells may share instances, so the variance is also measured across seeds, and the larger taken.
+    # Cells may share instances, so also measure the variance across seeds, and take the larger.
     scores = [
         np.nansum((side - pooled[..., None]) * (other / total)[..., None], axis=1)
         for side, other in ((first, n2), (second, n1))

@@ -10,7 +10,7 @@ from .weighting import Floats
 def exact_interval(
     successes: ArrayLike, trials: ArrayLike, level: float = 0.95
 ) -> tuple[Floats, Floats]:
-    """Clopper and Pearson's interval, which covers at least as often as it says. NaN without trials."""
+    """Clopper and Pearson's interval, which covers at least as often as it says."""
     if not 0 < level < 1:
         raise ValueError(f"level={level} must lie between 0 and 1")
     s, n, tail = np.asarray(successes, float), np.asarray(trials, float), (1 - level) / 2

@@ -151,4 +151,4 @@ def error_bound(
 def soft_threshold(x: ArrayLike, threshold: float) -> Floats:
     """Shrink each entry towards zero by ``threshold``: (14)."""
     values = np.asarray(x, float)
-    return values - np.clip(values, -threshold, threshold)
+    return np.asarray(values - np.clip(values, -threshold, threshold))

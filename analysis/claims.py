@@ -167,7 +167,7 @@ def ratio(
 
 
 def never(counterexamples: int, trials: int, what: str) -> tuple[Verdict, list[str]]:
-    """For a statement about every instance: one counterexample refutes it; 300 trials bear it out."""
+    """The test of a statement about every instance; see `NEVER`."""
     verdict = (
         Verdict.FAILS if counterexamples else Verdict.HOLDS if trials >= 300 else Verdict.UNDECIDED
     )
@@ -190,7 +190,7 @@ def _agreement(data: xr.Dataset) -> tuple[Verdict, list[str]]:
 def agrees_with_prediction(study: str) -> Claim:
     return Claim(
         f"{study}-prediction",
-        "The simulation agrees with the finite-n prediction (a check of this program, not of a paper).",
+        "The simulation agrees with the finite-n prediction. This checks the program.",
         "Goodness of fit at the 1% level. It holds only if an excess of 0.03 would be significant.",
         _agreement,
         Verdict.HOLDS,

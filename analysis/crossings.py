@@ -22,7 +22,7 @@ CURVATURE = 0.1  # the prior's standard deviation, in probits per squared probit
 
 @dataclass(frozen=True)
 class Crossing:
-    """All NaN if the curve never crosses. An end of the interval that the data leave open is infinite.
+    """All NaN if the curve never crosses. An end that the data leave open is infinite.
 
     ``influence`` is how the estimate moves with each point's number of successes, and ``width`` how
     far the curve takes to rise by one probit. They are None where the curve jumps between points.
@@ -38,7 +38,7 @@ class Crossing:
 def _probit(
     design: Floats, successes: Floats, trials: Floats, start: Floats, ridge: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Fisher scoring. Returns the coefficients, their covariance and their response to successes."""
+    """Fisher scoring: the coefficients, their covariance and their response to successes."""
     beta = start
     for _ in range(60):
         z = np.clip(design @ beta, -6, 6)

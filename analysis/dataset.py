@@ -84,12 +84,13 @@ def curves(data: "Dataset", along: str) -> tuple[list[str], list[list[int]]]:
     if along not in names or isinstance(rows[0][along], str):
         raise KeyError(f"along={along!r} must be a numeric coordinate: one of {', '.join(names)}")
     # Some values move with others: the known set with k, and k with the density.
-    followers = {
+    moves_with: dict[str, list[tuple[str, ...]]] = {
         "k": [("known",), ("known", "wrong"), ("known_fraction",), ("known_fraction", "wrong")],
         "known": [("known_fraction",), ("known_fraction", "wrong")],
         "known_fraction": [("known",), ("known", "wrong")],
         "density": [("k",)],
-    }.get(along, [()])
+    }
+    followers = moves_with.get(along, [()])
     options = [[name for name in names if name not in (along, *moving)] for moving in followers]
     sound = [keys for keys in options if len(_groups(rows, [*keys, along])) == len(rows)]
     keys = min(sound or options[:1], key=lambda keys: len(_groups(rows, keys)))

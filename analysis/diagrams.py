@@ -49,9 +49,8 @@ def plot_thresholds(
 
 def _edges(centres: Floats, lone: float) -> Floats:
     gaps = np.diff(centres) if len(centres) > 1 else np.array([lone])
-    return np.r_[
-        centres[0] - gaps[0] / 2, centres[:-1] + np.diff(centres) / 2, centres[-1] + gaps[-1] / 2
-    ]
+    ends = centres[0] - gaps[0] / 2, centres[-1] + gaps[-1] / 2
+    return np.concatenate((ends[:1], centres[:-1] + np.diff(centres) / 2, ends[1:]))
 
 
 def _pattern(data: xr.Dataset) -> dict[str, Any] | None:

@@ -58,7 +58,7 @@ def _blocks(samples: int, width: float) -> list[int]:
 def _sizes(m: ArrayLike) -> NDArray[np.int64]:
     sizes = np.asarray(m)
     if not np.all((sizes >= 1) & (sizes % 1 == 0)):
-        raise ValueError(f"m={m} must be whole numbers, at least 1")
+        raise ValueError(f"m={sizes} must be whole numbers, at least 1")
     return sizes.astype(np.int64)
 
 
@@ -139,7 +139,7 @@ def lasso_probability(
 ) -> Prediction:
     """The probability that the weighted Lasso finds the true signs, with ``m`` Gaussian rows.
 
-    ``penalty`` follows (19) with ``phi`` unless it is given. ``amplitudes`` are the nonzero entries,
+    ``penalty`` follows (19) with ``phi`` unless given. ``amplitudes`` are the nonzero entries,
     in the order of their indices, or their common size. With ``partial``, entries of zero weight
     off the support are not judged (Lemma 3); without it, any such entry makes the probability zero.
 
@@ -152,7 +152,8 @@ def lasso_probability(
     groups, on_support = Groups.of(values, support), values[support_mask(support, len(values))]
     if penalty is None:
         penalty = np.reshape(
-            [rule_penalty(groups, rows, noise_std, phi) for rows in sizes.flat], sizes.shape
+            [rule_penalty(groups, rows, noise_std, phi) for rows in sizes.ravel().tolist()],
+            sizes.shape,
         )
     penalties = np.broadcast_to(np.asarray(penalty, float), sizes.shape)
     if not (
@@ -201,8 +202,9 @@ def _face_dimensions(
         return fixed
     start, typical = _least_scale(groups, nonnegative), np.float32(best_scale(groups, nonnegative))
     tails, parts = tail_moments(start * weights, nonnegative)[0], []
-    counts, weights, tails = (values[counts * tails > 1e-12] for values in (counts, weights, tails))
-    for count in _blocks(samples, counts @ tails + len(counts)):
+    possible = counts * tails > 1e-12
+    counts, weights, tails = counts[possible], weights[possible], tails[possible]
+    for count in _blocks(samples, float(counts @ tails) + len(counts)):
         drawn = rng.binomial(counts, tails, (count, len(counts)))
         lengths = drawn.sum(axis=1) + 1  # One inert entry more, so that no sample is empty.
         starts, repeats = np.cumsum(lengths) - lengths, np.c_[np.ones(count, int), drawn].ravel()
@@ -246,7 +248,7 @@ def pursuit_chances(
     squares, sizes = groups.support_squares(), m.ravel()
     least = groups.k + groups.wrong_zeros()
     if squares == np.inf or (squares == 0 and not (nonnegative and groups.wrong_zeros())):
-        certain = (sizes >= least) * float(squares == 0)
+        certain = np.where((sizes >= least) & (squares == 0), 1.0, 0.0)
         return _shaped(certain, certain, 1, m)
     packed = np.concatenate((groups.inside, groups.outside, groups.weights)).astype(float).tobytes()
     values, shares, count, narrow = _face_distribution(packed, nonnegative, samples, seed)
@@ -284,7 +286,7 @@ def least_measurements(
 ) -> float:
     """The least m from ``start`` on at which ``predict(m)`` reaches ``probability``, or inf.
 
-    ``predict`` must take an array of m, as ``partial(lasso_probability, weights, support, ...)`` does.
+    ``predict`` must take an array of m.
 
     Examples
     --------

@@ -27,7 +27,7 @@ def _unfinished(counts: xr.Dataset, full: bool) -> list[str]:
 
 
 def _attempted(counts: xr.Dataset) -> np.ndarray:
-    return np.any([counts[name].values for name in ("trials", *UNFINISHED)], axis=0)
+    return np.asarray(sum(counts[name].values for name in ("trials", *UNFINISHED))) > 0
 
 
 def summary_table(

@@ -68,7 +68,7 @@ def plot_recovery(
 ) -> Axes:
     """Recovery curves with exact 95% intervals, one for each algorithm and curve.
 
-    ``x`` is a coordinate, or ``"m/n"``, ``"theta"``, ``"rescaled_m"`` or ``"noise_variance"``. Where
+    ``x`` is a coordinate, ``"m/n"``, ``"theta"``, ``"rescaled_m"`` or ``"noise_variance"``. Where
     ``theory`` applies, a line is the finite-n prediction and a dotted one the asymptotic threshold.
     ``names`` replace the legend's labels.
     """

@@ -165,7 +165,7 @@ def _shift(
             gain * np.nan_to_num(values - np.nanmean(values)) if gain else np.zeros(len(values))
             for values, gain in zip(row[:2], row[2:], strict=True)
         ]
-        pairs = max(np.count_nonzero(terms[0] - terms[1]), 2)
+        pairs = max(int(np.count_nonzero(terms[0] - terms[1])), 2)
         variance += np.sum((terms[0] - terms[1]) ** 2) * pairs / (pairs - 1)
     half = ndtri((1 + level) / 2) * np.sqrt(variance)
     return shift, shift - half, shift + half
@@ -179,7 +179,7 @@ def shifts(
     along: str = "m",
     level: float = 0.95,
 ) -> xr.Dataset:
-    """How far each other algorithm's 50% point lies from the baseline's: ``shift``, ``low``, ``high``.
+    """The ``shift`` of each other algorithm's 50% point, with ``low`` and ``high``.
 
     A negative shift along m means fewer measurements. The interval is by the delta method, and
     gains from the pairing of the trials.

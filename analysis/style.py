@@ -90,7 +90,7 @@ def shared_legend(figure: Figure, columns: int = 5) -> None:
 
 
 def save_figure(figure: Any, stem: str | PathLike[str]) -> list[Path]:
-    """Write ``stem.png`` and ``stem.pdf``, the latter with the TrueType fonts that journals ask for."""
+    """Write ``stem.png``, and ``stem.pdf`` with the TrueType fonts that journals ask for."""
     paths = [Path(f"{stem}.{suffix}") for suffix in ("png", "pdf")]
     with mpl.rc_context({"pdf.fonttype": 42}):
         figure.savefig(paths[0], dpi=150)

@@ -96,7 +96,7 @@ def _criterion(data: xr.Dataset, variable: str) -> Values:
 
 
 def _each_curve(data: xr.Dataset) -> Iterator[tuple[int, int, list[int], Values, Values]]:
-    """Each algorithm's place and each curve's, with its cells, its first cell and the definition."""
+    """The algorithm's place, the curve's, its cells' places, its first cell and the algorithm."""
     rows, algorithms, groups = cells(data), definition(data)["algorithms"], curves(data, "m")[1]
     for a, label in enumerate(labels(data)):
         for c, group in enumerate(groups):

@@ -1,6 +1,6 @@
 """Asymptotic thresholds of weighted basis pursuit, all from one formula.
 
-The statistical dimension of weighted l1 (Amelunxen, Lotz, McCoy and Tropp), with g standard normal::
+The statistical dimension of weighted l1 (Amelunxen, Lotz, McCoy and Tropp), for a normal g::
 
     m* = min over t >= 0 of  sum_{i in S} (1 + t^2 w_i^2) + sum_{i not in S} E (|g| - t w_i)_+^2
 
@@ -35,7 +35,7 @@ def best_scale(groups: Groups, nonnegative: bool) -> float:
         tail, excess, _ = tail_moments(t * weights, nonnegative)
         curvature = on_support + counts @ (weights**2 * tail)
         step = (counts @ (weights * excess) - t * on_support) / curvature
-        t += step
+        t += float(step)
         if step <= 1e-13 * t:
             break
     return t

@@ -48,7 +48,8 @@ class Groups:
         values = checked_weights(weights)
         mask = support_mask(support, len(values))
         distinct, group = np.unique(values, return_inverse=True)
-        return cls(np.bincount(group, mask), np.bincount(group, ~mask), distinct)
+        inside, outside = (np.bincount(group, side).astype(float) for side in (mask, ~mask))
+        return cls(inside, outside, distinct)
 
     @classmethod
     def known_set(cls, n: float, k: float, known: float, wrong: float, weight: float) -> Self:

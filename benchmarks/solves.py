@@ -1,12 +1,12 @@
 """One solve through the public function, beside each peer that suits the problem."""
 
 import tracemalloc
-import warnings
 from time import perf_counter
 
 import numpy as np
 import peers
 from peers import Case
+from timing import row
 
 import wl1lab
 from wl1lab.analysis import theory_penalty
@@ -99,43 +99,34 @@ def race(workload, rivals):
 
 
 def table(workloads, without=()):
-    print("| Workload (n, m, k) | wl1lab, ms | Fastest peer | Other peers |\n|---|---|---|---|")
+    row("Workload (n, m, k)", "wl1lab, ms", "Fastest peer", "Other peers", header=True)
     best = []
     for workload in workloads:
         kind, *size, weighted = workload
         ours, ratios, misses = race(workload, [p for p in peers.SUITED[kind] if p not in without])
         ranked = sorted(ratios, key=ratios.get)
         names = [
-            f"{p.__name__} {ratios[p]:.{1 if ratios[p] < 30 else 0}f}x"
-            + "*" * int(misses[p] > 0.05)
+            f"{p.__name__} {ratios[p]:.{1 if ratios[p] < 30 else 0}f}x{'*' * int(misses[p] > 0.05)}"
             for p in ranked
         ]
-        shape = ", ".join(str(value) for value in size if value)
-        print(
-            f"| {'weighted ' * weighted}{kind} ({shape}) | {1e3 * ours:.3g} | {names[0]} | {', '.join(names[1:])} |",
-            flush=True,
-        )
+        title = f"{'weighted ' * weighted}{kind} ({', '.join(map(str, filter(None, size)))})"
+        row(title, f"{1e3 * ours:.3g}", names[0], ", ".join(names[1:]))
         best.append(ratios[ranked[0]])
     print(f"\nGeometric mean over the fastest peers: {np.exp(np.mean(np.log(best))):.1f}x\n")
 
 
-def main():
-    warnings.simplefilter("ignore")
-    print(
-        f"A ratio is a peer's time over ours; * marks one that missed an accuracy of {ACCURACY:g} in over 5% of the instances.\n"
-    )
+def solves():
+    print(f"Each peer's time over ours; * marks one that is often less accurate than {ACCURACY}.\n")
     table(TUNED)
     table(FRESH)
 
 
 def large():
-    warnings.simplefilter("ignore")
     table(LARGE, without=(peers.cvxpy, peers.highs, peers.piqp))
     for workload in LARGE:
         problem = case(*workload, seed=1)
-        tracemalloc.start()
+        tracemalloc.start()  # It sees NumPy's and Numba's allocations.
         peers.wl1lab(problem, None)()
-        print(
-            f"{workload[0]}: peak memory {1 + tracemalloc.get_traced_memory()[1] / problem.A.nbytes:.2f} times A, with A"
-        )
+        peak = 1 + tracemalloc.get_traced_memory()[1] / problem.A.nbytes
         tracemalloc.stop()
+        print(f"{workload[0]}: the peak memory, A included, is {peak:.2f} times A")

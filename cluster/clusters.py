@@ -29,7 +29,10 @@ QUIET = {
     "distributed.admin.large-graph-warning-threshold": "10GB",
     "distributed.diagnostics.computations.nframes": 0,
 }
-NO_PAGES = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+NO_PAGES: dict[str, Any] = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import dask.config
 from dask.utils import parse_bytes
-from distributed.comm import get_address_host
+from distributed.comm.addressing import get_address_host
 from distributed.utils import get_ip
 
 from .clusters import NO_PAGES, QUIET, untyped

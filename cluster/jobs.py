@@ -1,6 +1,6 @@
 """Submitting, watching, replacing and cancelling SLURM jobs.
 
-dask-jobqueue neither replaces a job that ends nor reports one that is refused, so this is done here.
+dask-jobqueue neither replaces a job that ends nor reports one that is refused.
 """
 
 import getpass

@@ -2,7 +2,7 @@
 
 import asyncio
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from time import monotonic
@@ -52,10 +52,10 @@ def stream(
     take: Callable[[float, int], Any],
     time_limit: float,
     tell: Callable[[str], None],
-) -> Iterator[Event]:
+) -> Generator[Event, None, None]:
     """Run ``work`` on batches until ``take(seconds, slots)`` gives None and none is in flight.
 
-    Yields the batches that have ended, with their outcomes, and at least an empty list every `TICK`.
+    Yields the batches that have ended, with their outcomes, or after a `TICK` an empty list.
     A batch may end early or in a fault; the caller can offer what is left of it again.
     """
     client, token = cluster.client, f"wl1lab-{uuid4().hex}"

@@ -105,7 +105,7 @@ def choose_cluster(given: Any, workers: int | None) -> cluster.Spec:
     if not isinstance(spec, cluster.Spec):
         spec = read_cluster(Path(spec))
     if workers is None:
-        return spec  # type: ignore[no-any-return]
+        return spec
     if isinstance(spec, cluster.Scheduler):
         raise SweepError("a running scheduler has its own workers; leave out the number of workers")
     key = "workers" if isinstance(spec, cluster.Local) else "jobs"

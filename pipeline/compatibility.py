@@ -68,6 +68,6 @@ def refuse_changed_stream(store: Store, definition: Definition, cells: list[Cell
         if instance.fingerprint() != store.arrays.items["fingerprint"][algorithm, place, index]:
             raise StoreError(
                 f"the random stream has changed: seed {seed} at {describe(cell)} no longer gives "
-                f"the instance in {store.path}. Use a new store, or the versions that wl1lab verify "
-                "names. A generator of your own must draw only from its rng"
+                f"the instance in {store.path}. Use a new store, or the versions that "
+                "wl1lab verify names. A generator of your own must draw only from its rng"
             )

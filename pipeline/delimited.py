@@ -69,8 +69,8 @@ def _body(rows: list[Row], path: Path) -> list[Row]:
         if top[0] and all(field.lstrip("-").isdigit() for _, f in rest for field in f):
             if numbers[0] == "0":
                 raise SweepError(
-                    f"{path}, line {rows[first][0]}: {' '.join(numbers[:3])} ... may be a header or "
-                    "data; delete it, or write its numbers as 0.0, 1.0, ..."
+                    f"{path}, line {rows[first][0]}: {' '.join(numbers[:3])} ... may be a header "
+                    "or data; delete it, or write its numbers as 0.0, 1.0, ..."
                 )
         elif numbers[0] == "0" or not top[0]:
             first += 1

@@ -57,7 +57,10 @@ def estimate(sweep: Sweep, path: Path) -> str:
         if seconds < 7200
         else f"{seconds / 3600:.1f} h"
     )
-    text = f"{'At most ' * sweep.adaptive}{missing:,} trials to run, of {sweep.trials:,}; about {time} of CPU time, judging by {chosen.sum():,} timed here."
+    text = (
+        f"{'At most ' * sweep.adaptive}{missing:,} trials to run, of {sweep.trials:,}; about "
+        f"{time} of CPU time, judging by {chosen.sum():,} timed here."
+    )
     return (
         text
         + f" Of those, {failed} failed or took over {LONGEST_SAMPLE:g} s, so the time is too low."

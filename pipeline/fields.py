@@ -35,7 +35,7 @@ CONDITIONAL = {
 
 
 def shaping_values(cell: Cell) -> Cell:
-    """What seeds the random stream. Defaults are left out, so a new option changes no old stream."""
+    """What seeds the random stream. Without the defaults, a new option changes no old stream."""
     defaults = DEFAULTS.get(cell["kind"], OWN_DEFAULTS)
     return {
         key: int(value) if isinstance(value, float) and value.is_integer() else value

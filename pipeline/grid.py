@@ -205,7 +205,7 @@ def _kind(table: Any, inputs: Inputs, place: str) -> tuple[str, Cell]:
 
 def resolve_cells(problem: Any, inputs: Inputs) -> list[Cell]:
     """The distinct cells of one problem table or of several. An adaptive m stays a rule."""
-    tables, cells = listed(problem, "problem"), {}
+    tables, cells = listed(problem, "problem"), dict[Any, Cell]()
     for number_, table in enumerate(tables, 1):
         place = "problem" if len(tables) == 1 else f"problem[{number_}]"
         kind, defaults = _kind(table, inputs, place)

@@ -1,4 +1,4 @@
-"""One scheduled run: sweeps into a dated folder, compared with a baseline, and a line of history."""
+"""One scheduled run: a dated folder, a comparison with a baseline, and a line of history."""
 
 import json
 from datetime import UTC, datetime

@@ -1,8 +1,8 @@
 """``Generator(SFC64).standard_normal``, bit for bit, several times sooner.
 
-Drawing A costs more than solving a Lasso, and NumPy's loop pays for a call and a mispredicted branch
-on every number. This one keeps the generator's state in registers. The method is Marsaglia and
-Tsang's ziggurat, on NumPy's tables; the tests hold it to NumPy's own output.
+Drawing A costs more than solving a Lasso, and NumPy's loop pays for a call and a mispredicted
+branch on every number. This one keeps the generator's state in registers. The method is Marsaglia
+and Tsang's ziggurat, on NumPy's tables; the tests hold it to NumPy's own output.
 """
 
 import numpy as np

@@ -152,10 +152,14 @@ def from_file(path: Path, function: str) -> Plugin:
 def from_function(function: Callable[..., Any]) -> Plugin:
     name = getattr(function, "__name__", type(function).__name__)
     module = sys.modules.get(getattr(function, "__module__", ""))
-    file = getattr(module, "__file__", None)
-    if module and file and is_local(module.__name__, file) and vars(module).get(name) is function:
-        if module.__name__ == Path(file).stem and file.endswith(".py"):
-            return from_file(Path(file), name)
+    file = getattr(module, "__file__", None) or ""
+    top_level = getattr(module, name, None) is function
+    if (
+        top_level
+        and is_local(function.__module__, file)
+        and file.endswith(f"/{function.__module__}.py")
+    ):
+        return from_file(Path(file), name)
     payload = cloudpickle.dumps(function)
     digest, modules = walk(function)
     sources = gather({}, list(set(modules)), sys.path)

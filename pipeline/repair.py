@@ -21,7 +21,7 @@ from .verification import TIME_LIMIT
 
 
 def repair(path: Path, files: Iterable[Path], session: Session) -> int:
-    """Discard what is damaged, and run every planned trial that is then missing. Return how many."""
+    """Discard what is damaged, run every planned trial that is then missing, and count those."""
     sweep = json.loads(root_attributes(path)["sweep"])
     replay = Replay(sweep, files, None)
     if needed := replay.lacking + replay.altered:

@@ -1,9 +1,9 @@
-"""Running trials on a cluster that starts when first needed, with progress and safe interruption."""
+"""Running trials on a cluster that starts on demand, with progress and safe interruption."""
 
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from hashlib import sha256
 from pathlib import Path
@@ -117,7 +117,7 @@ class Session(ExitStack):
         cells: list[Cell],
         chunks: tuple[int, ...],
         time_limit: float,
-    ) -> Iterator[tuple[list[Results], list[Any]]]:
+    ) -> Generator[tuple[list[Results], list[Any]], None, None]:
         """Run the ``chosen`` trials. Several times a second, yield new results and new workers."""
         batcher, measures = Batcher(chosen, cells, chunks, self.size), work.definition.measures()
         running = self.start(path)

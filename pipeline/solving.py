@@ -39,7 +39,7 @@ def read_vector(reference: str, role: str, size: int) -> Floats:
     )
     if headed:
         raise SweepError(
-            f"{reference} has {size + 1} values, not {size}; if its first line, 0, is a header, delete it"
+            f"{reference} has {size + 1} values, not {size}; is its first line a header?"
         )
     return values
 
@@ -103,12 +103,11 @@ def describe_recovery(name: str, recovery: Recovery) -> str:
         proof = recovery.iterations[-1].solution.certificate
         lines.append(
             f"certificate: optimal {'yes' if proof.optimal else 'no'}, "
-            f"unique {'yes' if proof.unique else 'not shown'} (primal error {proof.primal_error:.1e}, "
-            f"dual error {proof.dual_error:.1e}, after {len(recovery.iterations)} solves)"
+            f"unique {'yes' if proof.unique else 'not shown'} "
+            f"(primal error {proof.primal_error:.1e}, dual error {proof.dual_error:.1e})"
         )
-    lines.append(
-        f"support, counting from 0 ({len(support)} of {len(recovery.x)}): {' '.join(map(str, support))}"
-    )
+    indices = " ".join(map(str, support))
+    lines.append(f"support, counting from 0 ({len(support)} of {len(recovery.x)}): {indices}")
     return "\n".join(lines + [f"x[{i}] = {recovery.x[i]:.9g}" for i in support])
 
 

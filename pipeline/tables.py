@@ -23,8 +23,8 @@ def _not_boolean(value: Any) -> Any:
 
 def number(kind: type = float, *, infinite: bool = False, **limits: float) -> Any:
     """A type for `checked`: ``200.0`` is a good integer; NaN and booleans are never numbers."""
-    rules: dict[str, Any] = {"allow_inf_nan": infinite} if kind is float else {}
-    return Annotated[kind, Field(**rules, **limits), BeforeValidator(_not_boolean)]
+    rules: dict[str, Any] = {**limits, "allow_inf_nan": infinite} if kind is float else limits
+    return Annotated[kind, Field(**rules), BeforeValidator(_not_boolean)]
 
 
 COUNT, NATURAL = number(int, ge=1, le=2**31), number(int, ge=0, le=2**31)
@@ -70,7 +70,7 @@ def canonical(word: str) -> str:
 
 
 def choice(value: Any, known: Collection[str], place: str, what: str = "value") -> str:
-    """One of the ``known`` words, in any letter case, and with hyphens or spaces for underscores."""
+    """One of the ``known`` words, in any letter case, with hyphens or spaces for underscores."""
     words = {canonical(word): word for word in known}
     word = canonical(str(value))
     if word not in words:

@@ -18,6 +18,7 @@ from .criteria import CRITERIA, Attempt, eta_support, relative_error
 from .definition import Algorithm, Definition
 from .fields import Cell
 from .methods import BUILT_IN_FACTS, FACTS, METHODS, PARAMETERS
+from .plugins import Plugin
 from .problems import Floats, Instance, draw, generator, stream_key
 
 LONGEST_MESSAGE = 500
@@ -74,7 +75,7 @@ class Setting:
     def __init__(self, definition: Definition, algorithm: Algorithm, cell: Cell) -> None:
         self.definition, self.algorithm, self.cell = definition, algorithm, cell
         self.key, options = stream_key(cell), algorithm.options
-        self.plugin = definition.inputs.get(algorithm.name)
+        self.plugin: Plugin | None = definition.inputs.get(algorithm.name)
         names = PARAMETERS[algorithm.name] if self.plugin is None else self.plugin.parameters
         facts = BUILT_IN_FACTS if self.plugin is None else FACTS
         groups = algorithm.groups(cell, definition.inputs)

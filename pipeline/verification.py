@@ -60,7 +60,8 @@ def _rerun(
     )
     if skipped := np.count_nonzero(done & ~able[..., None]):
         result.unchecked.append(
-            f"not checked: {skipped:,} trials that need {', '.join(replay.lacking)}; name the files with --file"
+            f"not checked: {skipped:,} trials that need {', '.join(replay.lacking)}; "
+            "name the files with --file"
         )
     chosen = done & able[..., None] if sample is None else _sample(done & able[..., None], sample)
     if not chosen.any():
@@ -82,7 +83,9 @@ def _rerun(
         sweep, places[same], *({k: v[same] for k, v in side.items()} for side in (then, now))
     )
     result.changed_results += listed(
-        sweep, places[failed], (f"now {fresh.messages[row]}" for row in np.flatnonzero(failed))
+        sweep,
+        places[failed],
+        (f"now {fresh.messages[row]}" for row in np.flatnonzero(failed).tolist()),
     )
     runs = json.loads(data.attrs["runs"])
     result.notes += provenance.differences(

@@ -31,12 +31,24 @@ FALL = 0.6  # the penalty falls to at most this share in each pass,
 ARRIVALS = 8  # and further if fewer coordinates than this became nonzero
 PASS_GAIN = 0.05  # a pass ends when violations have fallen to this share of its worst
 GRAM_ACCURACY = 1e-3  # below this share of a pass's worst violation, trust only a new pass
+TINY = 1e-150
+COST, TILT, LOW, HIGH, ALLOWED, SCALE = range(6)  # the rows of `WorkingSet.limits`
+
+
+class Terms(NamedTuple):
+    """What is given for each coordinate."""
+
+    norms: Floats
+    weights: Floats
+    linear: Floats
+    low: Floats
+    high: Floats
 
 
 class WorkingSet(NamedTuple):
     """Coordinates in *slots*, and the Cholesky factor of the free ones in order of arrival."""
 
-    index: Ints  # slot -> coordinate
+    coordinate: Ints  # by slot
     is_free: Ints
     held: Ints  # scratch
     columns: Floats
@@ -51,6 +63,7 @@ class WorkingSet(NamedTuple):
     factor: Floats  # upper triangular
     direction: Floats  # by position in the factor
     scattered: Floats  # the same by slot
+    limits: Floats
 
 
 @step
@@ -59,6 +72,14 @@ def _dot(rows: Floats, row: int, vector: Floats, start: int, stop: int) -> float
     for i in range(np.uint64(start), np.uint64(stop)):  # Unsigned indices let this vectorise.
         total += rows[row, i] * vector[i]
     return total
+
+
+@step
+def _length(vector: Floats) -> float:
+    squares = 0.0
+    for i in range(len(vector)):
+        squares += vector[i] * vector[i]
+    return float(np.sqrt(squares))
 
 
 @step
@@ -85,9 +106,9 @@ def _four_dots(
 def _forward(R: Floats, vector: Floats, size: int) -> None:
     """Solve ``R.T @ new = vector`` in place."""
     odd = size % 4
-    for i in range(odd):
-        vector[i] /= R[i, i]
-        _subtract(vector, vector[i], R, i, i + 1, size)
+    for row in range(odd):
+        vector[row] /= R[row, row]
+        _subtract(vector, vector[row], R, row, row + 1, size)
     for row in range(odd, size, 4):
         i, j, k, h = np.uint64(row), np.uint64(row + 1), np.uint64(row + 2), np.uint64(row + 3)
         a = vector[i] / R[i, i]
@@ -143,9 +164,9 @@ def _factor_column(work: WorkingSet, position: int) -> None:
 
 
 @step
-def _append(work: WorkingSet, size: int, slot: int, side: float, limits: Floats) -> None:
+def _append(work: WorkingSet, size: int, slot: int, side: float) -> None:
     """Free ``slot`` on the ``side`` of zero given."""
-    cost, low, high = limits[0, slot], limits[1, slot], limits[2, slot]
+    cost, low, high = work.limits[COST, slot], work.limits[LOW, slot], work.limits[HIGH, slot]
     work.slope[slot] = side * cost
     work.pull[slot] -= side * cost
     work.floor[slot] = max(low, 0.0) if cost > 0 and side > 0 else low
@@ -181,7 +202,7 @@ def _drop(work: WorkingSet, size: int, position: int) -> None:
 
 @step
 def _advance(work: WorkingSet, size: int, slots: int, length: float) -> tuple[float, int]:
-    """Go at most ``length`` along the direction. Return how far, and the position that blocked it."""
+    """Go at most ``length`` along the direction. Return how far, and the blocking position."""
     blocker, stop = -1, 0.0
     for i in range(size):
         slot, speed = work.order[i], work.direction[i]
@@ -261,9 +282,7 @@ def _enter(work: WorkingSet, size: int, slots: int, sign: float) -> int:
 
 
 @step
-def _descend(
-    work: WorkingSet, size: int, slots: int, limits: Floats, most: int, enough: float
-) -> tuple[int, int]:
+def _descend(work: WorkingSet, size: int, slots: int, most: int, enough: float) -> tuple[int, int]:
     """Enter the working set's worst violator, again and again. Return the size and the outcome."""
     for _ in range(4 * slots):
         best, worst, sign = -1, enough, 0.0
@@ -272,11 +291,11 @@ def _descend(
                 rate = _violation(
                     work.pull[slot],
                     work.value[slot],
-                    limits[0, slot],
-                    limits[1, slot],
-                    limits[2, slot],
+                    work.limits[COST, slot],
+                    work.limits[LOW, slot],
+                    work.limits[HIGH, slot],
                 )
-                score = (abs(rate) - limits[3, slot]) * limits[4, slot]
+                score = (abs(rate) - work.limits[ALLOWED, slot]) * work.limits[SCALE, slot]
                 if score > worst:
                     best, worst, sign = slot, score, np.sign(rate)
         if best < 0:
@@ -285,7 +304,7 @@ def _descend(
             return size, TOO_DENSE
         enough = max(enough, PASS_GAIN * worst)
         side = sign if work.value[best] == 0 else np.sign(work.value[best])
-        _append(work, size, best, side, limits)
+        _append(work, size, best, side)
         entered = _enter(work, size + 1, slots, sign)
         if entered < 0:
             return size, UNBOUNDED
@@ -296,7 +315,7 @@ def _descend(
 @kernel
 def _admit(work: WorkingSet, slots: int, chosen: Ints, data: Floats, by_column: bool) -> int:
     """Close up the free slots, put the chosen coordinates after them, and return the count."""
-    index, gram, columns = work.index, work.gram, work.columns
+    index, gram, columns = work.coordinate, work.gram, work.columns
     size = 0
     for slot in range(slots):
         size += work.is_free[slot]
@@ -354,7 +373,7 @@ def _largest(scores: Floats, count: int) -> Ints:
 @step
 def _commit(work: WorkingSet, slots: int, x: Floats, residual: Floats) -> None:
     for slot in range(slots):
-        x[work.index[slot]] = work.value[slot]
+        x[work.coordinate[slot]] = work.value[slot]
         if work.moved[slot] != 0:
             _subtract(residual, work.moved[slot], work.columns, slot, 0, len(residual))
 
@@ -368,7 +387,7 @@ def _interpolate(work: WorkingSet, size: int, x: Floats, residual: Floats) -> No
         _forward(work.factor, work.direction, size)
         _backward(work.factor, work.direction, size)
         for i in range(size):
-            x[work.index[work.order[i]]] += work.direction[i]
+            x[work.coordinate[work.order[i]]] += work.direction[i]
             _subtract(residual, work.direction[i], work.columns, work.order[i], 0, len(residual))
 
 
@@ -391,6 +410,7 @@ def _allocate(m: int, capacity: int) -> WorkingSet:
         np.empty((rank, rank)),
         np.empty(rank),
         np.empty(capacity),
+        np.empty((6, capacity)),
     )
 
 
@@ -407,12 +427,83 @@ def _snap(x: Floats, norms: Floats, low: Floats, high: Floats, reach: float) -> 
 
 
 @step
-def _lower_penalty(work: WorkingSet, size: int, slots: int, limits: Floats, ratio: float) -> int:
+def _lower_penalty(work: WorkingSet, size: int, slots: int, ratio: float) -> int:
     for i in range(size):
         slot = work.order[i]
-        work.pull[slot] += (work.slope[slot] + limits[5, slot]) * (1 - ratio)
+        work.pull[slot] += (work.slope[slot] + work.limits[TILT, slot]) * (1 - ratio)
         work.slope[slot] *= ratio
     return _settle(work, size, slots)
+
+
+@step
+def _begin(data: Floats, by_column: bool, terms: Terms, x: Floats, residual: Floats) -> int:
+    """Bring ``x`` within its bounds and take it out of the residual. Count its interior entries."""
+    interior = 0
+    for j in range(len(x)):
+        x[j] = min(max(x[j], terms.low[j]), terms.high[j])
+    for j in range(len(x)):
+        if x[j] != 0:
+            interior += terms.low[j] < x[j] < terms.high[j]
+            for i in range(len(residual)):
+                residual[i] -= x[j] * (data[j, i] if by_column else data[i, j])
+    return interior
+
+
+@step
+def _first_level(terms: Terms, pull: Floats, penalty: float) -> float:
+    """Where the penalty starts: somewhat below the one at which nothing would move."""
+    level = penalty
+    for j in range(len(pull)):
+        cost = terms.weights[j] + abs(terms.linear[j])
+        if 0.4 * abs(pull[j]) > level * cost > 0:
+            level = 0.4 * abs(pull[j]) / cost
+    return penalty if level < 4 * penalty else level
+
+
+@step
+def _score(
+    terms: Terms, x: Floats, pull: Floats, level: float, length: float, scores: Floats
+) -> int:
+    """Each coordinate's violation beyond its tolerance, for a unit column. Count the positive."""
+    norms, weights, linear, low, high = terms
+    violated = 0
+    for j in range(len(x)):
+        rate = _violation(pull[j] - level * linear[j], x[j], level * weights[j], low[j], high[j])
+        allowed = _tolerance(level * (weights[j] + abs(linear[j])), norms[j] * length)
+        score = (abs(rate) - allowed) / max(norms[j], TINY)
+        scores[j] = score
+        violated += score > 0
+    return violated
+
+
+@step
+def _load(
+    work: WorkingSet, slots: int, terms: Terms, x: Floats, pull: Floats, level: float, length: float
+) -> None:
+    """Copy what this pass found into the working set."""
+    for slot in range(slots):
+        j = work.coordinate[slot]
+        cost, tilt, norm = level * terms.weights[j], level * terms.linear[j], terms.norms[j]
+        work.value[slot], work.moved[slot] = x[j], 0.0
+        work.pull[slot] = pull[j] - tilt - (work.slope[slot] if work.is_free[slot] else 0.0)
+        limits = work.limits
+        limits[COST, slot], limits[TILT, slot] = cost, tilt
+        limits[LOW, slot], limits[HIGH, slot] = terms.low[j], terms.high[j]
+        limits[ALLOWED, slot] = _tolerance(cost + abs(tilt), norm * length)
+        limits[SCALE, slot] = 1 / max(norm, TINY)
+
+
+@step
+def _free_warm_start(work: WorkingSet, count: int) -> int:
+    """Free the first ``count`` slots, apart from nearly dependent ones, and count them."""
+    size = 0
+    for slot in range(count):
+        _append(work, size, slot, np.sign(work.value[slot]))
+        if work.factor[size, size] * work.limits[SCALE, slot] > 1e-4:
+            size += 1
+        else:
+            _drop(work, size + 1, size)
+    return size
 
 
 @kernel
@@ -436,93 +527,61 @@ def minimise(
     than ``most`` coordinates. With ``interpolate``, ``x`` is finally moved to its limit as the
     penalty vanishes.
     """
-    m, n = len(y), len(x)
-    residual, scores, reciprocal = y.copy(), np.empty(n), np.empty(n)
-    warm = np.int64(0)
-    for j in range(n):
-        x[j] = min(max(x[j], low[j]), high[j])
-        reciprocal[j] = 1 / max(norms[j], 1e-150)
-    for j in range(n):
-        if x[j] != 0:
-            warm += low[j] < x[j] < high[j]
-            for i in range(m):
-                residual[i] -= x[j] * (data[j, i] if by_column else data[i, j])
-    warm = min(warm, m, most)
-    scale = np.sqrt(max(np.dot(y, y), np.dot(residual, residual)))
-    capacity = min(n, min(m, most) + 1 + 2 * CANDIDATES)
-    work = _allocate(m, capacity)
-    limits = np.empty((6, capacity))  # by slot: cost, low, high, tolerance, 1 / norm, linear
-    size = slots = np.int64(0)
+    m, n, terms = len(y), len(x), Terms(norms, weights, linear, low, high)
+    residual, scores, pull = y.copy(), np.empty(n), np.empty(n)
+    warm = min(_begin(data, by_column, terms, x, residual), m, most)
+    size_of_y = _length(y)
+    negligible = ROUNDING * max(size_of_y, _length(residual))
+    work = _allocate(m, min(n, min(m, most) + 1 + 2 * CANDIDATES))
+    size = slots = 0 * m  # Not a literal zero, for which Numba would compile each step once more.
     outcome, level, fall = STALLED, penalty, FALL
     for sweep in range(300 + 2 * min(m, n) + n // 4):
-        length = np.sqrt(np.dot(residual, residual))
-        sloped = False
+        length, sloped = _length(residual), False
         for i in range(size):
             slot = work.order[i]
-            sloped |= work.slope[slot] != 0 or linear[work.index[slot]] != 0
-        if length < ROUNDING * scale and not sloped:  # An exact fit: the rest is rounding.
+            sloped |= work.slope[slot] != 0 or linear[work.coordinate[slot]] != 0
+        if length < negligible and not sloped:  # An exact fit: the rest is rounding.
             residual[:] = length = 0.0
-        pull = np.dot(data, residual) if by_column else np.dot(residual, data)
+        if by_column:
+            np.dot(data, residual, pull)
+        else:
+            np.dot(residual, data, pull)
         if sweep == 0 and warm == 0:
-            for j in range(n):
-                cost = weights[j] + abs(linear[j])
-                if cost > 0 and 0.4 * abs(pull[j]) > level * cost:
-                    level = 0.4 * abs(pull[j]) / cost
-            level = penalty if level < 4 * penalty else level
-        violated = 0
-        for j in range(n):
-            pull[j] -= level * linear[j]
-            rate = _violation(pull[j], x[j], level * weights[j], low[j], high[j])
-            allowed = _tolerance(level * (weights[j] + abs(linear[j])), norms[j] * length)
-            scores[j] = (abs(rate) - allowed) * reciprocal[j]
-            violated += scores[j] > 0
-        if violated == 0 and level == penalty:
+            level = _first_level(terms, pull, penalty)
+        if _score(terms, x, pull, level, length, scores) == 0 and level == penalty:
             outcome = CONVERGED
             break
-        worst = 0.0
+        drift = 0.0  # how far the free coordinates are from optimal
         for i in range(size):
-            slot = work.order[i]
-            worst = max(worst, scores[work.index[slot]])
-            scores[work.index[slot]] = 0.0
-        drifted = worst > 0 or warm > 0
-        for j in range(n if warm else 0):  # A warm start's interior coordinates are freed first.
+            j = work.coordinate[work.order[i]]
+            drift, scores[j] = max(drift, scores[j]), 0.0
+        for j in range(n if warm else 0):
             if x[j] != 0 and low[j] < x[j] < high[j]:
-                scores[j] = np.inf
+                drift, scores[j] = max(drift, scores[j], TINY), np.inf
         chosen = _largest(scores, warm + min(CANDIDATES, 12 + n // 32))
-        if len(chosen) > warm and scores[chosen[warm]] < np.inf:
-            worst = max(worst, scores[chosen[warm]])
+        worst = max(drift, scores[chosen[warm]] if len(chosen) > warm else 0.0)
+        worst = worst if worst < np.inf else drift  # More warm entries than can be freed.
         slots = _admit(work, slots, chosen, data, by_column)
-        for slot in range(slots):
-            j = work.index[slot]
-            work.value[slot], work.moved[slot] = x[j], 0.0
-            work.pull[slot] = pull[j] - (work.slope[slot] if slot < size else 0.0)
-            limits[0, slot], limits[1, slot], limits[2, slot] = level * weights[j], low[j], high[j]
-            limits[3, slot] = _tolerance(level * (weights[j] + abs(linear[j])), norms[j] * length)
-            limits[4, slot], limits[5, slot] = reciprocal[j], level * linear[j]
-        for slot in range(warm):
-            _append(work, size, slot, np.sign(work.value[slot]), limits)
-            if work.factor[size, size] > 1e-4 * norms[work.index[slot]]:
-                size += 1
-            else:
-                _drop(work, size + 1, size)
-        warm = 0
-        if drifted:
+        _load(work, slots, terms, x, pull, level, length)
+        if warm:
+            size, warm = _free_warm_start(work, warm), 0
+        if drift > 0:
             size = _settle(work, size, slots)
-        size, trouble = _descend(work, size, slots, limits, most, GRAM_ACCURACY * worst)
+        size, trouble = _descend(work, size, slots, most, GRAM_ACCURACY * worst)
         if level > penalty and trouble == CONVERGED:
             arrivals = 1
             for i in range(size):
-                arrivals += x[work.index[work.order[i]]] == 0
+                arrivals += x[work.coordinate[work.order[i]]] == 0
             fall = min(FALL, fall ** min(3.0, max(0.5, ARRIVALS / arrivals)))
             ratio, level = max(fall, penalty / level), max(penalty, fall * level)
-            size = _lower_penalty(work, size, slots, limits, ratio)
+            size = _lower_penalty(work, size, slots, ratio)
         _commit(work, slots, x, residual)
         if trouble != CONVERGED:
             outcome = trouble
             break
     if interpolate and outcome == CONVERGED:
         _interpolate(work, size, x, residual.copy())
-    _snap(x, norms, low, high, SNAP * np.sqrt(np.dot(y, y)))
+    _snap(x, norms, low, high, SNAP * size_of_y)
     for i in range(m):
         residual[i] /= level
     return outcome, residual

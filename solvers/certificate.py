@@ -81,7 +81,7 @@ def _errors(
     x: Floats,
     dual: Floats,
 ) -> tuple[float, float, int, Floats]:
-    """Both errors, how many conditions are tight and, if they could be independent, their columns."""
+    """Both errors, the number of tight conditions and, if at most m, their unit columns."""
     m, n = len(y), len(x)
     misfit, dual_size = np.empty(m), np.sqrt(np.dot(dual, dual))
     scale = np.sqrt(np.dot(y, y)) + penalty * dual_size

@@ -15,6 +15,7 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract"},
     "no_cfunc_wrapper": True,
 }
+INNER: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": True}
 
 
 def kernel(function: F, **options: Any) -> F:
@@ -35,6 +36,4 @@ def step(function: F) -> F:
 
     Without a Python wrapper and reference counts it compiles sooner and costs less to call.
     """
-    return cast(
-        F, numba.njit(**OPTIONS, no_cpython_wrapper=True, _nrt=False, forceinline=True)(function)
-    )
+    return cast(F, numba.njit(**OPTIONS | INNER)(function))

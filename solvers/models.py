@@ -31,7 +31,7 @@ def checked_belief(belief: ArrayLike, n: int) -> Floats:
 def log_odds(belief: Floats) -> Floats:
     """``ln((1 - belief) / belief)``: the cost of a one."""
     kept = np.minimum(np.maximum(belief, CERTAIN), 1 - CERTAIN)
-    return np.log((1 - kept) / kept)
+    return np.asarray(np.log((1 - kept) / kept))
 
 
 class RealModel:

@@ -43,7 +43,7 @@ def candidates(program: Program, start: Floats | None) -> Iterator[tuple[Floats,
         if start is not None:
             yield _descend(program, None, program.penalty, n)[1:]
         return
-    penalty = VANISHING * (np.sqrt(program.y @ program.y) or 1.0) / program.steepest()
+    penalty = VANISHING * (float(program.y @ program.y) ** 0.5 or 1.0) / program.steepest()
     outcome, x, dual = _descend(program, start, penalty, _handover(program))
     if outcome == active_set.CONVERGED:
         yield x, dual

@@ -82,7 +82,7 @@ def pivot(
     for i in range(rows):
         segment[i] = _segment(knots, basic[i], x[basic[i]], True)
         slope[i] = slopes[basic[i], segment[i]]
-    row = entering = np.int64(-1)
+    row = entering = 0 * rows - 1  # Not a literal, for which Numba would compile the step twice.
     for iteration in range(100 + 20 * (count + rows)):
         for j in range(count) if iteration == 0 else range(entering, entering + 1):
             variable = nonbasic[j]

@@ -162,15 +162,15 @@ def checked_measurements(y: ArrayLike, matrix: Matrix) -> Floats:
 
 def checked_number(name: str, value: Any, low: float, high: float, advice: str = "") -> float:
     """A real number strictly between ``low`` and ``high``."""
-    if not (isinstance(value, float | Real) and low < value < high):
+    if not (isinstance(value, float | Real) and low < float(value) < high):
         raise InputError(f"{name}={value!r} must be a number above {low} and below {high}{advice}")
     return float(value)
 
 
 def checked_count(name: str, value: Any) -> int:
-    if not (isinstance(value, int | Real) and 1 <= value < np.inf and value % 1 == 0):
+    if not (isinstance(value, int | Real) and float(value) >= 1 and float(value).is_integer()):
         raise InputError(f"{name}={value!r} must be a whole number, at least 1")
-    return int(value)
+    return int(float(value))
 
 
 @kernel

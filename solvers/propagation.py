@@ -116,7 +116,7 @@ def ep(
     """Recover a binary signal by expectation propagation with Bernoulli sites.
 
     A one costs ``trust * L(belief) + L(density)``, with ``L(p) = ln((1 - p) / p)``. By default the
-    trust is learnt: each round refits it to the current posterior, and a run whose estimate does not
+    trust is learnt: each round refits it to the posterior, and a run whose estimate does not
     explain ``y`` to within the noise is followed by one from another trust. The rounded iterate of
     greatest posterior probability wins. ``trust=1`` takes the belief at its word, and ``trust=0``
     ignores it.

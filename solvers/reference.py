@@ -79,7 +79,7 @@ def candidates(program: Program, start: Floats | None) -> Iterator[tuple[Floats,
         answer = _normalised_solve(program, options) or answer
         norms = program.matrix.lengths
         size = np.linalg.norm(program.y) or 1.0
-        step = size / max(np.linalg.norm(answer[1]), program.steepest()) / norms**2
+        step = size / max(float(np.linalg.norm(answer[1])), program.steepest()) / norms**2
         for balance, dual in product((1.0, 1e-4), (answer[1], nothing)):
             x = answer[0]
             for _ in range(POLISH_ROUNDS):

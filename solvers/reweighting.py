@@ -1,7 +1,7 @@
 """The one loop of all reweighted algorithms, and the weight rules that several models share.
 
-A *model* says what one weighted solve means. A *rule* is a generator: it yields weights, is sent the
-sizes of the entries that they produced, and returns when it has converged.
+A *model* says what one weighted solve means. A *rule* is a generator: it yields weights, is sent
+the sizes of the entries that they produced, and returns when it has converged.
 """
 
 from collections.abc import Generator

@@ -1,9 +1,9 @@
 """Basis pursuit with a dense solution: a simplex method started from a guessed basis.
 
-The work is done with unit columns, ``||y|| = 1`` and a largest weight of 1. Bounds are steep slopes,
-so any basis is a valid start. Only promising columns join the tableau; the others are priced when it
-is optimal. A recovered sparse signal is a very degenerate vertex, so the pivots see a slightly
-perturbed ``y``, and the final basis is then solved for the true one.
+The work is done with unit columns, ``||y|| = 1`` and a largest weight of 1. Bounds are steep
+slopes, so any basis is a valid start. Only promising columns join the tableau; the others are
+priced when it is optimal. A recovered sparse signal is a very degenerate vertex, so the pivots see
+a slightly perturbed ``y``, and the final basis is then solved for the true one.
 """
 
 from collections.abc import Callable, Iterator
@@ -67,7 +67,7 @@ class _Scaled:
         return self.y - self.program.matrix.A @ (x * self.scale)
 
     def factor(self, order: Ints) -> tuple[Ints, Ints, Solve, Solve]:
-        """Split ``order`` into a basis and the rest; give solvers for the basis and its transpose."""
+        """A basis from ``order``, the rest, and solvers for the basis and for its transpose."""
         m = len(self.y)
         if len(order) >= m:
             lu, swaps, _ = dgetrf(self.columns(order[:m]).T, overwrite_a=True)
@@ -178,7 +178,7 @@ def vertices(program: Program, x: Floats, dual: Floats) -> Iterator[tuple[Floats
 
 @kernel
 def _firmness(x: Floats, pull: Floats, weights: Floats, knots: Floats) -> Floats:
-    """Rank for the basis: costless coordinates, then interior ones, then those nearest to moving."""
+    """Rank for the basis: costless coordinates, interior ones, then those nearest to moving."""
     firmness = np.empty(len(x))
     for j in range(len(x)):
         low, zero, high = knots[j, 0], knots[j, 1], knots[j, 2]

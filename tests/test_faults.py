@@ -73,7 +73,10 @@ def test_a_running_sweep_survives_a_killed_worker_and_bars_a_second_writer(run, 
 
 
 def test_workers_end_with_a_killed_driver_even_inside_compiled_code(tmp_path):
-    code = f"import ctypes\ndef recover(A, y):\n    open({str(tmp_path / 'in')!r}, 'w')\n    ctypes.PyDLL(None).sleep(999)"
+    code = f"""import ctypes
+def recover(A, y):
+    open("{tmp_path}/in", "w")
+    ctypes.PyDLL(None).sleep(999)"""
     (tmp_path / "stuck.py").write_text(code)
     (tmp_path / "s.toml").write_text(SWEEP.replace("basis_pursuit", "stuck.py:recover"))
     process = spawn("run", tmp_path / "s.toml", "--store", tmp_path / "s.zarr", "--workers", 1)

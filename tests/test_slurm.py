@@ -122,14 +122,8 @@ def test_a_sweep_is_private_and_outlives_its_jobs(start, run, here):
 def test_a_job_that_runs_out_of_time_is_replaced(start, run, here):
     """SLURM looks at time limits only twice a minute, so the first job is held until it does."""
     sweep, truth = slow_sweep(here, 4, 0)
-    code = (
-        (here / "slow.py")
-        .read_text()
-        .replace(
-            "time.sleep(0)",
-            f"open({str(here / 'began')!r}, 'w')\n    time.sleep(600 * (not os.path.exists({str(here / 'go')!r})))",
-        )
-    )
+    hold = f'open("{here}/began", "w"), time.sleep(600 * (not os.path.exists("{here}/go")))'
+    code = (here / "slow.py").read_text().replace("time.sleep(0)", hold)
     (here / "slow.py").write_text("import os\n" + code)
     process = start(sweep, jobs=1)
     wait_for((here / "began").exists)

@@ -1,6 +1,6 @@
 """Zhang et al., Sections III and IV: spectrum occupancy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise, product
 
 import numpy as np
@@ -38,7 +38,7 @@ TAUS, NOISE = (0.1, 0.2), 0.05**0.5
 SIGN_TEST = "Exact sign tests on the instances that only one of a pair recovers."
 
 
-def _wins(pairs: list[tuple[str, str]], *parts: dict[str, object]) -> Check:
+def _wins(pairs: list[tuple[str, str]], *parts: Mapping[str, object]) -> Check:
     """The first of each pair beats the second, in each part of the store."""
 
     def measure(data: xr.Dataset) -> Iterator[Quantity]:
@@ -91,7 +91,7 @@ def _mode_ratio(data: xr.Dataset, variable: str, upper: str, lower: str) -> Inte
         modes.append(
             [eta_mode(h) for h in (histogram, *rng.multinomial(total, histogram / total, 2000))]
         )
-    ratios = np.divide(*modes)
+    ratios = np.divide(modes[0], modes[1])
     return lambda level: (ratios[0], *np.quantile(ratios[1:], [(1 - level) / 2, (1 + level) / 2]))
 
 
@@ -305,7 +305,7 @@ def _cheaper(variable: str, pairs: list[tuple[str, str]]) -> Check:
 
 PAIRED_MEANS = "Student's intervals for the paired differences."
 FIG7 = Study(
-    "The cost of each method, over the grids of Fig. 6. Times are this program's, with warm starts.",
+    "Each method's cost over the grids of Fig. 6. Times are this program's, with warm starts.",
     _cost_figures,
     [
         Claim(
@@ -317,7 +317,7 @@ FIG7 = Study(
         ),
         Claim(
             "order-of-run-times",
-            "BPDN and CBIR are the quickest, and bPRL1 is quicker than the other reweighted methods.",
+            "BPDN and CBIR are the quickest, then bPRL1, then the other reweighted methods.",
             f"{PAIRED_MEANS} It depends on the machine, so no verdict is on record.",
             _cheaper(
                 "seconds",

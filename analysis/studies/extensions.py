@@ -136,7 +136,7 @@ def _savings(data: xr.Dataset) -> Iterator[Quantity]:
     for fraction, rival in product(FRACTIONS, ("zero weights", "l1")):
         pair = select(data, known_fraction=fraction, algorithm=["optimal weights", rival])
         ours, theirs = expected(pair)["threshold"].values[:, 0]
-        name = f"hidden fraction {fraction:g}: measurements saved over {rival} (predicted {theirs - ours:.2f})"
+        name = f"fraction {fraction:g}: saving over {rival} (predicted {theirs - ours:.2f})"
         yield Quantity(
             name, partial(_saving, pair, rival), max(theirs - ours - 1.5, 0), theirs - ours + 1.5
         )
@@ -148,7 +148,7 @@ OPTIMAL_WEIGHTS = Study(
     [
         Claim(
             "optimal-weights-save-as-predicted",
-            "Optimal weights beat zero weights and plain l1 by the predicted number of measurements.",
+            "Optimal weights beat zero weights and plain l1 by the predicted amount.",
             "The paired shift of the 50% point is a saving, and within 1.5 of the predicted one.",
             by_intervals(_savings),
             Verdict.HOLDS,

@@ -115,7 +115,7 @@ def falling_curves(data: xr.Dataset) -> dict[str, Figure]:
 
 
 SECTION4 = Study(
-    "Does a hidden set guessed by l1 help as a random one does? The control reads the true support.",
+    "Does a hidden set guessed by l1 help as a random one does? The control sees the support.",
     falling_curves,
     [
         Claim(
@@ -127,7 +127,7 @@ SECTION4 = Study(
         ),
         Claim(
             "hidden-set-helps-past-break-even",
-            "A hidden set beats plain l1 only if it holds enough of the support: 3/4 does, 1/4 not.",
+            "A hidden set beats plain l1 if it holds 3/4 of the support, but not if it holds 1/4.",
             "Exact sign tests on the instances that only one of a pair recovers.",
             by_intervals(
                 lambda data: [beats(data, "hidden 3/4", "l1"), beats(data, "l1", "hidden 1/4")]
@@ -136,8 +136,8 @@ SECTION4 = Study(
         ),
         Claim(
             "section-4",
-            "Section 4: the k largest entries of a failed l1 solution are a biased set, which gains "
-            "less than a random set with the same overlap.",
+            "Section 4: the k largest entries of a failed l1 solution are a biased set, which "
+            "gains less than a random set with the same overlap.",
             "An exact sign test on the instances that only one of the two recovers.",
             by_intervals(lambda data: [beats(data, "random set, same overlap", "guessed set")]),
             Verdict.HOLDS,

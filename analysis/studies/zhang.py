@@ -173,7 +173,7 @@ def _against_base(changes: list[tuple[int, int, int]], least: float, most: float
     return by_intervals(
         lambda data: (
             Quantity(
-                f"n = {n}: 50% m of the base case {BASES[n]} changed by {change}, over the base case's",
+                f"n = {n}: 50% m at {BASES[n]} + {change}, over that at {BASES[n]}",
                 ratio(midpoint(_case(data, n, change)), midpoint(_case(data, n))),
                 least,
                 most,
@@ -244,7 +244,7 @@ FIG2 = Study(
         ),
         Claim(
             "remark-6-iii",
-            "Remark 6(iii): cases with equal n, k + |T_e| and eta k need equally many measurements.",
+            "Remark 6(iii): cases with equal n, k + |T_e| and eta k need the same m.",
             "Their 50% points agree to within 5%.",
             _against_base(list(SAME), 0.95, 1.05),
             Verdict.HOLDS,

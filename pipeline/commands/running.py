@@ -79,7 +79,7 @@ def run(
     elif detach:
         if redo:
             raise SweepError(
-                "a requeued driver would repeat --redo; start without --detach, then stop and detach"
+                "a requeued driver would repeat --redo; start it here, stop it, then detach"
             )
         _detach(session.spec, store)
     else:

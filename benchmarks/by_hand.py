@@ -1,0 +1,72 @@
+"""The best pipeline that we could write by hand: NumPy's draws, the fastest peer, a process pool.
+
+python by_hand.py CELLS.json SEEDS OUT.npy
+"""
+
+import json
+import sys
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import peers
+
+
+def sparse(rng, cell):
+    n, k, m, noise = cell["n"], cell["k"], cell["m"], cell["noise_std"]
+    A, x = rng.standard_normal((n, m)).T, np.zeros(n)
+    x[:k] = rng.choice([-1.0, 1.0], k)
+    y = A[:, :k] @ x[:k] + noise * rng.standard_normal(m)
+    case = peers.Case(A, y, np.ones(n), noise * np.sqrt(18 * m * np.log(n - k)))
+    if not noise:
+        return [np.linalg.norm(peers.spams(case, 1e-8)() - x) <= 1e-4 * np.sqrt(k)]
+    peer = peers.scikit_learn if m > 280 else peers.spams  # whichever is the faster there
+    return [np.array_equal(np.sign(peer(case, 1e-6)()), x)]
+
+
+def spectrum(rng, cell):
+    """CBIR, bPRL1 and IRL1 on DAQP, with one factorisation an instance and warm starts."""
+    import daqp
+
+    n, m, tau, noise = cell["n"], cell["m"], cell["tau"], cell["noise_std"]
+    prior = rng.random(n)
+    x = 1.0 * (rng.random(n) < prior * 0.2 * n / prior.sum())
+    A, belief = rng.standard_normal((m, n)), np.where(x, 0.4 - tau, tau) + 0.6 * rng.random(n)
+    fit, model = (A @ x + noise * rng.standard_normal(m)) @ A, daqp.Model()
+    model.settings = {"eps_prox": 1e-4, "eta_prox": 1e-7}
+    model.setup(A.T @ A, -fit, np.zeros((0, n)), np.ones(n), np.zeros(n), np.zeros(n, np.intc))
+
+    def errors(weights, centre):
+        model.update(f=noise**2 * weights * (1 - 2 * centre) - fit)
+        return np.abs(model.solve()[0] - centre)
+
+    first = centre = 1.0 * (belief >= 0.5)
+    estimates = []
+    for _ in range(10):
+        kept = belief.clip(1e-12, 1 - 1e-12)
+        e = errors(np.abs(np.log((1 - kept) / kept)), centre)
+        belief, centre = (belief + e) / 2, np.abs(centre - (e >= 0.5))
+        estimates.append(centre)
+        if e.max() < 0.5:
+            break
+    weights = np.ones(n)
+    for solves in range(10):
+        e = errors(weights, first)
+        weights = 1 / (e + max(2.0**-solves, noise))
+        weights /= weights.max()
+    return [np.array_equal(v, x) for v in (estimates[0], centre, np.abs(first - (e >= 0.5)))]
+
+
+def task(place, cell, seeds):
+    rng = np.random.Generator(np.random.SFC64([place, seeds[0]]))
+    return [(spectrum if cell["kind"] == "spectrum" else sparse)(rng, cell) for _ in seeds]
+
+
+if __name__ == "__main__":
+    cells, parts = (
+        json.loads(Path(sys.argv[1]).read_text()),
+        np.split(np.arange(int(sys.argv[2])), 4),
+    )
+    tasks = [(place, cell, seeds) for place, cell in enumerate(cells) for seeds in parts]
+    with get_context("fork").Pool(2) as pool:
+        np.save(sys.argv[3], pool.starmap(task, tasks, chunksize=1))

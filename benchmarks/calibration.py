@@ -1,0 +1,132 @@
+"""Whether the statistics keep their promises, and what ep and the two back ends give."""
+
+import numpy as np
+from scipy.special import ndtr
+from timing import row
+
+import wl1lab
+from wl1lab import analysis
+from wl1lab.pipeline import studies
+
+REPEATS = 400
+
+
+def _truths():
+    """Predicted curves over m = 1, 2, ..., with the range that an even grid might cover."""
+    for n, k, eta in ((512, 10, 1), (512, 10, 0.25), (2048, 19, 1)):
+        unit, weights = 2 * eta * k * np.log(n - k), np.where(np.arange(n) < k, eta**0.5, 1)
+        m = np.unique(np.linspace(1, 4 * unit, 120).round())
+        curve = analysis.lasso_probability(weights, range(k), m, noise_std=0.5).probability
+        yield (
+            f"Lasso, n = {n}, eta = {eta}",
+            np.interp(np.arange(1, 4 * n + 1), m, curve),
+            (0.3 * unit, 2.5 * unit),
+        )
+    for n, k in ((100, 20), (500, 50)):
+        curve = analysis.basis_pursuit_probability(
+            np.ones(n), range(k), np.arange(1, n + 1)
+        ).probability
+        yield f"Basis pursuit, n = {n}, k = {k}", curve, (k, n)
+
+
+def _search(curve, rng):
+    search, counts = analysis.Search(0.01, 50_000, 1, len(curve)), {}
+    while not search.finished:
+        for m, wanted in search.wanted.items():
+            successes, trials = counts.get(m, (0, 0))
+            counts[m] = successes + rng.binomial(wanted - trials, curve[m - 1]), wanted
+        search.advance(counts)
+    return search.found, search.wanted.total()
+
+
+def _grid(curve, span, trials, rng):
+    m = np.linspace(*span, 20).round().astype(int)
+    return [
+        analysis.crossing(m, rng.binomial(trials, curve[m - 1]), [trials] * 20)
+        for _ in range(REPEATS)
+    ]
+
+
+def _width(found):
+    return np.median([c.high - c.low for c in found])
+
+
+def adaptive():
+    """Outcomes are drawn from the predicted curves, whose 50% points are then known."""
+    rng = np.random.default_rng(2027)
+    names = "Adaptive trials", "Grid trials", "Ratio", "Adaptive coverage", "Grid coverage"
+    row("Curve", *names, "Grid of 100 a point", header=True)
+    for name, curve, span in _truths():
+        truth = np.interp(0.5, np.maximum.accumulate(curve), np.arange(1, len(curve) + 1))
+        found, spent = zip(*(_search(curve, rng) for _ in range(REPEATS)), strict=True)
+        each, usual = 100, _grid(curve, span, 100, rng)
+        grid = usual
+        for _ in range(3):  # Find the grid whose interval is as wide.
+            each = round(each * (_width(grid) / _width(found)) ** 2)
+            grid = _grid(curve, span, each, rng)
+        coverage = (
+            f"{np.mean([c.low <= truth <= c.high for c in cs]):.1%}" for cs in (found, grid, usual)
+        )
+        row(
+            name,
+            f"{np.mean(spent):,.0f}",
+            f"{20 * each:,}",
+            f"{20 * each / np.mean(spent):.1f}x",
+            *coverage,
+        )
+
+
+def alarms():
+    """Stores of 3 algorithms on shared instances, 20 cells across a transition and 200 seeds."""
+    rng, places = np.random.default_rng(2028), np.linspace(-3, 3, 20)[:, None]
+
+    def store(shift=0.0, cell_gain=0.0):
+        chances = np.stack([ndtr(places + offset) for offset in (shift, 0.3, 0.6)])
+        chances[0, 9] += cell_gain
+        return 1.0 * (rng.random((20, 200)) < chances)
+
+    def rate(repeats, **change):
+        return np.mean(
+            [bool(analysis.differences(store(), store(**change))) for _ in range(repeats)]
+        )
+
+    print(f"False alarms in 5,000 comparisons: {rate(5000):.2%}")
+    for shift in (0.1, 0.15, 0.2, 0.25):
+        print(
+            f"A curve moved by {shift} probits ({ndtr(shift) - 0.5:.3f} at its middle): {rate(300, shift=shift):.0%} caught"
+        )
+    for gain in (0.15, 0.2, 0.25, 0.3):
+        print(f"One cell's probability raised by {gain}: {rate(300, cell_gain=gain):.0%} caught")
+
+
+def ep():
+    algorithms = [
+        "ep",
+        {"name": "ep", "trust": [1, 0]},
+        {"name": "bprl1", "variant": ["printed", "lagged"]},
+    ]
+    problem = {"kind": "spectrum", "n": 60, "tau": [0.1, 0.2], "m": [24, 30, 36]}
+    data = wl1lab.run(
+        wl1lab.Sweep(seeds=2000, problem=problem, algorithm=algorithms), "ep.zarr", progress=False
+    )
+    counts = analysis.recovery(data)
+    row(
+        "Per cent recovered",
+        *(f"tau {c['tau']}, m {c['m']}" for c in analysis.cells(data)),
+        "Failures",
+        header=True,
+    )
+    for label, rates in counts.probability.to_pandas().iterrows():
+        row(label, *(f"{100 * rate:.1f}" for rate in rates), round(2000 * (1 - rates).sum()))
+
+
+def back_ends():
+    for name in studies.NAMES[:8]:
+        sweep = studies.study_sweep(name, quick=True, seeds=2)
+        wl1lab.run(sweep, f"{name}-sample.zarr", progress=False)
+        sample = 400 if sweep.definition.kind == "spectrum" else 40
+        print(
+            name,
+            wl1lab.verify(f"{name}-sample.zarr", sample=sample, backend="cvxpy", progress=False),
+            flush=True,
+        )

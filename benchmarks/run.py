@@ -1,0 +1,26 @@
+"""python benchmarks/run.py [PART ...]: print the figures of the docs. Keep the machine idle."""
+
+import os
+import sys
+import tempfile
+import warnings
+from contextlib import chdir
+from importlib import import_module
+
+PARTS = {
+    **dict.fromkeys(("solves", "large"), "solves"),
+    **dict.fromkeys(("sweeps", "overhead", "against_cvxpy", "scale"), "sweeps"),
+    "features": "features",
+    **dict.fromkeys(("adaptive", "alarms", "ep", "back_ends"), "calibration"),
+}
+
+if __name__ == "__main__":
+    if set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"the parts are {', '.join(PARTS)}")
+    os.environ |= {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+    warnings.simplefilter("ignore")  # Peers complain at the loose tolerances that are tried first.
+    for part in sys.argv[1:] or PARTS:
+        print(f"\n## {part}\n", flush=True)
+        function = getattr(import_module(PARTS[part]), part)
+        with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+            function()

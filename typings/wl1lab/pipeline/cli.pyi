@@ -1,0 +1,1 @@
+from pipeline.cli import main as main
