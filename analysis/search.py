@@ -11,6 +11,7 @@ from .crossings import Crossing, crossing
 SCOUTS = 6  # trials at each point while the transition is being located
 DOUBTS = 32  # trials at an end of the range before the crossing is taken to lie outside
 FLANKS = 0.15  # of a round's trials go to each side, one probit out, to measure the slope
+SLOPE_KNOWN = 400  # Past this many trials the slope is known well enough, and that share falls.
 GROWTH = (0.1, 1.0)  # the least and the most that a round adds, as a share of the trials so far
 
 
@@ -40,8 +41,8 @@ class Search:
     def _refine(self, width: float, excess: float) -> Counter[int]:
         total, centre = self.wanted.total(), self.found.estimate
         extra = total * min(max(0.7 * (excess**2 - 1), GROWTH[0]), GROWTH[1])
-        more: Counter[int] = Counter()
-        for offset, share in ((0, 1 - 2 * FLANKS), (-1, FLANKS), (1, FLANKS)):
+        flank, more = FLANKS * min(SLOPE_KNOWN / total, 1), Counter[int]()
+        for offset, share in ((0, 1 - 2 * flank), (-1, flank), (1, flank)):
             m = min(max(round(centre + offset * max(width, 1)), self.low), self.high)
             more[m] += ceil(share * extra)
         return more

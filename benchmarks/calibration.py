@@ -92,9 +92,8 @@ def alarms():
 
     print(f"False alarms in 5,000 comparisons: {rate(5000):.2%}")
     for shift in (0.1, 0.15, 0.2, 0.25):
-        print(
-            f"A curve moved by {shift} probits ({ndtr(shift) - 0.5:.3f} at its middle): {rate(300, shift=shift):.0%} caught"
-        )
+        caught = rate(300, shift=shift)
+        print(f"A curve raised by {ndtr(shift) - 0.5:.2f} at its middle: {caught:.0%} caught")
     for gain in (0.15, 0.2, 0.25, 0.3):
         print(f"One cell's probability raised by {gain}: {rate(300, cell_gain=gain):.0%} caught")
 

@@ -153,6 +153,4 @@ def scale():
         Path("sweep.toml").write_text(f"seeds = {seeds}\n{text}")
         options = "--store", f"{seeds}.zarr", "--trials-per-task", 1
         spent.append(cost(*COMMAND, "run", "sweep.toml", *options).cpu)
-    print(
-        f"\nThe driver's CPU for a task, the local worker's included: {(spent[1] - spent[0]) / 5:.1f} ms"
-    )
+    print(f"\nThe driver's CPU a task, with the local worker's: {(spent[1] - spent[0]) / 5:.1f} ms")

@@ -36,6 +36,7 @@ def serve(channel: Connection, progress: memoryview) -> None:
             work = pickle.loads(pickled)
             about = work.prepare()
             gc.freeze()  # Compiled kernels leave a large heap that collections need not walk.
+            gc.enable()
         start = monotonic()
 
         def proceed(index: int, deadline: float = start + budget) -> bool:
@@ -56,6 +57,7 @@ def main() -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     faulthandler.enable(log, all_threads=False)
+    gc.disable()  # until the libraries have loaded
     for module in sys.argv[5:]:
         __import__(module)
     try:

@@ -1,6 +1,8 @@
 """The command line. The commands import what they need when they run, so that help is instant."""
 
+import atexit
 import errno
+import gc
 import shlex
 import signal
 import sys
@@ -64,6 +66,8 @@ def main() -> None:
 
     The exit status is 0 when done, 1 if a trial, job or check failed, and 2 for bad input.
     """
+    gc.set_threshold(200_000)  # Collecting while the libraries load takes a fifth of start-up.
+    atexit.register(gc.freeze)
 
 
 for _command in (*running.COMMANDS, *reading.COMMANDS, *checking.COMMANDS):

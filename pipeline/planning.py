@@ -1,5 +1,7 @@
 """Which trials a sweep wants: a pure function of the sweep and of its finished rounds."""
 
+from __future__ import annotations  # So that naming a lazy export does not import it.
+
 from typing import Any
 
 import numpy as np

@@ -58,6 +58,7 @@ class Replay:
             e["name"]: e["code"] for e in sweep["algorithms"].values() if "code" in e
         }
         found = {name: item for name in digests if (item := _find(name, paths, sweep, inputs))}
+        self.backend = backend
         self.lacking = sorted(digests.keys() - found.keys())
         self.altered = sorted(name for name, item in found.items() if item.digest != digests[name])
         self.algorithms: dict[int, Algorithm] = {}

@@ -1,5 +1,7 @@
 """Running trials on a cluster that starts on demand, with progress and safe interruption."""
 
+from __future__ import annotations  # So that naming a lazy export does not import it.
+
 import signal
 import sys
 import threading
@@ -119,7 +121,7 @@ class Session(ExitStack):
         time_limit: float,
     ) -> Generator[tuple[list[Results], list[Any]], None, None]:
         """Run the ``chosen`` trials. Several times a second, yield new results and new workers."""
-        batcher, measures = Batcher(chosen, cells, chunks, self.size), work.definition.measures()
+        batcher, measures = Batcher(chosen, cells, chunks, self.size), work.measures()
         running = self.start(path)
         self._expect(int(np.count_nonzero(chosen)))
         with closing(cluster.stream(running, work, batcher.take, time_limit, self.tell)) as events:

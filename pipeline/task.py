@@ -26,10 +26,17 @@ class Batch:
 
 @dataclass(frozen=True)
 class Trials:
-    """The work of one run. ``algorithms`` is keyed by place in the store."""
+    """The work of one run. ``algorithms`` is keyed by place in the store.
+
+    With ``ties``, a column of that name marks the trials with a minimiser not shown to be unique.
+    """
 
     definition: Definition
     algorithms: dict[int, Algorithm]
+    ties: bool = False
+
+    def measures(self) -> list[str]:
+        return self.definition.measures() + ["ties"] * self.ties
 
     def prepare(self) -> dict[str, str]:
         """Load or compile the kernels on toy problems, so that no trial is timed doing that."""
@@ -71,7 +78,12 @@ class Trials:
                 if drawn is None or drawn.seed != seed or drawn.key != setting.key:
                     drawn, culprit = None, f"drawing {self.definition.kind}"
                     drawn, culprit = setting.draw(seed), setting.algorithm.label
-                records.append(setting.run(drawn).record)
+                trial = setting.run(drawn)
+                if self.ties:
+                    solves = trial.recovery.iterations
+                    trial.record["ties"] = sum(not s.solution.certificate.unique for s in solves)
+                records.append(trial.record)
+                del trial  # So that two instances are never in memory at once.
             except (Exception, SystemExit) as error:  # Recorded with the trial; the others go on.
                 records.append(failure(error, culprit))
-        return Results.of(batch.places, records, self.definition.measures())
+        return Results.of(batch.places, records, self.measures())

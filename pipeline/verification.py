@@ -49,6 +49,28 @@ def _sample(eligible: NDArray[np.bool_], size: int) -> NDArray[np.bool_]:
     return chosen
 
 
+def _compare(
+    sweep: dict[str, Any], then: dict[str, Any], fresh: Results, result: Verification
+) -> None:
+    places, now = fresh.places, fresh.columns
+    redrawn = (now["fingerprint"] != 0) & (now["fingerprint"] != then["fingerprint"])
+    failed = (now["status"] != TrialStatus.DONE) & ~redrawn
+    # Another back end may return another of several minimisers; the verdict must still hold.
+    tied = (now.get("ties", 0) > 0) & (now["recovered"] == then["recovered"]) & ~redrawn
+
+    def changed(rows: NDArray[np.bool_]) -> list[str]:
+        old, new = ({name: values[rows] for name, values in side.items()} for side in (then, now))
+        return changes(sweep, places[rows], old, new)
+
+    messages = (f"now {fresh.messages[row]}" for row in np.flatnonzero(failed).tolist())
+    result.compared = len(places)
+    result.changed_stream = listed(sweep, places[redrawn], ["another instance is drawn"] * NAMED)
+    result.changed_results = changed(~(redrawn | failed | tied)) + listed(
+        sweep, places[failed], messages
+    )
+    result.notes += [f"a tie, with the same verdict: {line}" for line in changed(tied)]
+
+
 def _rerun(
     path: Path, result: Verification, replay: Replay, sample: int | None, session: Session
 ) -> None:
@@ -67,33 +89,19 @@ def _rerun(
     if not chosen.any():
         return
     parts, workers, limit = [], [], TIME_LIMIT + 10 * float(data["seconds"].max())
-    work, chunks = Trials(replay.definition, replay.algorithms), data["status"].encoding["chunks"]
+    work = Trials(replay.definition, replay.algorithms, ties=replay.backend is not None)
+    chunks = data["status"].encoding["chunks"]
     with session.progress_of(path):
         for results, environments in session.execute(path, work, chosen, cells, chunks, limit):
             parts += results
             workers += environments
     fresh = Results.joined(parts)
-    places, then, now = fresh.places, columns(data, fresh.places), fresh.columns
-    ran = now["status"] == TrialStatus.DONE
-    redrawn = (now["fingerprint"] != 0) & (now["fingerprint"] != then["fingerprint"])
-    same, failed = ran & ~redrawn, ~ran & ~redrawn
-    result.compared = len(places)
-    result.changed_stream = listed(sweep, places[redrawn], ["another instance is drawn"] * NAMED)
-    result.changed_results = changes(
-        sweep, places[same], *({k: v[same] for k, v in side.items()} for side in (then, now))
-    )
-    result.changed_results += listed(
-        sweep,
-        places[failed],
-        (f"now {fresh.messages[row]}" for row in np.flatnonzero(failed).tolist()),
-    )
+    then = columns(data, fresh.places)
+    _compare(sweep, then, fresh, result)
     runs = json.loads(data.attrs["runs"])
-    result.notes += provenance.differences(
-        [w for i in np.unique(then["run"]) for w in runs[i]["workers"]], workers
-    )
-    result.notes += [
-        f"the code of {name} differs from that in the store" for name in replay.altered
-    ]
+    writers = [worker for run in np.unique(then["run"]) for worker in runs[run]["workers"]]
+    result.notes += provenance.differences(writers, workers)
+    result.notes += [f"the code of {name} differs from the stored" for name in replay.altered]
 
 
 def verify(

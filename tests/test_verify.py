@@ -205,3 +205,11 @@ def test_a_scheduled_run_is_safe_to_start_twice_and_resumes(here):
     assert cli("rerun", sweep, "--out", "runs").exit_code == 0
     assert [entry["folder"] for entry in history(here / "runs")] == [store.parent.name]
     assert set(wl1lab.open_store(store).run.values.ravel()) == {0, 1}
+
+
+def test_a_tie_between_back_ends_is_explained_and_is_no_change(run, verify):
+    problem = {"kind": "spectrum", "n": 60, "m": 12}
+    run(wl1lab.Sweep(seeds=4, problem=problem, algorithm="isd"))
+    result = verify(backend="cvxpy")
+    assert result.verdict == "same"
+    assert "a tie, with the same verdict: isd" in result.notes[0]
