@@ -22,7 +22,7 @@ def weight_factors(
     on, off = weights[mask], weights[~mask]
     if not len(on):
         return nan, nan, nan
-    mean_square = float(on @ on) / len(on)
+    mean_square = float(on.dot(on)) / len(on)
     off.sort()
     first = int(off.searchsorted(0.0, "right"))
     if first == len(off):

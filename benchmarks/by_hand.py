@@ -1,6 +1,6 @@
 """The best pipeline that we could write by hand: NumPy's draws, the fastest peer, a process pool.
 
-python by_hand.py CELLS.json SEEDS OUT.npy
+python by_hand.py CELLS.json SEEDS OUT.npy [--cold]
 """
 
 import json
@@ -25,7 +25,10 @@ def sparse(rng, cell):
 
 
 def spectrum(rng, cell):
-    """CBIR, bPRL1 and IRL1 on DAQP, with one factorisation an instance and warm starts."""
+    """CBIR, bPRL1 and IRL1 on DAQP, with one factorisation an instance and warm starts.
+
+    With --cold, each solve is a plain call of DAQP.
+    """
     import daqp
 
     n, m, tau, noise = cell["n"], cell["m"], cell["tau"], cell["noise_std"]
@@ -33,12 +36,16 @@ def spectrum(rng, cell):
     x = 1.0 * (rng.random(n) < prior * 0.2 * n / prior.sum())
     A, belief = rng.standard_normal((m, n)), np.where(x, 0.4 - tau, tau) + 0.6 * rng.random(n)
     fit, model = (A @ x + noise * rng.standard_normal(m)) @ A, daqp.Model()
-    model.settings = {"eps_prox": 1e-4, "eta_prox": 1e-7}
-    model.setup(A.T @ A, -fit, np.zeros((0, n)), np.ones(n), np.zeros(n), np.zeros(n, np.intc))
+    model.settings = settings = {"eps_prox": 1e-4, "eta_prox": 1e-7}
+    H, box = A.T @ A, (np.zeros((0, n)), np.ones(n), np.zeros(n), np.zeros(n, np.intc))
+    if warm := "--cold" not in sys.argv:
+        model.setup(H, -fit, *box)
 
     def errors(weights, centre):
-        model.update(f=noise**2 * weights * (1 - 2 * centre) - fit)
-        return np.abs(model.solve()[0] - centre)
+        f = noise**2 * weights * (1 - 2 * centre) - fit
+        if warm:
+            model.update(f=f)
+        return np.abs((model.solve() if warm else daqp.solve(H, f, *box, **settings))[0] - centre)
 
     first = centre = 1.0 * (belief >= 0.5)
     estimates = []

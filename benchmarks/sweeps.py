@@ -67,11 +67,16 @@ def sweeps():
         for seeds in (full // 50, full):
             ours, sweep = through_wl1lab(text, seeds).wall, wl1lab.Sweep.from_file("sweep.toml")
             Path("cells.json").write_text(json.dumps(sweep.cells))
-            script = Path(__file__).with_name("by_hand.py")
-            theirs = cost(sys.executable, script, "cells.json", seeds, "by_hand.npy").wall
-            rates = wl1lab.open_store("sweep.zarr").recovered.mean(), np.load("by_hand.npy").mean()
-            times = f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}x"
-            row(name, f"{sweep.trials:,}", *times, "{:.3f}, {:.3f}".format(*rates))
+            script = sys.executable, Path(__file__).with_name("by_hand.py"), "cells.json", seeds
+            for flags in [[], ["--cold"]] if name == "Spectrum" and seeds == full else [[]]:
+                theirs = cost(*script, "theirs.npy", *flags).wall
+                rates = (
+                    wl1lab.open_store("sweep.zarr").recovered.mean(),
+                    np.load("theirs.npy").mean(),
+                )
+                times = f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}x"
+                title = " ".join([name, *flags])
+                row(title, f"{sweep.trials:,}", *times, "{:.3f}, {:.3f}".format(*rates))
 
 
 def _bare_loop(sweep):

@@ -22,8 +22,8 @@ class Attempt(NamedTuple):
 
 def relative_error(attempt: Attempt) -> float:
     truth = attempt.instance.x
-    error, size = attempt.x - truth, float(truth @ truth)
-    return float(error @ error / size) ** 0.5 if size else np.nan
+    error, size = attempt.x - truth, truth.dot(truth)
+    return float(error.dot(error) / size) ** 0.5 if size else np.nan
 
 
 def _close(attempt: Attempt, tolerance: float) -> bool:

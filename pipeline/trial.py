@@ -145,7 +145,7 @@ def _measurements(
     attempt: Attempt, recovery: Recovery, definition: Definition
 ) -> Mapping[str, Any]:
     truth = attempt.instance.x
-    support, found = truth != 0, attempt.x != 0
+    support, found = truth.astype(bool), attempt.x.astype(bool)
     size, hits = np.count_nonzero(found), np.count_nonzero(found & support)
     values = {
         "relative_error": relative_error(attempt),
@@ -162,7 +162,7 @@ def _measurements(
             weights, eta_support(name, truth, recovery)
         )
     if first.centre is not None:
-        wrong, flipped = first.centre != truth, first.centre != first.estimate
+        wrong, flipped = first.centre != truth, np.abs(first.solution.x - first.centre) >= 0.5
         values["initial_errors"], values["flips"] = map(np.count_nonzero, (wrong, flipped))
         values["right_flips"] = np.count_nonzero(wrong & flipped)
     return values

@@ -164,13 +164,20 @@ def _factor_column(work: WorkingSet, position: int) -> None:
 
 
 @step
-def _append(work: WorkingSet, size: int, slot: int, side: float) -> None:
-    """Free ``slot`` on the ``side`` of zero given."""
-    cost, low, high = work.limits[COST, slot], work.limits[LOW, slot], work.limits[HIGH, slot]
+def _set_segment(
+    work: WorkingSet, slot: int, side: float, cost: float, low: float, high: float
+) -> None:
     work.slope[slot] = side * cost
-    work.pull[slot] -= side * cost
     work.floor[slot] = max(low, 0.0) if cost > 0 and side > 0 else low
     work.ceiling[slot] = min(high, 0.0) if cost > 0 and side < 0 else high
+
+
+@step
+def _append(work: WorkingSet, size: int, slot: int, side: float) -> None:
+    """Free ``slot`` on the ``side`` of zero given."""
+    limits = work.limits
+    _set_segment(work, slot, side, limits[COST, slot], limits[LOW, slot], limits[HIGH, slot])
+    work.pull[slot] -= work.slope[slot]
     work.is_free[slot] = 1
     work.order[size] = slot
     _factor_column(work, size)
@@ -391,26 +398,39 @@ def _interpolate(work: WorkingSet, size: int, x: Floats, residual: Floats) -> No
             _subtract(residual, work.direction[i], work.columns, work.order[i], 0, len(residual))
 
 
-@kernel
-def _allocate(m: int, capacity: int) -> WorkingSet:
+def allocate(m: int, n: int, most: int) -> tuple[Floats, Ints]:
+    """Memory for a working set. It starts empty; the last two integers are its size and slots."""
+    capacity = min(n, min(m, most) + 1 + 2 * CANDIDATES)
     rank = min(m + 1, capacity)
+    return np.empty(capacity * (m + capacity + 14) + rank * rank), np.zeros(
+        4 * capacity + 2, np.int64
+    )
+
+
+@kernel
+def _working_set(floats: Floats, integers: Ints, m: int) -> WorkingSet:
+    capacity = len(integers) // 4
+    rank, square = min(m + 1, capacity), capacity * (14 + capacity)
+    rows, counts = floats[:square].reshape(-1, capacity), integers[:-2].reshape(4, capacity)
+    columns = floats[square : square + capacity * m].reshape(capacity, m)
+    factor = floats[square + capacity * m :].reshape(rank, rank)
     return WorkingSet(
-        np.empty(capacity, np.int64),
-        np.empty(capacity, np.int64),
-        np.empty(capacity, np.int64),
-        np.empty((capacity, m)),
-        np.empty((capacity, capacity)),
-        np.empty(capacity),
-        np.empty(capacity),
-        np.empty(capacity),
-        np.empty(capacity),
-        np.empty(capacity),
-        np.empty(capacity),
-        np.empty(rank, np.int64),
-        np.empty((rank, rank)),
-        np.empty(rank),
-        np.empty(capacity),
-        np.empty((6, capacity)),
+        coordinate=counts[0],
+        is_free=counts[1],
+        held=counts[2],
+        columns=columns,
+        gram=rows[14:],
+        value=rows[0],
+        moved=rows[1],
+        pull=rows[2],
+        slope=rows[3],
+        floor=rows[4],
+        ceiling=rows[5],
+        order=counts[3],
+        factor=factor,
+        direction=rows[6],
+        scattered=rows[7],
+        limits=rows[8:14],
     )
 
 
@@ -511,29 +531,36 @@ def minimise(
     data: Floats,
     by_column: bool,
     norms: Floats,
-    y: Floats,
     weights: Floats,
     linear: Floats,
     low: Floats,
     high: Floats,
     penalty: float,
     x: Floats,
+    residual: Floats,
     most: int,
+    floats: Floats,
+    integers: Ints,
     interpolate: bool,
-) -> tuple[int, Floats]:
-    """Improve ``x`` in place. Return the outcome and the dual vector, residual / penalty.
+) -> int:
+    """Improve ``x`` in place, turn ``residual`` from y into the dual vector, and give the outcome.
 
     ``data`` is ``A``, or its transpose if ``by_column``. The method stops rather than free more
     than ``most`` coordinates. With ``interpolate``, ``x`` is finally moved to its limit as the
-    penalty vanishes.
+    penalty vanishes. ``floats`` and ``integers`` come from `allocate`; given again with the same
+    matrix, bounds and ``x``, they spare the next solve its factorisation.
     """
-    m, n, terms = len(y), len(x), Terms(norms, weights, linear, low, high)
-    residual, scores, pull = y.copy(), np.empty(n), np.empty(n)
-    warm = min(_begin(data, by_column, terms, x, residual), m, most)
-    size_of_y = _length(y)
+    m, n, terms = len(residual), len(x), Terms(norms, weights, linear, low, high)
+    size_of_y, scores, pull = _length(residual), np.empty(n), np.empty(n)
+    interior = _begin(data, by_column, terms, x, residual)
+    work, size, slots = _working_set(floats, integers, m), integers[-2], integers[-1]
+    warm = min(interior, m, most) if size == 0 else 0
+    for i in range(size):
+        slot = work.order[i]
+        j = work.coordinate[slot]
+        side = -1.0 if x[j] < 0 or high[j] == 0 else 1.0
+        _set_segment(work, slot, side, penalty * weights[j], low[j], high[j])
     negligible = ROUNDING * max(size_of_y, _length(residual))
-    work = _allocate(m, min(n, min(m, most) + 1 + 2 * CANDIDATES))
-    size = slots = 0 * m  # Not a literal zero, for which Numba would compile each step once more.
     outcome, level, fall = STALLED, penalty, FALL
     for sweep in range(300 + 2 * min(m, n) + n // 4):
         length, sloped = _length(residual), False
@@ -546,7 +573,7 @@ def minimise(
             np.dot(data, residual, pull)
         else:
             np.dot(residual, data, pull)
-        if sweep == 0 and warm == 0:
+        if sweep == 0 and warm == 0 and size == 0:
             level = _first_level(terms, pull, penalty)
         if _score(terms, x, pull, level, length, scores) == 0 and level == penalty:
             outcome = CONVERGED
@@ -579,9 +606,10 @@ def minimise(
         if trouble != CONVERGED:
             outcome = trouble
             break
+    integers[-2], integers[-1] = size, slots
     if interpolate and outcome == CONVERGED:
         _interpolate(work, size, x, residual.copy())
     _snap(x, norms, low, high, SNAP * size_of_y)
     for i in range(m):
         residual[i] /= level
-    return outcome, residual
+    return outcome

@@ -144,10 +144,10 @@ def cbir(
 def _belief_rule(model: BinaryModel, lagged: bool) -> Rule:
     belief = model.belief
     errors = yield np.abs(log_odds(belief))
-    while (flips := errors >= 0.5).any():
-        belief, before = (belief + errors) / 2, model.centre
-        model.centre = np.abs(before - flips)
-        errors = yield (1 - 2 * before) * log_odds(belief) if lagged else np.abs(log_odds(belief))
+    while np.count_nonzero(flips := errors >= 0.5):
+        belief, before = (belief + errors) / 2, model.signs
+        model.recentre(np.abs(model.centre - flips))
+        errors = yield before * log_odds(belief) if lagged else np.abs(log_odds(belief))
 
 
 def bprl1(

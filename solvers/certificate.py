@@ -26,7 +26,7 @@ STRICT = 100  # a dual condition is strict if it holds by this many tolerances
 INDEPENDENT = 1e-6  # the least singular value of independent unit columns
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Certificate:
     """What the optimality conditions say about an estimate.
 
@@ -51,6 +51,11 @@ class Certificate:
         return self.primal_error <= TOLERANCE and self.dual_error <= TOLERANCE
 
     @property
+    def crowded(self) -> bool:
+        """Whether more dual conditions are tight than there are rows, so that ties are likely."""
+        return self._tight[0] > len(self.dual)
+
+    @property
     def unique(self) -> bool:
         """Whether Lemma 1(b) shows that no other minimiser exists. False means "not shown".
 
@@ -58,7 +63,7 @@ class Certificate:
         costs a factorisation, so it is done when asked for.
         """
         count, columns = self._tight
-        if not self.optimal or count > len(self.dual):
+        if not self.optimal or self.crowded:
             return False
         if count == 0:
             return True
@@ -89,7 +94,7 @@ def _errors(
         misfit[i] = y[i] - penalty * dual[i]
     steepest, feasible = 0.0, True
     for j in range(n):
-        if norms[j] > 0:
+        if penalty == 0 and norms[j] > 0:
             steepest = max(steepest, weights[j] / norms[j])
         feasible &= low[j] <= x[j] <= high[j]
         if x[j] != 0:
@@ -124,8 +129,8 @@ def _errors(
 
 def certify(program: Program, x: Floats, dual: Floats) -> Certificate:
     """Check the optimality conditions of ``program`` at ``x``, with ``dual`` as the witness."""
-    p, matrix = program, program.matrix
+    (data, by_column, norms), y, weights, linear, low, high, penalty = program
     primal_error, dual_error, count, columns = _errors(
-        *matrix, p.y, p.weights, p.linear, p.low, p.high, p.penalty, x, dual
+        data, by_column, norms, y, weights, linear, low, high, penalty, x, dual
     )
     return Certificate(primal_error, dual_error, dual, (count, columns))

@@ -17,6 +17,7 @@ from .program import (
     InputError,
     Matrix,
     Program,
+    Warmth,
     checked_number,
     checked_program,
     checked_vector,
@@ -36,7 +37,7 @@ class Status(StrEnum):
     UNCERTIFIED = "uncertified"  # The solver gave up; x is only its last try.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Solution:
     """An estimate ``x`` with exact zeros, how the solve ended, and the evidence for that."""
 
@@ -47,7 +48,7 @@ class Solution:
 
 def _candidates(
     backend: str,
-) -> Callable[[Program, Floats | None], Iterator[tuple[Floats, Floats]]]:
+) -> Callable[[Program, Warmth], Iterator[tuple[Floats, Floats]]]:
     if backend == "native":
         return native.candidates
     if backend == "cvxpy":
@@ -57,20 +58,18 @@ def _candidates(
     raise InputError(f"backend={backend!r} is unknown; use 'native' or 'cvxpy'")
 
 
-def _least_norm(program: Program, x: Floats) -> Floats:
-    """Where costless coordinates outnumber the rows, spread their share as least squares would.
+def _spread_costless(program: Program, x: Floats) -> bool:
+    """If costless coordinates outnumber the rows, give them the share of least norm, in place.
 
     Any sparse choice among the infinitely many minimisers could hit a true signal by luck.
     """
-    m = len(program.y)
-    if len(x) - np.count_nonzero(program.weights) <= m or program.low.min() > -inf:
-        return x
     costless = (program.weights == 0) & (program.linear == 0)
     (free,) = (costless & (program.low == -inf) & (program.high == inf)).nonzero()
-    if len(free) > m:
-        columns = program.matrix.A[:, free]
-        x[free] = np.linalg.lstsq(columns, columns @ x[free])[0]
-    return x
+    if len(free) <= len(program.y):
+        return False
+    columns = program.matrix.A[:, free]
+    x[free] = np.linalg.lstsq(columns, columns @ x[free])[0]
+    return True
 
 
 def _is_infeasible(program: Program, backend: str) -> Floats | None:
@@ -92,11 +91,13 @@ def _is_unbounded(program: Program, backend: str) -> bool:
     return ray.status is Status.OPTIMAL and bool(np.abs(ray.x).max() == 1)
 
 
-def solve(program: Program, backend: str, start: Floats | None = None) -> Solution:
+def solve(program: Program, backend: str, warmth: Warmth | None = None) -> Solution:
     """Take the back end's first answer that the certificate accepts, or say why there is none."""
-    for x, dual in _candidates(backend)(program, start):
-        x = _least_norm(program, x)
-        certificate = certify(program, x, dual)
+    warmth = warmth or Warmth()
+    for x, dual in _candidates(backend)(program, warmth):
+        certificate, warmth.x = certify(program, x, dual), x
+        if certificate.crowded and _spread_costless(program, x):
+            certificate, warmth.memory = certify(program, x, dual), None
         if certificate.optimal:
             return Solution(x, Status.OPTIMAL, certificate)
     if program.penalty == 0 and (fit := _is_infeasible(program, backend)) is not None:
@@ -110,13 +111,13 @@ def checked_penalty(penalty: float) -> float:
     return checked_number("penalty", penalty, 0, inf, advice)
 
 
-def _checked_start(start: ArrayLike | None, program: Program) -> Floats | None:
+def _checked_start(start: ArrayLike | None, program: Program) -> Warmth:
     if start is None:
-        return None
+        return Warmth()
     x = checked_vector("start", start, len(program.low), "columns")
     if not np.isfinite(x).all():
         raise InputError("start must be finite")
-    return x
+    return Warmth(x)
 
 
 def weighted_lasso(

@@ -11,7 +11,7 @@ from .program import (
     Bounds,
     InputError,
     Matrix,
-    Program,
+    Warmth,
     checked_number,
     checked_program,
     per_column,
@@ -23,7 +23,7 @@ CERTAIN = 1e-12  # how near a belief may come to 0 or 1
 
 def checked_belief(belief: ArrayLike, n: int) -> Floats:
     values = per_column("belief", belief, n, 0.5)
-    if not (values.min() >= 0 and values.max() <= 1):
+    if not (values[values.argmin()] >= 0 and values[values.argmax()] <= 1):
         raise InputError("belief must hold probabilities, between 0 and 1")
     return values
 
@@ -46,13 +46,13 @@ class RealModel:
         backend: str,
     ) -> None:
         strength = 0.0 if penalty is None else checked_penalty(penalty)
-        self.program, self.backend = checked_program(A, y, None, strength, bounds), backend
+        self.program = checked_program(A, y, None, strength, bounds)
+        self.backend, self.warmth = backend, Warmth()
 
-    def solve(self, weights: Floats, start: Floats | None) -> tuple[Iteration, Floats]:
-        p = self.program
-        program = Program(p.matrix, p.y, weights, p.linear, p.low, p.high, p.penalty)
-        solution = solve(program, self.backend, start)
-        return Iteration(weights, solution.x, solution), np.abs(solution.x)
+    def solve(self, weights: Floats) -> tuple[Iteration, Floats]:
+        self.program.weights[:] = weights
+        solution = solve(self.program, self.backend, self.warmth)
+        return Iteration(weights, solution), np.abs(solution.x)
 
 
 class BinaryModel:
@@ -66,15 +66,15 @@ class BinaryModel:
         self, A: ArrayLike | Matrix, y: ArrayLike, belief: ArrayLike, noise_std: float, backend: str
     ) -> None:
         variance = checked_number("noise_std", noise_std, 0, inf) ** 2
-        self.program, self.backend = checked_program(A, y, None, variance, None), backend
-        self.program.weights[:], self.program.low[:], self.program.high[:] = 0.0, 0.0, 1.0
+        self.program = checked_program(A, y, 0, variance, (0, 1))
+        self.backend, self.warmth = backend, Warmth()
         self.belief = checked_belief(belief, len(self.program.low))
-        self.centre = (self.belief >= 0.5).astype(np.float64)
+        self.recentre((self.belief >= 0.5).astype(np.float64))
 
-    def solve(self, weights: Floats, start: Floats | None) -> tuple[Iteration, Floats]:
-        p, linear = self.program, weights - 2 * weights * self.centre
-        program = Program(p.matrix, p.y, p.weights, linear, p.low, p.high, p.penalty)
-        solution = solve(program, self.backend, start)
-        errors = np.abs(solution.x - self.centre)
-        estimate = np.abs(self.centre - (errors >= 0.5))
-        return Iteration(weights, estimate, solution, self.centre), errors
+    def recentre(self, centre: Floats) -> None:
+        self.centre, self.signs = centre, np.copysign(1.0, 0.5 - centre)
+
+    def solve(self, weights: Floats) -> tuple[Iteration, Floats]:
+        np.multiply(weights, self.signs, self.program.linear)
+        solution = solve(self.program, self.backend, self.warmth)
+        return Iteration(weights, solution, self.centre), np.abs(solution.x - self.centre)

@@ -1,12 +1,13 @@
 """The optimisation problem that every solver and the certificate read, and its input checks."""
 
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats
+from .arrays import Floats, Ints
 from .jit import kernel
 
 Bounds = tuple[ArrayLike | None, ArrayLike | None]
@@ -56,6 +57,14 @@ class Program(NamedTuple):
     def steepest(self) -> float:
         """The largest cost of moving ``A x`` by one along a column, or 1 if there is no cost."""
         return float((self.weights / self.matrix.lengths).max()) or 1.0
+
+
+@dataclass(slots=True)
+class Warmth:
+    """What a solve leaves for the next, on the same matrix and bounds: x, and a factorisation."""
+
+    x: Floats | None = None
+    memory: tuple[Floats, Ints] | None = None
 
 
 @kernel

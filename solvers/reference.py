@@ -12,7 +12,7 @@ import cvxpy
 import numpy as np
 
 from .arrays import Floats
-from .program import Program
+from .program import Program, Warmth
 
 cp: Any = cvxpy  # cvxpy's atoms carry no usable annotations.
 
@@ -71,8 +71,8 @@ def _polish(program: Program, x: Floats, dual: Floats, step: Floats) -> tuple[Fl
     return x, dual
 
 
-def candidates(program: Program, start: Floats | None) -> Iterator[tuple[Floats, Floats]]:
-    """Yield polished answers ``(x, dual)``. These solvers have no use for ``start``."""
+def candidates(program: Program, warmth: Warmth) -> Iterator[tuple[Floats, Floats]]:
+    """Yield polished answers ``(x, dual)``. These solvers have no use for a warm start."""
     nothing = np.zeros(len(program.y))
     answer = program.nearest_zero(), nothing
     for options in (TIGHT, CLARABEL if program.penalty > 0 else {"solver": "HIGHS"}):

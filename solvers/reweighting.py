@@ -26,8 +26,6 @@ class Iteration:
     ----------
     weights
         The weights that it used.
-    estimate
-        The estimate of the signal after it, rounded if the signal is binary.
     solution
         The convex problem's own solution, in terms of the signal, with its certificate.
     centre
@@ -35,9 +33,14 @@ class Iteration:
     """
 
     weights: Floats
-    estimate: Floats
     solution: Solution
     centre: Floats | None = None
+
+    @property
+    def estimate(self) -> Floats:
+        """The estimate of the signal after this solve, rounded if the signal is binary."""
+        x, centre = self.solution.x, self.centre
+        return x if centre is None else np.abs(centre - (np.abs(x - centre) >= 0.5))
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +53,7 @@ class Recovery:
     @classmethod
     def of(cls, solution: Solution, weights: Floats) -> Self:
         """The recovery that consists of one solve."""
-        return cls(solution.x, (Iteration(weights, solution.x, solution),))
+        return cls(solution.x, (Iteration(weights, solution),))
 
     @property
     def status(self) -> Status | None:
@@ -59,18 +62,17 @@ class Recovery:
 
 
 class Model(Protocol):
-    def solve(self, weights: Floats, start: Floats | None) -> tuple[Iteration, Floats]:
+    def solve(self, weights: Floats) -> tuple[Iteration, Floats]:
         """Solve with these weights; also give the sizes of the entries that they penalise."""
 
 
 def reweight(model: Model, rule: Rule, max_solves: int) -> Recovery:
     """Alternate solves and weight updates, each solve starting from the one before."""
     limit, iterations = checked_count("max_solves", max_solves), []
-    weights, start = next(rule), None
+    weights = next(rule)
     while True:
-        iteration, sizes = model.solve(weights, start)
+        iteration, sizes = model.solve(weights)
         iterations.append(iteration)
-        start = iteration.solution.x
         if len(iterations) == limit or iteration.solution.status is not Status.OPTIMAL:
             break
         try:
@@ -89,7 +91,8 @@ def inverse_rule(n: int, p: float, rho: float | None, noise_std: float) -> Rule:
     sizes = yield np.ones(n)
     for solves in count(1):
         offset = max(2.0 ** (1 - solves), noise_std, 2.0**-8) if rho is None else rho
-        sizes = yield ((sizes.min() + offset) / (sizes + offset)) ** (1 - p)
+        ratios = (sizes[sizes.argmin()] + offset) / (sizes + offset)
+        sizes = yield ratios ** (1 - p) if p else ratios
 
 
 def jump_rule(n: int, m: int) -> Rule:
@@ -109,8 +112,8 @@ def energy_rule(n: int) -> Rule:
     sizes = yield np.ones(n)
     earlier = np.zeros(n, bool)
     while True:
-        order = np.argsort(-sizes, kind="stable")
-        energy = np.cumsum(sizes[order] ** 2)
+        order = (-sizes).argsort(kind="stable")
+        energy = (sizes[order] ** 2).cumsum()
         support = np.zeros(n, bool)
         support[order[: energy.searchsorted(0.99**2 * energy[-1]) + (energy[-1] > 0)]] = True
         latest = yield 1 - 0.5 * support - 0.5 * (support & earlier)
