@@ -62,7 +62,12 @@ def transition_table(
 
 
 def comparison_tables(
-    data: xr.Dataset, against: str, variable: str = "recovered", *, along: str, full: bool
+    data: xr.Dataset,
+    against: str,
+    variable: str = "recovered",
+    *,
+    along: str = "m",
+    full: bool = False,
 ) -> tuple[Table, Table]:
     """Paired wins and losses by cell, and the shift of each curve's 50% point."""
     pairs, moved = compare(data, against, variable), shifts(data, against, variable, along=along)

@@ -69,7 +69,7 @@ class Table:
         writer.writerows(map(_csv_field, row) for row in (self.columns, *self.rows))
         return buffer.getvalue().removesuffix("\n")
 
-    def text(self) -> str:
+    def __str__(self) -> str:
         grid = [self.columns, *([shown(value) for value in row] for row in self.rows)]
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         left = [isinstance(value, str) for value in (self.rows or [self.columns])[0]]

@@ -11,7 +11,10 @@ from .problems import Floats
 
 Row = tuple[int, list[str]]  # a line's number and its fields
 
-NUMBER = re.compile(r"[+-]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+# A missing value stands where a number would, so its line is data to refuse, not a title to skip.
+MISSING = r"n/?a|null|#[a-z/0]+[!?]|#n/a"
+NUMBER = re.compile(rf"[+-]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|nan|inf(inity)?)|{MISSING}", re.I)
+COMMENT = re.compile(rf"\s*(?!{MISSING})[#%]", re.I)
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+")
 INDEX_NAMES = ("", "index", "id", "row", "i", "no", "unnamed: 0")
 TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " "})
@@ -105,7 +108,7 @@ def read_delimited(path: Path, *, vector: bool) -> Floats:
     lines = {
         number: line
         for number, line in enumerate(text.splitlines(), 1)
-        if line.strip(' \t,;|"\x1a') and not line.lstrip().startswith(("#", "%"))
+        if line.strip(' \t,;|"`\x1a') and not COMMENT.match(line)
     }
     if not lines:
         raise SweepError(f"{path} is empty")

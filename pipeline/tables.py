@@ -37,7 +37,9 @@ _adapter = cache(TypeAdapter)
 
 def load(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(
+            path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
+        )
     except OSError as error:
         raise SweepError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:

@@ -71,6 +71,8 @@ def test_a_vector_as_people_save_it(tmp_path, text):
         (CLEAN.replace("4.125", "n/a"), "line 2"),
         (CLEAN.replace("4.125", ""), "line 2"),
         (CLEAN.replace("-2", "x"), "line 1"),
+        (CLEAN.replace("3,4", "#DIV/0!,4"), "line 2"),
+        ("y\nn/a\n1.5\n2.5", "line 2"),
         (CLEAN.replace(",8.5", ""), "line 3: it has 2 values"),
         (CLEAN + "total,1,2\n", "line 4"),
         ("1,234;5\n6;7,890", "decimals or thousands"),

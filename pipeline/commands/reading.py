@@ -24,7 +24,7 @@ def _naming_mistakes() -> Iterator[None]:
 
 
 def _show(tables: list[Any], remarks: list[str], as_csv: bool) -> None:
-    click.echo(tables[0].csv() if as_csv else "\n\n".join(table.text() for table in tables))
+    click.echo(tables[0].csv() if as_csv else "\n\n".join(map(str, tables)))
     if remarks:
         click.echo("\n" * (not as_csv) + "\n".join(remarks), err=as_csv)
 
