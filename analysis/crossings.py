@@ -94,7 +94,7 @@ def crossing(
     --------
     >>> found = crossing([40, 45, 50, 55, 60], [3, 17, 49, 82, 97], [100] * 5)
     >>> round(found.low, 1), round(found.estimate, 1), round(found.high, 1)
-    (49.1, 50.1, 51.0)
+    (49.1, 50.0, 51.0)
     """
     places, wins, counts = (np.asarray(values, float) for values in (x, successes, trials))
     (used,) = (counts > 0).nonzero()

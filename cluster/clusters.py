@@ -33,6 +33,8 @@ NO_PAGES: dict[str, Any] = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
+# Dask always starts an HTTP server. Until it can be stopped, keep it off the network.
+LOOPBACK: dict[str, Any] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
 
 @dataclass(frozen=True)
@@ -50,18 +52,22 @@ class Cluster:
 
 
 @contextmanager
-def own_scheduler(dashboard: bool, **options: Any) -> Iterator[tuple[Any, str]]:
-    """A scheduler in this process that serves no pages, or on request a dashboard on loopback."""
+def own_scheduler(dashboard: bool, threads: int = 0, **options: Any) -> Iterator[tuple[Any, str]]:
+    """A scheduler in this process that serves no pages, or on request a dashboard on loopback.
+
+    With ``threads``, a worker runs beside it.
+    """
     if dashboard and find_spec("bokeh") is None:
         raise ClusterError("the dashboard needs Bokeh; run: pip install bokeh")
+    scheduler = {"cls": untyped.Scheduler, "options": LOOPBACK | options | {"dashboard": dashboard}}
+    worker = {"cls": untyped.Worker, "options": LOOPBACK | {"nthreads": threads, "memory_limit": 0}}
     with (
         dask.config.set(QUIET | ({} if dashboard else NO_PAGES)),
-        untyped.LocalCluster(
-            processes=False,
+        untyped.SpecCluster(
+            {"local": worker} if threads else {},
+            scheduler,
+            security=options.get("security"),
             silence_logs=logging.CRITICAL,
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": dashboard},
-            **options,
         ) as local,
         untyped.Client(local, set_as_default=False) as client,
     ):
@@ -87,7 +93,7 @@ def _local(spec: Local, preload: tuple[str, ...]) -> Iterator[Cluster]:
         pool = Pool(count, spec.memory * count if spec.memory else MEMORY_LIMIT, preload)
         stack.callback(pool.close)
         client, link = stack.enter_context(
-            own_scheduler(spec.dashboard, n_workers=1, threads_per_worker=count, memory_limit=0)
+            own_scheduler(spec.dashboard, count, protocol="inproc://")
         )
         stack.callback(pool.interrupt)
         for worker in client.cluster.workers.values():

@@ -13,7 +13,7 @@ from dask.utils import parse_bytes
 from distributed.comm.addressing import get_address_host
 from distributed.utils import get_ip
 
-from .clusters import NO_PAGES, QUIET, untyped
+from .clusters import LOOPBACK, NO_PAGES, QUIET, untyped
 from .isolation import Pool
 from .versions import require_build
 from .worker import EXTENSION
@@ -33,8 +33,7 @@ async def _serve(options: argparse.Namespace, pool: Pool) -> None:
         death_timeout=float(options.death_timeout),
         interface=options.interface,
         host=None if options.interface else get_ip(get_address_host(options.scheduler)),
-        dashboard=False,
-        dashboard_address="127.0.0.1:0",
+        **LOOPBACK,
         security=untyped.Security(
             require_encryption=True,
             tls_ca_file=certificate,

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from time import sleep
+from typing import Any
 
 from distributed.utils import get_ip_interface
 
@@ -56,7 +57,12 @@ def slurm_cluster(spec: Slurm, name: str, preload: tuple[str, ...]) -> Iterator[
         ):
             (folder / file).touch(mode=0o600)
             (folder / file).write_text(text)
-        options = {"n_workers": 0, "host": host, "protocol": "tls://", "security": security}
+        options: dict[str, Any] = {
+            "port": 0,
+            "host": host,
+            "protocol": "tls://",
+            "security": security,
+        }
         client, link = stack.enter_context(own_scheduler(spec.dashboard, **options))
         port = client.scheduler.address.rpartition(":")[2]
         script = worker_script(spec, name, f"tls://{spec.host or host}:{port}", folder, preload)
@@ -70,6 +76,7 @@ def detach(spec: Slurm, name: str, arguments: list[str], log: Path) -> str:
     driver = f"{name}-driver"
     if running := jobs.queued(driver):
         raise ClusterError(f"job {', '.join(running)} is driving this sweep already")
+    jobs.slurm("sbatch", "--test-only", script=job_script(spec, name))
     job = jobs.submit(driver_script(spec, driver, arguments), log)
     sleep(1.5)  # Long enough for SLURM to give a reason, while the user is still here to read it.
     try:

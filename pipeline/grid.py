@@ -7,6 +7,7 @@ from typing import Any
 from wl1lab import analysis
 
 from . import limits
+from .definition import MEASURES
 from .errors import SweepError
 from .fields import CONDITIONAL, DEFAULTS, OWN_DEFAULTS, SIZES, Cell, identity
 from .inputs import Inputs, is_array, is_function
@@ -49,7 +50,11 @@ TYPES = {
     "tau": number(ge=0, le=0.4),
 }
 SCALAR = bool | number(int, gt=-(2**63), lt=2**63) | number() | str
-RESERVED = ("algorithm", "cell", "cells", "seed", "status", "message", "run", "planned", "trials")
+RESERVED = (  # names that a store or a summary uses
+    *("algorithm", "cell", "cells", "seed", "kind", "groups", "curve", "planned", "failures"),
+    *("status", "message", "run", "fingerprint", "recovered", *MEASURES),
+    *("trials", "successes", "probability", "low", "high", "threshold", "error", "shift"),
+)
 
 
 def refuse_conflicts(given: Mapping[str, Any], place: str) -> None:
@@ -67,19 +72,23 @@ def _groups(value: Any, place: str) -> str:
     )
 
 
-def _axis(key: str, value: Any, inputs: Inputs, place: str) -> Axis:
-    if key in TYPES or key not in ("groups", "matrix", "signals"):
-        return axis(key, value, TYPES.get(key, SCALAR), place)
-    values = (
-        [_groups(value, place)]
-        if key == "groups"
-        else [
+def _type(key: str, kind: str) -> Any:
+    """A user's generator gives its parameters their own meanings, whatever they are called."""
+    return TYPES[key] if kind in DEFAULTS or key in (*SIZES, *OWN_DEFAULTS) else SCALAR
+
+
+def _axis(key: str, value: Any, kind: str, inputs: Inputs, place: str) -> Axis:
+    if key == "groups":
+        values = [_groups(value, place)]
+    elif key in ("matrix", "signals") and kind in DEFAULTS:
+        values = [
             inputs.add_array(item, key, place)
             if key == "signals" or is_array(item)
             else choice(item, MATRICES, place, "matrix")
             for item in listed(value, place)
         ]
-    )
+    else:
+        return axis(key, value, _type(key, kind), place)
     return Axis(lambda cell: values, len(values))
 
 
@@ -142,9 +151,12 @@ def _completed(given: Cell, defaults: Cell, inputs: Inputs, place: str) -> Cell:
         if m.low >= high:
             raise SweepError(f"{place}.m: low={m.low} must be below high={high}")
         cell["m"], m = Adaptive(m.precision, m.budget, m.low, high), high
-    limits.at_most(limits.MATRIX_ENTRIES, m * n, f"entries of a {m} x {n} matrix", "lower n or m")
     if not 1 <= m <= most_rows:
-        reason = "at least 1" if m < 1 else f"at most the {most_rows} rows of {cell['matrix']}"
+        reason = (
+            "at least 1"
+            if m < 1
+            else f"at most the {most_rows} rows of {cell.get('matrix', 'a matrix')}"
+        )
         raise SweepError(f"{place}: m={m} (at n={n}, k={k}) must be {reason}; change m")
     return cell
 
@@ -152,7 +164,7 @@ def _completed(given: Cell, defaults: Cell, inputs: Inputs, place: str) -> Cell:
 def _block(
     given: dict[str, Any], kind: str, defaults: Cell, inputs: Inputs, place: str
 ) -> list[Cell]:
-    axes = {key: _axis(key, value, inputs, f"{place}.{key}") for key, value in given.items()}
+    axes = {key: _axis(key, value, kind, inputs, f"{place}.{key}") for key, value in given.items()}
     if derived := _derived_k(kind, given, place):
         axes["k"] = derived
     for key in (*SIZES, *(key for key, default in defaults.items() if default is REQUIRED)):
@@ -165,9 +177,7 @@ def _block(
     if "signals" in given and "amplitudes" in given:
         raise SweepError(f"{place}: signals bring their own amplitudes; remove amplitudes")
     sizes = ("n", "m", "k") if "m" in axes["k"].needs else SIZES
-    if "m" in axes["k"].needs and (
-        "k" in axes["m"].needs or peek(given["m"], "rule") == "adaptive"
-    ):
+    if "m" in axes["k"].needs and "k" in axes["m"].needs:
         raise SweepError(f"{place}: k and m each depend on the other; list the values of one")
     limits.at_most(limits.CELLS, prod(a.count for a in axes.values()), "cells", "split the sweep")
     ordered = [(key, axes[key]) for key in (*(key for key in axes if key not in SIZES), *sizes)]
@@ -194,7 +204,7 @@ def _kind(table: Any, inputs: Inputs, place: str) -> tuple[str, Cell]:
     own = {
         key: REQUIRED
         if default is ...
-        else checked(TYPES.get(key, SCALAR), default, f"{place}.{key}")
+        else checked(_type(key, plugin.name), default, f"{place}.{key}")
         for key, default in plugin.parameters.items()
         if key not in SIZES
         and default is not None

@@ -1,14 +1,17 @@
 """Opening a store to read. Nothing in a store is ever run as code."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .errors import StoreError
-from .layout import FAILURES
+from .layout import FAILURES, coordinates
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -34,17 +37,19 @@ def root_attributes(path: Path) -> dict[str, Any]:
     return attributes
 
 
+def _damaged(path: Path, how: str) -> StoreError:
+    return StoreError(f"{path} is damaged: {how}. Run: wl1lab repair {path}")
+
+
 @contextmanager
 def naming_damage(path: Path) -> Iterator[None]:
     """Turn a failed checksum into advice."""
     try:
         yield
     except (ValueError, RuntimeError) as error:
-        if "checksum" not in str(error) and "Zstd" not in str(error):
+        if isinstance(error, StoreError) or not re.search("checksum|Zstd", str(error)):
             raise
-        raise StoreError(
-            f"{path} is damaged: a checksum fails. Run: wl1lab repair {path}"
-        ) from None
+        raise _damaged(path, "a checksum fails") from None
 
 
 def open_lazily(path: Path) -> "xr.Dataset":
@@ -54,8 +59,10 @@ def open_lazily(path: Path) -> "xr.Dataset":
     root_attributes(path)
     with naming_damage(path):
         data: xr.Dataset = xr.open_zarr(path, chunks=None, decode_timedelta=False)
-        for name in ("status", *data.coords):
-            data[name].load()
+        data["status"].load()
+        for name, (_, values) in coordinates(json.loads(data.attrs["sweep"])).items():
+            if not np.array_equal(data[name].load().values, values):  # A lost chunk reads as zeros.
+                raise _damaged(path, f"its coordinate {name} is wrong")
         messages = xr.open_zarr(path, group=FAILURES, chunks=None)["message"].variable
     # The store may have grown between the two openings.
     return data.assign(message=messages[tuple(map(slice, data["status"].shape))])

@@ -46,7 +46,8 @@ def _range(table: Any, place: str) -> list[float]:
         raise SweepError(f"{place}: stop={stop} is below start={start}; swap them")
     count = int((stop - start) / step) + 1
     limits.at_most(limits.CELLS, count, f"values of {place}", "take a larger step")
-    return [float(start + i * step) for i in range(count)]
+    kind = int if given["start"].is_integer() and given["step"].is_integer() else float
+    return [kind(start + i * step) for i in range(count)]
 
 
 def numbers(value: Any, kind: Any, place: str) -> list[Any]:
@@ -138,7 +139,7 @@ def _band(table: Any, key: str, place: str) -> Axis:
 def _adaptive(table: Any, key: str, place: str) -> Axis:
     fields = {"precision": (number(gt=0, lt=1), 0.01), "budget": (number(int, ge=100), 50_000)}
     rule = Adaptive(**read(table, {**fields, "low": (COUNT, 1), "high": (COUNT, None)}, place))
-    return Axis(lambda cell: [rule], 1)
+    return Axis(lambda cell: [rule], 1, ("k",))
 
 
 RULES: dict[str, tuple[Callable[[Any, str, str], Axis], tuple[str, ...]]] = {

@@ -122,6 +122,7 @@ def fill(
 ) -> Tally:
     """Bring the store at ``path`` up to what the sweep asks for."""
     refuse_nesting()
+    sweep.refuse_oversize()
     for label in set(redo) - set(sweep.labels):
         raise SweepError(f"cannot redo {label!r}; the sweep's labels are {', '.join(sweep.labels)}")
     definition, planner, ran = sweep.definition, Planner(sweep), 0

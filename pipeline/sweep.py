@@ -117,6 +117,13 @@ class Sweep:
         each = (cell["m"].budget if self.adaptive else self.seeds for cell in self.cells)
         return len(self.labels) * sum(each)
 
+    def refuse_oversize(self) -> None:
+        """Call before drawing any matrix. A prediction draws none, so it has no such limit."""
+        shapes = [(c["m"].high if self.adaptive else c["m"], c["n"]) for c in self.cells]
+        m, n = max(shapes, key=lambda shape: shape[0] * shape[1])
+        what = f"entries of a {m} x {n} matrix"
+        limits.at_most(limits.MATRIX_ENTRIES, m * n, what, "lower problem.n or problem.m")
+
     def trial(self, algorithm: str, cell: int, seed: int) -> Trial:
         """Run one trial here and now. ``cell`` indexes `cells`."""
         if self.adaptive:
@@ -126,6 +133,7 @@ class Sweep:
         label = (
             algorithm if algorithm in self.labels else choice(algorithm, self.labels, "algorithm")
         )
+        self.refuse_oversize()
         chosen = self.definition.algorithms[self.labels.index(label)]
         setting = Setting(self.definition, chosen, self.cells[cell])
         return setting.run(setting.draw(checked(NATURAL, seed, "seed")))

@@ -31,7 +31,7 @@ def _descend(p: Program, warmth: Warmth, penalty: float, most: int) -> tuple[Flo
     n, dual = len(low), y.copy()
     x = np.zeros(n) if warmth.x is None else warmth.x.copy()
     floats, ints = memory = (most == n and warmth.memory) or allocate(len(y), n, most)
-    converged = CONVERGED == minimise(
+    outcome = minimise(
         data,
         by_column,
         norms,
@@ -47,6 +47,7 @@ def _descend(p: Program, warmth: Warmth, penalty: float, most: int) -> tuple[Flo
         ints,
         not wanted,
     )
+    converged = outcome == CONVERGED
     warmth.memory = memory if converged and most == n else None
     return x, dual, converged
 

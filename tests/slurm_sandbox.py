@@ -38,7 +38,7 @@ def _configuration(folder):
         "SlurmctldPort": ports[0],
         "SlurmdPort": ports[1],
         "CommunicationParameters": "NoInAddrAny,NoCtldInAddrAny",
-        "AuthInfo": f"socket={folder}/munge",
+        "AuthInfo": f"socket={folder}/munge,cred_expire=6",
         **{
             key: folder / key
             for key in ("StateSaveLocation", "SlurmdSpoolDir", "SlurmctldPidFile", "SlurmdPidFile")
@@ -48,7 +48,7 @@ def _configuration(folder):
         "SelectType": "select/cons_tres",
         "SelectTypeParameters": "CR_Core_Memory",
         "DefMemPerCPU": 1000,
-        "SchedulerParameters": "batch_sched_delay=0,sched_interval=1,requeue_delay=1",
+        "SchedulerParameters": "batch_sched_delay=0,sched_interval=1",
         "SlurmdParameters": "config_overrides",
         "KillWait": 3,
         "NodeName": f"{node} NodeAddr={address} CPUs=6 RealMemory=12000",

@@ -51,7 +51,7 @@ assert data.status.flag_meanings.split()[2] == "uncertified"
 data.mean("seed").compute(), data.where(data.status == 1).compute(), data.to_dataframe()
 data.where(data.m.compute() == 20, drop=True).compute()
 xr.open_zarr(sys.argv[1], group="failures").message.values
-data.groupby("algorithm").mean(...), data.recovered.groupby("amplitudes").mean(...).compute()
+data.groupby("algorithm").mean(...), data.load().recovered.groupby("amplitudes").mean(...)
 print(data.recovered.set_xindex(["n", "k", "m"]).sel(algorithm="omp", m=28).mean().values)"""
     result = subprocess.run(
         [sys.executable, "-W", "error", "-c", program, tmp_path / "store.zarr"],

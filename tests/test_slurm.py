@@ -1,6 +1,7 @@
 """Sweeps on a real SLURM. Each `finish(..., 60)` holds a failure to its minute."""
 
 import json
+import re
 import shutil
 import socket
 import ssl
@@ -184,11 +185,17 @@ def test_a_wait_in_the_queue_is_shown_and_a_killed_drivers_jobs_are_cleared(star
     assert done(here / "store.zarr") == 36
 
 
-def test_a_detached_driver_finishes_by_itself(start, here):
-    status, text = finish(start(None, "--detach", jobs=1))
-    assert (status, "Submitted the driver" in text) == (0, True)
-    wait_for(lambda: not queue())
-    assert "36 done" in (here / "store.zarr.log").read_text()
+def test_a_detached_driver_requeues_itself_and_finishes(start, run, here):
+    sweep, truth = slow_sweep(here, 150)
+    status, text = finish(start(sweep, "--detach", jobs=1))
+    assert status == 0
+    driver = re.search(r"driver as job (\d+)", text)[1]
+    wait_for(lambda: done(here / "store.zarr"))
+    slurm("scancel", "--batch", "--signal=USR1", driver)  # as SLURM does near the time limit
+    wait_for(lambda: driver in queue("PD"))
+    wait_for(lambda: done(here / "store.zarr") == 450)
+    assert "To resume" in (here / "store.zarr.log").read_text()
+    assert_same_results(wl1lab.open_store(here / "store.zarr"), run(truth, "truth.zarr"))
 
 
 def test_the_example_job_runs_and_submits_itself_again(daemons, here):

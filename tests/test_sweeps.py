@@ -62,7 +62,6 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
         ("k = 6", "k = []", "empty list"),
         ("k = 6", 'k = { rule = "eval" }', "unknown rule 'eval'"),
         ("k = 6", 'k = { rule = "power", scale = 1 }', "exponent is missing"),
-        ("n = 40", "n = 2000000000", "entries of a 12 x 2000000000 matrix"),
         ("[12, 20, 28]", "{ start = 1, stop = 1e12 }", "exceed the limit"),
         ("[12, 20, 28]", '50\nmatrix = "dct"', "at most the 40 rows"),
         ("[12, 20, 28]", "[12, 20", "not valid TOML"),
@@ -260,3 +259,11 @@ def test_a_trial_from_dask_is_the_one_in_the_store(run, client):
         stored.support_size,
     )
     assert pickle.loads(pickle.dumps(trial)).recovery.iterations[0].solution.certificate.optimal
+
+
+def test_a_matrix_past_the_limit_can_be_predicted_but_not_run(here):
+    (here / "s.toml").write_text(SWEEP.replace("40", "100000000").replace("28", "280"))
+    result = cli("run", "s.toml", "--store", "out.zarr")
+    assert (result.exit_code, "280 x 100000000 matrix" in result.stderr) == (2, True)
+    assert not (here / "out.zarr").exists()
+    assert wl1lab.predict("s.toml").probability.values.round(1).tolist() == [[0, 0, 1]]

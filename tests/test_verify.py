@@ -82,6 +82,7 @@ def flip_a_bit(file):
         (lambda s: (s / "misses/c/0/0/0").unlink(), 36),
         (lambda s: (s / "status/c/0/0/0").unlink(), 36),
         (lambda s: flip_a_bit(s / "m/c/0"), 0),
+        (lambda s: (s / "k/c/0").unlink(), 0),
         (lambda s: (s / "planned/c/0/0").unlink(), 0),
         (lambda s: edit(s, "recovered", (0, 1, 2), lambda v: np.nan), 1),
         (lambda s: edit(s, "status", (0, 1, 2), lambda v: 0), 1),
@@ -91,7 +92,8 @@ def test_damage_is_found_and_repaired(run, verify, client, tmp_path, harm, lost)
     sound, store = run(small()), tmp_path / "store.zarr"
     harm(store)
     assert verify().verdict == "damaged store"
-    assert cli("summary", store, "--no-theory").exit_code in (0, 2)
+    summary = cli("summary", store, "--no-theory")
+    assert summary.exit_code == 2 or " 40  6  20 " in summary.stdout
     assert repair(store, [], Session(client, progress=False)) == lost
     assert verify()
     assert_same_results(wl1lab.open_store(store), sound)

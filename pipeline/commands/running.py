@@ -64,11 +64,14 @@ def run(
     detach: bool,
 ) -> None:
     """Start, resume or extend a sweep, running only the trials that the store lacks."""
+    from ..compatibility import outdated, refuse_other_sweep
     from ..runner import fill
     from ..session import Session, job_name
+    from ..store import writing
     from ..sweep import Sweep
 
     sweep = Sweep.from_file(sweep_file, **options.given(backend=backend))
+    sweep.refuse_oversize()
     session = Session(None, workers, site, trials_per_task)
     if dry_run:
         from ..estimate import estimate
@@ -81,6 +84,9 @@ def run(
             raise SweepError(
                 "a requeued driver would repeat --redo; start it here, stop it, then detach"
             )
+        with writing(store) as opened:  # Refuse now what the driver would refuse later.
+            refuse_other_sweep(opened, sweep)
+            outdated(opened, sweep, ())
         _detach(session.spec, store)
     else:
         with session:
