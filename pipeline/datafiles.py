@@ -51,7 +51,7 @@ def _load(path: Path, member: str, role: str) -> Any:
         name = _member(list(shapes), member, role, path)
         entries = np.prod(shapes[name], dtype=float)
         limits.at_most(limits.MATRIX_ENTRIES, entries, f"entries in {path}", "use a smaller matrix")
-        return loadmat(path, variable_names=[name])[name]
+        return loadmat(path, variable_names=[name], spmatrix=False)[name]
     if suffix in (".xlsx", ".xls", ".ods", ".pkl", ".pickle"):
         raise SweepError(f"{path}: {suffix} files are not read; save it as CSV or .npy")
     return read_delimited(path, vector=role not in ("matrix", "signals"))

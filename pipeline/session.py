@@ -8,7 +8,9 @@ import threading
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from hashlib import sha256
+from math import inf
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -73,6 +75,7 @@ class Session(ExitStack):
         )
         self.title, self.busy_seconds = "", 0.0
         self.bar: Any = None
+        self.starts_here = client is None and isinstance(self.spec, cluster.Local)
         self.running = None if client is None else cluster.Cluster(client)
 
     def tell(self, text: str) -> None:
@@ -122,12 +125,15 @@ class Session(ExitStack):
     ) -> Generator[tuple[list[Results], list[Any]], None, None]:
         """Run the ``chosen`` trials. Several times a second, yield new results and new workers."""
         batcher, measures = Batcher(chosen, cells, chunks, self.size), work.measures()
-        running = self.start(path)
+        running, patience = self.start(path), monotonic() + 4
         self._expect(int(np.count_nonzero(chosen)))
         with closing(cluster.stream(running, work, batcher.take, time_limit, self.tell)) as events:
             for ended in events:
                 settled = [batcher.settle(batch, outcome, measures) for batch, outcome in ended]
                 results = list(filter(None, settled))
                 self.bar.update(sum(len(part.places) for part in results))
+                if not (ended or self.busy_seconds) and self.starts_here and monotonic() > patience:
+                    self.tell("starting; the first run after an install compiles the solvers")
+                    patience = inf
                 self.busy_seconds += sum(outcome.seconds for _, outcome in ended)
                 yield results, [o.about for _, o in ended if o.about]

@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import xarray as xr
 from click.testing import CliRunner
 
@@ -76,6 +77,11 @@ def wait_for(condition, seconds=90):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
     return value
+
+
+def workers_of(process):
+    children = psutil.Process(process.pid).children()
+    return [child for child in children if "wl1lab.cluster.child" in child.cmdline()]
 
 
 def done(store):

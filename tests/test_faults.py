@@ -20,6 +20,7 @@ from support import (
     small,
     spawn,
     wait_for,
+    workers_of,
 )
 
 import wl1lab
@@ -40,7 +41,7 @@ def test_a_signal_saves_the_results_and_says_how_to_resume(run, tmp_path, number
     (sweep, truth), store = slow_sweep(tmp_path, 150), tmp_path / "store.zarr"
     process = spawn("run", sweep, "--store", store, "--workers", 1, start_new_session=True)
     saved = wait_for(lambda: done(store))
-    children = psutil.Process(process.pid).children(recursive=True)
+    children = workers_of(process)
     time.sleep(1.5)  # Too soon for the next flush, so only the stop can have saved these.
     os.killpg(process.pid, number)
     status, text = finish(process)
@@ -64,7 +65,7 @@ def test_a_running_sweep_survives_a_killed_worker_and_bars_a_second_writer(run, 
     assert second.exit_code == 2
     assert f"being written by process {process.pid}" in second.stderr
     assert "not run" in cli("summary", store).stdout
-    driver.children()[0].kill()
+    workers_of(process)[0].kill()
     while process.poll() is None:
         kills.assert_no_wrong_value(store, expected)
         time.sleep(0.1)
@@ -81,7 +82,7 @@ def recover(A, y):
     (tmp_path / "s.toml").write_text(SWEEP.replace("basis_pursuit", "stuck.py:recover"))
     process = spawn("run", tmp_path / "s.toml", "--store", tmp_path / "s.zarr", "--workers", 1)
     wait_for((tmp_path / "in").exists)
-    (child,) = psutil.Process(process.pid).children()
+    (child,) = workers_of(process)
     process.kill()
     process.communicate(timeout=20)
     wait_for(lambda: not child.is_running() or child.status() == "zombie", 20)
