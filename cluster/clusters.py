@@ -12,6 +12,7 @@ import dask.config
 import distributed
 from dask.system import CPU_COUNT
 from distributed.system import MEMORY_LIMIT
+from distributed.utils import silence_logging_cmgr
 
 from .isolation import Pool
 from .specs import ClusterError, Local, Scheduler, Slurm, Spec
@@ -104,16 +105,19 @@ def _local(spec: Local, preload: tuple[str, ...]) -> Iterator[Cluster]:
 @contextmanager
 def _running(spec: Scheduler) -> Iterator[Cluster]:
     try:
-        security = untyped.Security(
-            tls_ca_file=spec.tls_ca_file, tls_client_cert=spec.tls_cert, tls_client_key=spec.tls_key
-        )
+        files = {
+            "tls_ca_file": spec.tls_ca_file,
+            "tls_client_cert": spec.tls_cert,
+            "tls_client_key": spec.tls_key,
+        }
+        security = untyped.Security(**files) if any(files.values()) else None
         client = untyped.Client(spec.address, security=security, timeout=15, set_as_default=False)
-    except (OSError, TypeError, ValueError) as error:
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
         raise ClusterError(
             f"cannot connect to the scheduler at {spec.address}: {error}. Check the address, and "
             "tls_ca_file, tls_cert and tls_key if it uses TLS"
         ) from None
-    with client:
+    with silence_logging_cmgr(logging.CRITICAL), client:  # Its errors come back as ClusterError.
         yield Cluster(client)
 
 

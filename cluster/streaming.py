@@ -20,6 +20,7 @@ from .worker import Assignment, run_batch
 
 TICK = 0.2  # the longest wait between two yields, in seconds
 TEND_SECONDS = 1.0
+FAILED_STARTS = 4  # If so many children in a row die before their first item, no item is to blame.
 SECONDS_PER_SLOT = 0.01  # Tasks lengthen with the cluster, to keep them under 100 a second.
 
 Event = list[tuple[Any, Outcome]]
@@ -62,7 +63,7 @@ def stream(
     limit = min(time_limit, cluster.longest_item)
     ended: SimpleQueue[Any] = SimpleQueue()
     flying: dict[Any, Any] = {}
-    tended, slots, told = -TEND_SECONDS, 0, ""
+    tended, slots, told, stillborn = -TEND_SECONDS, 0, "", 0
     try:
         try:
             client.register_plugin(
@@ -93,13 +94,15 @@ def stream(
                 futures.append(ended.get(timeout=TICK))
                 while True:
                     futures.append(ended.get_nowait())
-            yield list(
-                zip(
-                    map(flying.pop, futures),
-                    _outcomes(client, futures) if futures else [],
-                    strict=True,
+            outcomes = _outcomes(client, futures) if futures else []
+            for outcome in outcomes:
+                fault = outcome.fault
+                stillborn = (
+                    stillborn + 1 if fault and fault.index < 0 and fault.kind != "killed" else 0
                 )
-            )
+                if fault and stillborn >= FAILED_STARTS:
+                    raise ClusterError(f"the workers cannot start on the tasks: {fault.message}")
+            yield list(zip(map(flying.pop, futures), outcomes, strict=True))
     except OSError as error:
         raise ClusterError(f"the connection to the scheduler is lost: {error}") from None
     finally:

@@ -2,9 +2,11 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import lstsq, solve_triangular
+from scipy.linalg import lstsq
+from scipy.linalg.lapack import dposv
 
 from .arrays import Floats, Ints
+from .jit import kernel
 from .program import InputError, Matrix, checked_count, checked_matrix, checked_measurements
 from .reweighting import Recovery
 
@@ -24,6 +26,52 @@ def _estimate(matrix: Matrix, y: Floats, support: Ints, values: Floats) -> Recov
     return Recovery(x)
 
 
+@kernel
+def _pursue(
+    data: Floats, by_column: bool, norms: Floats, y: Floats, steps: int
+) -> tuple[Ints, Floats]:
+    m, enough = len(y), NEGLIGIBLE * np.sqrt(np.dot(y, y))
+    basis, triangle = np.empty((steps, m)), np.zeros((steps, steps))
+    support, values, residual, size = np.empty(steps, np.int64), np.empty(steps), y.copy(), 0
+    while size < steps:
+        fits = np.dot(data, residual) if by_column else np.dot(residual, data)
+        best, fit = -1, enough
+        for j in range(len(norms)):
+            if abs(fits[j]) > fit * norms[j]:
+                best, fit = j, abs(fits[j]) / norms[j]
+        if best < 0:
+            break
+        direction = basis[size]
+        for i in range(m):
+            direction[i] = data[best, i] if by_column else data[i, best]
+        for _ in range(2 if size else 0):  # Gram-Schmidt is accurate the second time.
+            overlaps = np.dot(basis[:size], direction)
+            shadow = np.dot(overlaps, basis[:size])
+            for i in range(m):
+                direction[i] -= shadow[i]
+            for i in range(size):
+                triangle[i, size] += overlaps[i]
+        length = triangle[size, size] = np.sqrt(np.dot(direction, direction))
+        support[size], values[size] = best, np.dot(direction, residual) / length
+        for i in range(m):
+            direction[i] /= length
+            residual[i] -= values[size] * direction[i]
+        size += 1
+    for i in range(size - 1, -1, -1):
+        for j in range(i + 1, size):
+            values[i] -= triangle[i, j] * values[j]
+        values[i] /= triangle[i, i]
+    return support[:size], values[:size]
+
+
+def _least_squares(columns: Floats, y: Floats) -> Floats:
+    """On unit columns, in rows: by the normal equations if they are well conditioned."""
+    factor, values, failed = dposv(columns @ columns.T, columns @ y, overwrite_a=True)
+    if failed or factor.diagonal().min() < 0.1:
+        values = lstsq(columns.T, y, lapack_driver="gelsy", check_finite=False)[0]
+    return np.asarray(values)
+
+
 def omp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int) -> Recovery:
     """Orthogonal matching pursuit: ``k`` times, add the column that best fits the residual.
 
@@ -33,23 +81,8 @@ def omp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int) -> Recovery:
     [0.0, 0.0, 2.0]
     """
     matrix, measurements, steps = _checked(A, y, k)
-    columns, scale, residual = matrix.A.T, 1 / matrix.lengths, measurements.copy()
-    enough = NEGLIGIBLE * np.linalg.norm(measurements)
-    basis, support = np.empty((steps, len(residual))), list[int]()
-    for size in range(steps):
-        fits = np.abs(columns @ residual) * scale
-        best = int(fits.argmax())
-        if fits[best] <= enough:
-            break
-        direction, found = columns[best], basis[:size]
-        for _ in range(2):  # Gram-Schmidt is accurate the second time.
-            direction = direction - (found @ direction) @ found
-        basis[size] = direction / np.sqrt(direction @ direction)
-        residual -= (basis[size] @ residual) * basis[size]
-        support.append(best)
-    found = basis[: len(support)]
-    values = solve_triangular(found @ columns[support].T, found @ measurements, check_finite=False)
-    return _estimate(matrix, measurements, np.array(support, np.int64), values)
+    support, values = _pursue(*matrix, measurements, steps)
+    return _estimate(matrix, measurements, support, values)
 
 
 def htp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int, max_rounds: int = 100) -> Recovery:
@@ -73,7 +106,7 @@ def htp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int, max_rounds: int = 100) -
         if chosen.tobytes() in seen:
             break
         seen.add(chosen.tobytes())
-        support, unit = chosen, columns[chosen].T / lengths[chosen]
-        values = lstsq(unit, measurements, lapack_driver="gelsy", check_finite=False)[0]
-        residual = measurements - unit @ values
+        support, unit = chosen, columns[chosen] / lengths[chosen, None]
+        values = _least_squares(unit, measurements)
+        residual = measurements - values @ unit
     return _estimate(matrix, measurements, support, values / lengths[support])

@@ -4,7 +4,17 @@ import urllib.request
 
 import pytest
 from distributed import Client, LocalCluster, Security
-from support import SWEEP, assert_same_results, cli, small
+from support import (
+    SWEEP,
+    assert_same_results,
+    cli,
+    done,
+    finish,
+    slow_sweep,
+    small,
+    spawn,
+    wait_for,
+)
 
 import wl1lab
 from wl1lab.cluster import Local, job_script, open_cluster
@@ -35,6 +45,17 @@ def test_a_running_scheduler_is_joined_by_client_or_by_tls_files(run, here):
         assert client.submit(sum, [1, 2]).result() == 3
     assert_same_results(given, run(small()))
     assert_same_results(given, wl1lab.open_store("file.zarr"))
+
+
+def test_a_scheduler_without_tls_is_joined_and_its_loss_ends_the_run(here):
+    sweep, _ = slow_sweep(here, 500)
+    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(host="127.0.0.1", **options) as cluster:
+        (here / "site.toml").write_text(f'address = "{cluster.scheduler_address}"')
+        process = spawn("run", sweep, "--store", "s.zarr", "--cluster", "site.toml")
+        wait_for(lambda: done(here / "s.zarr"))
+    status, text = finish(process, 60)
+    assert (status, "scheduler" in text) == (1, True)
 
 
 def test_a_dashboard_is_there_on_request_and_only_on_loopback():

@@ -9,6 +9,7 @@ import kills
 import numpy as np
 import psutil
 import pytest
+from jupyter_client.manager import start_new_kernel
 from support import (
     SWEEP,
     assert_same_results,
@@ -25,7 +26,7 @@ from support import (
 
 import wl1lab
 from wl1lab import analysis
-from wl1lab.cluster import Local
+from wl1lab.cluster import ClusterError, Local
 
 
 def assert_resumes(run, sweep_file, truth):
@@ -165,3 +166,29 @@ def test_each_way_that_a_trial_can_die_is_recorded_and_can_be_retried(tmp_path):
     assert again.recovered[0].values.tolist() == again.recovered[1].values.tolist()
     assert int((again.run == 1).sum()) == 7
     assert not "".join(again.message.values.ravel())
+
+
+def test_workers_that_cannot_start_end_the_run_and_blame_no_trial(tmp_path):
+    with pytest.raises(
+        ClusterError, match=r"cannot start on the tasks: it used more than 0\.01 GB"
+    ):
+        wl1lab.run(small(), tmp_path / "s.zarr", cluster=Local(1, 10_000_000), progress=False)
+    assert not wl1lab.open_store(tmp_path / "s.zarr").status.any()
+
+
+def test_a_run_in_a_notebook_can_be_interrupted(run, here, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(here))
+    sweep, truth = slow_sweep(here, 150)
+    manager, kernel = start_new_kernel()
+    try:
+        kernel.execute("import wl1lab; wl1lab.run('slow.toml', 'store.zarr', workers=1)")
+        wait_for(lambda: done(here / "store.zarr"))
+        manager.interrupt_kernel()
+        while (reply := kernel.get_shell_msg(timeout=30))["msg_type"] != "execute_reply":
+            pass
+        assert reply["content"]["ename"] == "Interrupted"
+        assert done(here / "store.zarr") < 450
+        assert_resumes(run, sweep, truth)  # The kernel lives on, and has let go of the store.
+    finally:
+        kernel.stop_channels()
+        manager.shutdown_kernel(now=True)

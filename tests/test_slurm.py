@@ -185,6 +185,16 @@ def test_a_wait_in_the_queue_is_shown_and_a_killed_drivers_jobs_are_cleared(star
     assert done(here / "store.zarr") == 36
 
 
+def test_running_jobs_end_by_themselves_when_their_driver_is_killed(start, run, here):
+    sweep, truth = slow_sweep(here, 100)
+    process = start(sweep, jobs=1)
+    wait_for(lambda: done(here / "store.zarr"))
+    process.kill()
+    wait_for(lambda: not queue(), 60)
+    assert finish(start(sweep))[0] == 0
+    assert_same_results(wl1lab.open_store(here / "store.zarr"), run(truth, "truth.zarr"))
+
+
 def test_a_detached_driver_requeues_itself_and_finishes(start, run, here):
     sweep, truth = slow_sweep(here, 150)
     status, text = finish(start(sweep, "--detach", jobs=1))
