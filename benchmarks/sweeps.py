@@ -145,16 +145,18 @@ def against_cvxpy():
 
 
 def scale():
-    text = 'algorithm = "basis_pursuit"\n[problem]\nn = 12\nk = 1\nm = [2, 3, 4, 5, 6]'
+    """The cheapest trials that there are, which are the hardest on the driver."""
+    text = "".join(f'[[algorithm]]\nname = "omp"\nlabel = "{label}"\n' for label in "abcde")
+    text += "[problem]\nn = 12\nk = 1\nm = [2, 3, 4, 5]"
     names = "Trials", "Wall, s", "Wall a trial, us", "Driver's CPU a trial, us", "Driver's peak, MB"
     row(*names, "summary, s", header=True)
     for trials in (10**6, 10**7):
-        run = through_wl1lab(text, trials // 5)
+        run = through_wl1lab(text, trials // 20)
         each = (f"{1e6 * value / trials:.1f}" for value in (run.wall, run.cpu))
         summary = cost(*COMMAND, "summary", "sweep.zarr").wall
         row(f"{trials:,}", f"{run.wall:.0f}", *each, f"{run.megabytes:.0f}", f"{summary:.1f}")
     spent = []
-    for seeds in (20, 1020):
+    for seeds in (5, 255):
         Path("sweep.toml").write_text(f"seeds = {seeds}\n{text}")
         options = "--store", f"{seeds}.zarr", "--trials-per-task", 1
         spent.append(cost(*COMMAND, "run", "sweep.toml", *options).cpu)
