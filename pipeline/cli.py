@@ -19,7 +19,7 @@ RESUMABLE = ("run", "reproduce", "rerun", "repair")
 
 
 def _resume_advice(command: str | None) -> str:
-    arguments = sys.argv[1:]
+    arguments = [word for word in sys.argv[1:] if not word.startswith("--redo=")]
     while "--redo" in arguments:  # Repeating it would discard the new results too.
         place = arguments.index("--redo")
         del arguments[place : place + 2]
