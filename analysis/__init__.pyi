@@ -13,7 +13,7 @@ from .bounds import (
 from .claims import Finding, Verdict
 from .conditions import Conditions, lemma2, lemma3
 from .crossings import Crossing, crossing
-from .dataset import TrialStatus, best_axis, cells, cube, definition, labels, select
+from .dataset import TrialStatus, best_axis, cells, cube, definition, labels, runs, select
 from .diagrams import plot_phase_diagram, plot_thresholds
 from .etas import collapse, eta_ranking, eta_summary
 from .experiment import (
@@ -42,7 +42,7 @@ from .overview import (
 from .plots import plot_eta, plot_mean, plot_recovery
 from .report import Section, store_section, tabulated, write_report
 from .search import Search
-from .statistics import compare, recovery, shifts, shortfall, transitions
+from .statistics import compare, recovery, shifts, shortfall, transitions, verdicts
 from .studies import STUDIES
 from .style import save_figure
 from .tables import Table
@@ -111,6 +111,7 @@ __all__ = [
     "remarks",
     "requirements",
     "round_half_up",
+    "runs",
     "save_figure",
     "select",
     "shifts",
@@ -126,6 +127,7 @@ __all__ = [
     "threshold_of",
     "transition_table",
     "transitions",
+    "verdicts",
     "weak_threshold",
     "weight_factors",
     "weight_groups",

@@ -32,6 +32,11 @@ def definition(data: "Dataset") -> dict[str, Any]:
     return dict(json.loads(data.attrs["sweep"]))
 
 
+def runs(data: "Dataset") -> list[dict[str, Any]]:
+    """The log of the runs that wrote to the store."""
+    return list(json.loads(data.attrs["runs"]))
+
+
 def labels(data: "Dataset") -> list[str]:
     return [str(label) for label in np.atleast_1d(data["algorithm"].values)]
 

@@ -8,7 +8,7 @@ import xarray as xr
 
 from .bounds import theta
 from .dataset import TrialStatus, with_dimensions
-from .statistics import by_cell, recovery
+from .statistics import by_cell, recovery, when_done
 from .weighting import Floats
 
 # Eta spans many orders of magnitude, so its histograms have bins of a tenth of a decade.
@@ -31,7 +31,7 @@ def eta_mode(histogram: Floats) -> float:
 def eta_values(data: xr.Dataset, variable: str) -> Floats:
     if variable not in data:
         raise KeyError(f"the store has no variable {variable!r}; list its support in eta_supports")
-    return np.where(data["status"].values == TrialStatus.DONE, data[variable].values, np.nan)
+    return when_done(data, variable)
 
 
 def eta_summary(data: xr.Dataset, variable: str = "eta") -> xr.Dataset:

@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from .bounds import theta
-from .dataset import cells, curves, definition, labels, varying, with_dimensions
+from .dataset import TrialStatus, cells, curves, definition, labels, varying, with_dimensions
 from .etas import ETA_EDGES, collapse, eta_histogram, eta_mode, eta_values
 from .statistics import recovery, shortfall
 from .style import axes_or_new, finish, literal, named, series_style
@@ -117,7 +117,7 @@ def plot_recovery(
 def plot_mean(data: xr.Dataset, variable: str, *, x: str = "m", ax: Axes | None = None) -> Axes:
     """The mean of a measure such as ``seconds`` or ``solves``, with two standard errors."""
     data, ax = with_dimensions(data), axes_or_new(ax)
-    values, places = data[variable].where(data["status"] == 1), _abscissa(data, x)
+    values, places = data[variable].where(data["status"] == TrialStatus.DONE), _abscissa(data, x)
     mean, error = (
         values.mean("seed").values,
         (2 * values.std("seed") / values.count("seed") ** 0.5).values,
@@ -131,7 +131,7 @@ def plot_eta(data: xr.Dataset, variable: str = "eta", *, ax: Axes | None = None)
     """Each algorithm's histogram of eta over all the cells given, with its mode marked."""
     data, ax = with_dimensions(data), axes_or_new(ax)
     order, used = list(definition(data)["algorithms"]), np.zeros(len(ETA_EDGES) - 1, bool)
-    done = np.sum(data["status"].values == 1, axis=(1, 2))
+    done = np.sum(data["status"].values == TrialStatus.DONE, axis=(1, 2))
     for label, values, total in zip(labels(data), eta_values(data, variable), done, strict=True):
         shares, colour = (
             eta_histogram(values.ravel()) / max(total, 1),

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 from dataclasses import dataclass, field
 from importlib.resources import files
 from itertools import islice
@@ -13,7 +12,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from .claims import Finding
-from .dataset import best_axis, cells, curves, definition, labels, varying
+from .dataset import best_axis, cells, curves, definition, labels, runs, varying
 from .diagrams import plot_phase_diagram
 from .overview import (
     comparison_tables,
@@ -113,6 +112,6 @@ def write_report(path: Path, title: str, sections: list[Section], warning: str =
         sections=sections,
         most_rows=MOST_ROWS,
         definition=definition,
-        runs=lambda data: json.loads(data.attrs["runs"]),
+        runs=runs,
     )
     path.write_text(page, encoding="utf-8")

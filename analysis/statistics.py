@@ -16,12 +16,17 @@ from .weighting import Floats
 CELLS, CURVES = ("algorithm", "cell"), ("algorithm", "curve")
 
 
+def when_done(data: xr.Dataset, variable: str) -> Floats:
+    """A variable's values, and NaN for each trial that is not done."""
+    return np.where(data["status"].values == TrialStatus.DONE, data[variable].values, np.nan)
+
+
 def verdicts(data: xr.Dataset, variable: str = "recovered") -> Floats:
     """1, 0, or NaN without a verdict, by algorithm, cell and seed."""
     if variable not in data:
         known = ", ".join(str(name) for name in data if str(name).startswith("recovered"))
         raise KeyError(f"the store has no variable {variable!r}; its verdicts are {known}")
-    return np.where(data["status"].values == TrialStatus.DONE, data[variable].values, np.nan)
+    return when_done(data, variable)
 
 
 def by_cell(data: xr.Dataset, **variables: Any) -> xr.Dataset:

@@ -27,6 +27,11 @@ STATUSES = {
 }
 
 
+def trial_costs(cells: list[Cell]) -> NDArray[np.float64]:
+    """Roughly what a trial in each cell costs, in entries of A."""
+    return np.array([cell["n"] * cell["m"] + OVERHEAD for cell in cells], float)
+
+
 def blocks(
     missing: NDArray[np.bool_], cells: list[Cell], chunks: tuple[int, ...]
 ) -> Iterator[Places]:
@@ -57,7 +62,7 @@ class Batcher:
         size: int | None,
     ) -> None:
         self.cells, self.size = cells, size
-        self.costs = np.array([cell["n"] * cell["m"] + OVERHEAD for cell in cells], float)
+        self.costs = trial_costs(cells)
         self.unsent = float(missing.sum(axis=(0, 2)) @ self.costs)
         self.fresh, self.queue = blocks(missing, cells, chunks), deque[Places]()
         self.suspects: deque[Places] = deque()

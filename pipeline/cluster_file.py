@@ -90,10 +90,7 @@ def read_cluster(path: Path) -> cluster.Spec:
         for key, value in read(table, fields, place).items()
         if value is not None and key != "kind"
     }
-    if (
-        values.get("memory", LEAST_MEMORY) / values.get("cores", 1) < LEAST_MEMORY
-        and "memory" in values
-    ):
+    if "memory" in values and values["memory"] / values.get("cores", 1) < LEAST_MEMORY:
         raise SweepError(f"{place}.memory must be at least 500MB for each core")
     spec: cluster.Spec = build(**values)
     return spec

@@ -1,6 +1,5 @@
 """Comparing two stores: trial by trial where they drew the same instance, else statistically."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -43,11 +42,7 @@ def _compare_rates(
     sides = []
     for data in (then, now):
         left = ~equal.reindex(seed=data["seed"].values, fill_value=False).values
-        sides.append(
-            np.where(
-                left & (data["status"].values == TrialStatus.DONE), data["recovered"].values, np.nan
-            )
-        )
+        sides.append(np.where(left, analysis.verdicts(data), np.nan))
     counts = [np.sum(side >= 0, axis=2) for side in sides]
     tested = (counts[0] > 0) & (counts[1] > 0)
     if alone := int(sum(count[~tested].sum() for count in counts)):
@@ -89,9 +84,7 @@ def compare_stores(baseline: Path, path: Path, result: Verification) -> None:
     shared = {"algorithms": labels, "cells": pack_cells(cells)}
     then, now = parts
     _compare_rates(then, now, _compare_trials(then, now, shared, result), shared, result)
-    logs = (
-        [w for run in json.loads(data.attrs["runs"]) for w in run["workers"]] for data in stores
-    )
+    logs = ([w for run in analysis.runs(data) for w in run["workers"]] for data in stores)
     result.notes += provenance.differences(*logs)
     for label in labels:
         if old["algorithms"][label]["hash"] != new["algorithms"][label]["hash"]:

@@ -1,11 +1,12 @@
 """What a run would cost, from a few of its trials timed on this machine."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 
-from .batching import OVERHEAD
+from wl1lab import analysis
+
+from .batching import trial_costs
 from .fields import identity, unpack_cells
 from .prediction import representative_cells
 from .reader import open_lazily
@@ -21,7 +22,7 @@ def _missing(sweep: Sweep, path: Path) -> int:
     if sweep.adaptive or not (path / "zarr.json").exists():
         return sweep.trials
     data, wanted = open_lazily(path), set(map(identity, sweep.cells))
-    stored = json.loads(data.attrs["sweep"])
+    stored = analysis.definition(data)
     cells = [identity(cell) in wanted for cell in unpack_cells(stored["cells"])]
     labels = [label in sweep.labels for label in stored["algorithms"]]
     return sweep.trials - int(
@@ -31,7 +32,7 @@ def _missing(sweep: Sweep, path: Path) -> int:
 
 def estimate(sweep: Sweep, path: Path) -> str:
     cells, missing = representative_cells(sweep), _missing(sweep, path)
-    costs = np.array([cell["n"] * cell["m"] + OVERHEAD for cell in cells])
+    costs = trial_costs(cells)
     ranks = (np.arange(SAMPLED_CELLS) + 0.5) / SAMPLED_CELLS * len(cells)
     sampled = np.unique(np.argsort(costs)[ranks.astype(int)])
     work = Trials(sweep.definition, dict(enumerate(sweep.definition.algorithms)))

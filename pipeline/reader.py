@@ -37,6 +37,11 @@ def root_attributes(path: Path) -> dict[str, Any]:
     return attributes
 
 
+def stored_sweep(path: Path) -> dict[str, Any]:
+    """The resolved sweep, which can be read even if the arrays are damaged."""
+    return dict(json.loads(root_attributes(path)["sweep"]))
+
+
 def _damaged(path: Path, how: str) -> StoreError:
     return StoreError(f"{path} is damaged: {how}. Run: wl1lab repair {path}")
 

@@ -1,6 +1,5 @@
 """Mending a damaged store by rerunning just the trials that it has lost."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from .compatibility import refuse_changed_stream
 from .errors import SweepError
 from .integrity import inspect
 from .layout import coordinates
-from .reader import root_attributes
+from .reader import stored_sweep
 from .replay import Replay
 from .runner import gather
 from .session import Session, deferred_signals
@@ -22,7 +21,7 @@ from .verification import TIME_LIMIT
 
 def repair(path: Path, files: Iterable[Path], session: Session) -> int:
     """Discard what is damaged, run every planned trial that is then missing, and count those."""
-    sweep = json.loads(root_attributes(path)["sweep"])
+    sweep = stored_sweep(path)
     replay = Replay(sweep, files, None)
     if needed := replay.lacking + replay.altered:
         raise SweepError(

@@ -30,17 +30,12 @@ def _find(name: str, files: list[Path], sweep: dict[str, Any], inputs: Inputs) -
                     f"{path}:{member}", 1 if name == sweep["kind"] else 2, "--file"
                 )
         return None
+    is_matrix = any(cell.get("matrix") == name for cell in unpack_cells(sweep["cells"]))
     for path in (path for path in ordered if path.suffix != ".py"):
-        role = (
-            "matrix"
-            if any(cell["matrix"] == name for cell in unpack_cells(sweep["cells"]))
-            else "signals"
-        )
         reference = f"{path}:{member}" if member and path.name == file else path
-        if (rows := inputs.items[inputs.add_array(reference, role, "--file")]).digest == sweep[
-            "inputs"
-        ][name]:
-            return rows
+        added = inputs.add_array(reference, "matrix" if is_matrix else "signals", "--file")
+        if inputs.items[added].digest == sweep["inputs"][name]:
+            return inputs.items[added]
     return None
 
 

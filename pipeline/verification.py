@@ -1,6 +1,5 @@
 """Is a store sound, and do its trials come out the same again? Nothing here writes to a store."""
 
-import json
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -17,7 +16,7 @@ from .comparison import compare_stores
 from .fields import unpack_cells
 from .findings import NAMED, Verification, changes, columns, listed
 from .integrity import inspect
-from .reader import open_lazily, root_attributes
+from .reader import open_lazily, stored_sweep
 from .replay import Replay
 from .results import Results
 from .roster import BACKENDS
@@ -32,7 +31,7 @@ TIME_LIMIT = 3600.0  # seconds for a trial, plus ten times the longest in the st
 def _find_damage(path: Path, result: Verification) -> bool:
     damage = inspect(path)
     if damage.findings:
-        sweep, places = json.loads(root_attributes(path)["sweep"]), np.argwhere(damage.trials)
+        sweep, places = stored_sweep(path), np.argwhere(damage.trials)
         result.damage += [f"{path}: {finding}" for finding in damage.findings]
         result.damage += listed(sweep, places, ["lost"] * NAMED)
         result.damage.append(f"to rerun just those trials: wl1lab repair {path}")
@@ -98,7 +97,7 @@ def _rerun(
     fresh = Results.joined(parts)
     then = columns(data, fresh.places)
     _compare(sweep, then, fresh, result)
-    runs = json.loads(data.attrs["runs"])
+    runs = analysis.runs(data)
     writers = [worker for run in np.unique(then["run"]) for worker in runs[run]["workers"]]
     result.notes += provenance.differences(writers, workers)
     result.notes += [f"the code of {name} differs from the stored" for name in replay.altered]
@@ -130,7 +129,7 @@ def verify(
     if against is not None:
         compare_stores(Path(against), path, result)
         return result
-    replay = Replay(json.loads(root_attributes(path)["sweep"]), files, backend)
+    replay = Replay(stored_sweep(path), files, backend)
     with Session(client, workers, cluster, progress=progress) as session:
         _rerun(path, result, replay, size, session)
     return result

@@ -56,7 +56,10 @@ def candidates(program: Program, warmth: Warmth) -> Iterator[tuple[Floats, Float
     """Yield answers ``(x, dual)``, the cheapest first, until the caller can certify one."""
     n, penalty = len(program.weights), program.penalty
     if penalty > 0:
+        cold = warmth.x is None
         yield _descend(program, warmth, penalty, n)[:2]
+        if cold:  # Starting afresh would only repeat it.
+            return
     else:
         penalty = VANISHING * (float(program.y @ program.y) ** 0.5 or 1.0) / program.steepest()
         if warmth.x is not None and np.count_nonzero(warmth.x) > DENSE * len(program.y):
