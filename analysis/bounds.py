@@ -4,7 +4,7 @@
 finite weights. Their ``h`` is ``penalty / m``.
 """
 
-from math import floor, inf, log, nan, sqrt
+from math import inf, log, nan, sqrt
 from typing import Any
 
 import numpy as np
@@ -17,24 +17,22 @@ TRIM = 0.35  # the share of the weights off the support that Section IV leaves o
 
 def weight_factors(
     weights: Floats, mask: NDArray[np.bool_], trim: float = TRIM
-) -> tuple[float, float, float]:
-    """``xi``, ``eta`` and the trimmed ``eta``, without input checks."""
-    on, off = weights[mask], weights[~mask]
-    if not len(on):
-        return nan, nan, nan
-    mean_square = float(on.dot(on)) / len(on)
-    off.sort()
-    first = int(off.searchsorted(0.0, "right"))
-    if first == len(off):
-        return mean_square, nan, nan
-    kept = max(first, floor(trim * len(off) + 1e-9))
-    return mean_square, mean_square / off.item(first) ** 2, mean_square / off.item(kept) ** 2
+) -> tuple[Any, Any, Any]:
+    """``xi``, ``eta`` and the trimmed ``eta`` along the last axis, without input checks."""
+    count, last = mask.sum(-1, keepdims=True), mask.shape[-1] - 1
+    off = np.sort(np.where(mask, nan, weights))  # The support goes last, as NaN.
+    first = (off == 0).sum(-1, keepdims=True)
+    kept = np.maximum(first, (trim * (last + 1 - count) + 1e-9).astype(int))
+    least = np.take_along_axis(off, np.minimum(np.concatenate((first, kept), -1), last), -1)
+    with np.errstate(all="ignore"):
+        mean_square = (np.where(mask, weights, 0.0) ** 2).sum(-1) / count[..., 0]
+        return mean_square, mean_square / least[..., 0] ** 2, mean_square / least[..., 1] ** 2
 
 
 def xi(weights: ArrayLike, support: ArrayLike) -> float:
     """The mean squared weight on the support; NaN if that is empty."""
     values = checked_weights(weights)
-    return weight_factors(values, support_mask(support, len(values)))[0]
+    return float(weight_factors(values, support_mask(support, len(values)))[0])
 
 
 def eta(weights: ArrayLike, support: ArrayLike, *, trim: float = 0.0) -> float:
@@ -50,7 +48,7 @@ def eta(weights: ArrayLike, support: ArrayLike, *, trim: float = 0.0) -> float:
     if not 0 <= trim < 1:
         raise ValueError(f"trim={trim} must be at least 0 and below 1")
     values = checked_weights(weights)
-    return weight_factors(values, support_mask(support, len(values)), trim)[2]
+    return float(weight_factors(values, support_mask(support, len(values)), trim)[2])
 
 
 def theta(m: Any, n: Any, k: Any) -> Any:

@@ -129,4 +129,6 @@ class Batcher:
             self._again(suspect, self.suspects)
             return None
         status = TrialStatus.CRASHED if fault.index < 0 else STATUSES[fault.kind]
-        return Results.of(suspect, [{"status": status, "message": fault.message}], measures)
+        results = Results.blank(suspect, measures)
+        results.put(0, {"status": status, "message": fault.message})
+        return results

@@ -1,4 +1,4 @@
-"""What counts as recovery, and which support eta is measured against."""
+"""What counts as recovery. Each criterion judges many trials at once, a row each."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,58 +6,64 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wl1lab import analysis
-from wl1lab.solvers import Recovery
 
 from .problems import Floats, Instance
 
 
-class Attempt(NamedTuple):
-    """An estimate, with the weights of its last solve (or the problem's) and its penalty."""
+class Attempts(NamedTuple):
+    """Estimates, with the weights of their last solves (or the problem's) and their penalty.
 
-    instance: Instance
+    The ``instances`` are kept only for a criterion in `NEEDS_MATRIX`.
+    """
+
+    truth: Floats
     x: Floats
     weights: Floats
     penalty: float | None
+    instances: list[Instance]
 
 
-def relative_error(attempt: Attempt) -> float:
-    truth = attempt.instance.x
-    error, size = attempt.x - truth, truth.dot(truth)
-    return float(error.dot(error) / size) ** 0.5 if size else np.nan
+def relative_error(attempts: Attempts) -> Floats:
+    error, size = attempts.x - attempts.truth, (attempts.truth**2).sum(1)
+    return np.asarray(np.sqrt((error**2).sum(1) / np.where(size > 0, size, np.nan)))
 
 
-def _close(attempt: Attempt, tolerance: float) -> bool:
-    error = relative_error(attempt)
-    return error <= tolerance if error == error else not attempt.x.any()
+def _close(attempts: Attempts, tolerance: float) -> Any:
+    error = relative_error(attempts)
+    return np.where(np.isnan(error), ~attempts.x.any(1), error <= tolerance)
 
 
-def _signs(attempt: Attempt) -> bool:
-    return not np.count_nonzero(np.sign(attempt.x) != np.sign(attempt.instance.x))
+def _signs(attempts: Attempts) -> Any:
+    return (np.sign(attempts.x) == np.sign(attempts.truth)).all(1)
 
 
-def _support(attempt: Attempt) -> bool:
-    return not np.count_nonzero((attempt.x != 0) != (attempt.instance.x != 0))
+def _support(attempts: Attempts) -> Any:
+    return ((attempts.x != 0) == (attempts.truth != 0)).all(1)
 
 
-def _partial_signs(attempt: Attempt) -> bool:
-    judged = (attempt.weights != 0) | (attempt.instance.x != 0)
-    return _signs(attempt._replace(x=attempt.x * judged))
+def _partial_signs(attempts: Attempts) -> Any:
+    judged = (attempts.weights != 0) | (attempts.truth != 0)
+    return _signs(attempts._replace(x=attempts.x * judged))
 
 
-def _thresholded(attempt: Attempt, threshold: float) -> bool:
-    return _signs(attempt._replace(x=analysis.soft_threshold(attempt.x, threshold)))
+def _thresholded(attempts: Attempts, threshold: float) -> Any:
+    return _signs(attempts._replace(x=analysis.soft_threshold(attempts.x, threshold)))
 
 
-def _lemma(attempt: Attempt) -> bool | float:
-    (A, y, x), w = (getattr(attempt.instance, name) for name in "Ayx"), attempt.weights
-    if attempt.penalty is None:
-        return np.nan
-    lemma = analysis.lemma3 if np.count_nonzero((w == 0) & (x == 0)) else analysis.lemma2
-    return bool(lemma(A, y, x, w, penalty=attempt.penalty))
+def _lemma(attempts: Attempts) -> Any:
+    if attempts.penalty is None:
+        return np.full(len(attempts.x), np.nan)
+    verdicts = []
+    for instance, w in zip(attempts.instances, attempts.weights, strict=True):
+        lemma = analysis.lemma3 if ((w == 0) & (instance.x == 0)).any() else analysis.lemma2
+        verdicts.append(
+            bool(lemma(instance.A, instance.y, instance.x, w, penalty=attempts.penalty))
+        )
+    return np.array(verdicts)
 
 
 # Each criterion, and its options with their defaults (None where one must be given).
-CRITERIA: dict[str, tuple[Callable[..., bool | float], dict[str, Any]]] = {
+CRITERIA: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {
     "relative_error": (_close, {"tolerance": 1e-4}),
     "signs": (_signs, {}),
     "support": (_support, {}),
@@ -65,12 +71,7 @@ CRITERIA: dict[str, tuple[Callable[..., bool | float], dict[str, Any]]] = {
     "thresholded": (_thresholded, {"threshold": None}),
     "lemma": (_lemma, {}),
 }
+NEEDS_MATRIX = ("lemma",)
 
 # Which solve's centre the true signal is compared with; a real signal's centre is zero.
 ETA_SUPPORTS = {"signal": None, "first_residual": 0, "last_residual": -1}
-
-
-def eta_support(name: str, truth: Floats, recovery: Recovery) -> Any:
-    solve = ETA_SUPPORTS[name]
-    centre = None if solve is None else recovery.iterations[solve].centre
-    return truth != (0 if centre is None else centre)

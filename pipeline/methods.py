@@ -59,7 +59,7 @@ def two_stage(
     weights = weights.copy()
     weights[hidden] = 0.0
     second = basis_pursuit(A, y, weights, None, backend)
-    return Recovery(second.x, first.iterations + second.iterations)
+    return Recovery(second.x, (*first.iterations, *second.iterations))
 
 
 METHODS: dict[str, Callable[..., Recovery]] = {

@@ -103,7 +103,8 @@ class Plugin:
             raise InputError(f"{self.name} returned {what} of shape {array.shape}, not {shape}")
         if np.isnan(array).any() or (what != "weights" and np.isinf(array).any()):
             raise InputError(f"{self.name} returned NaN or infinity in its {what}")
-        return array.reshape(shape)
+        # A vector is measured later, when the function may have reused its memory.
+        return array.reshape(shape) if len(shape) > 1 else array.flatten()
 
     def recover(self, A: Floats, y: Floats, arguments: dict[str, Any], seed: int) -> Recovery:
         """Call it as an algorithm, on copies, with NumPy's global generator seeded."""

@@ -17,28 +17,27 @@ class Results:
     messages: dict[int, str]
 
     @classmethod
-    def of(
-        cls, places: NDArray[np.int32], records: list[dict[str, Any]], measures: list[str]
-    ) -> Self:
-        nan = float("nan")
-        with np.errstate(over="ignore"):
-            columns = {
-                name: np.array([r.get(name, nan) for r in records], "f4") for name in measures
-            }
-        columns["status"] = np.array([record["status"] for record in records], "i1")
-        columns["fingerprint"] = np.array(
-            [record.get("fingerprint", 0) for record in records], "u4"
-        )
-        home = f"{Path.home()}/"
-        messages = {
-            row: record["message"]
-            .replace(home, "~/" if len(home) > 2 else home)
-            .encode(errors="replace")
-            .decode()
-            for row, record in enumerate(records)
-            if "message" in record
+    def blank(cls, places: NDArray[np.int32], measures: list[str]) -> Self:
+        columns: dict[str, NDArray[Any]] = {
+            name: np.full(len(places), np.nan, "f4") for name in measures
         }
-        return cls(places[: len(records)], columns, messages)
+        columns["status"] = np.zeros(len(places), "i1")
+        columns["fingerprint"] = np.zeros(len(places), "u4")
+        return cls(places, columns, {})
+
+    def put(self, rows: Any, values: dict[str, Any]) -> None:
+        """Set variables at one row or at several. A "message" is for one."""
+        with np.errstate(over="ignore"):
+            for name in values.keys() & self.columns.keys():
+                self.columns[name][rows] = values[name]
+        if "message" in values:
+            home = f"{Path.home()}/"
+            text = values["message"].replace(home, "~/" if len(home) > 2 else home)
+            self.messages[rows] = text.encode(errors="replace").decode()
+
+    def first(self, count: int) -> "Results":
+        columns = {name: column[:count] for name, column in self.columns.items()}
+        return Results(self.places[:count], columns, self.messages)
 
     @classmethod
     def joined(cls, parts: list["Results"]) -> Self:

@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .definition import Algorithm, Definition
 from .fields import DEFAULTS, Cell
+from .measuring import Finished
 from .plugins import Plugin
 from .provenance import environment
 from .results import Results
 from .trial import Drawn, Setting, failure
+
+LARGEST_BACKLOG = 2**15  # entries of signals, so that a stack stays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,29 @@ class Batch:
 
     places: NDArray[np.int32]
     cells: dict[int, Cell]
+
+
+class _Backlog:
+    """Finished trials that wait to be measured with others like them."""
+
+    def __init__(self, results: Results) -> None:
+        self.results, self.size = results, 0
+        self.stacks: dict[tuple[Setting, bool, bool], dict[int, Finished]] = {}
+
+    def add(self, setting: Setting, row: int, trial: Finished) -> None:
+        self.stacks.setdefault((setting, len(trial.steps) > 0, trial.binary), {})[row] = trial
+        self.size += len(trial.x) * (1 + len(trial.steps) // 16)
+        if self.size > LARGEST_BACKLOG or trial.instance is not None:
+            self.measure()
+
+    def measure(self) -> None:
+        for (setting, _, _), stack in self.stacks.items():
+            try:
+                self.results.put(list(stack), setting.judge(list(stack.values())))
+            except Exception as error:
+                for row in stack:
+                    self.results.put(row, failure(error, f"measuring {setting.algorithm.label}"))
+        self.stacks, self.size = {}, 0
 
 
 @dataclass(frozen=True)
@@ -62,11 +87,12 @@ class Trials:
 
     def __call__(self, batch: Batch, proceed: Callable[[int], bool]) -> Results:
         settings: dict[tuple[int, int], Setting] = {}
-        records: list[dict[str, Any]] = []
         drawn: Drawn | None = None
+        results, done = Results.blank(batch.places, self.measures()), 0
+        backlog = _Backlog(results)
         offset = np.array([0, 0, self.definition.first_seed])
-        for index, (algorithm, cell, seed) in enumerate((batch.places + offset).tolist()):
-            if not proceed(index):
+        for algorithm, cell, seed in (batch.places + offset).tolist():
+            if not proceed(done):
                 break
             culprit = self.algorithms[algorithm].label
             try:
@@ -78,12 +104,20 @@ class Trials:
                 if drawn is None or drawn.seed != seed or drawn.key != setting.key:
                     drawn, culprit = None, f"drawing {self.definition.kind}"
                     drawn, culprit = setting.draw(seed), setting.algorithm.label
-                trial = setting.run(drawn)
-                if self.ties:
-                    solves = trial.recovery.iterations
-                    trial.record["ties"] = sum(not s.solution.certificate.unique for s in solves)
-                records.append(trial.record)
-                del trial  # So that two instances are never in memory at once.
+                self._run(setting, drawn, done, backlog)
             except (Exception, SystemExit) as error:  # Recorded with the trial; the others go on.
-                records.append(failure(error, culprit))
-        return Results.of(batch.places, records, self.measures())
+                results.put(done, failure(error, culprit))
+            done += 1
+        backlog.measure()
+        return results.first(done)
+
+    def _run(self, setting: Setting, drawn: Drawn, row: int, backlog: _Backlog) -> None:
+        """A method of its own, so that nothing holds this instance when the next is drawn."""
+        recovery, outcome = setting.recover(drawn)
+        if self.ties:
+            ties = sum(not solve.solution.certificate.unique for solve in recovery.iterations)
+            backlog.results.put(row, {"ties": ties})
+        if isinstance(outcome, Finished):
+            backlog.add(setting, row, outcome)
+        else:
+            backlog.results.put(row, outcome)

@@ -1,9 +1,8 @@
 """One trial: draw an instance, run an algorithm on it, and measure the result."""
 
 import traceback
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -12,11 +11,11 @@ import numpy as np
 
 from wl1lab import analysis
 from wl1lab.analysis import TrialStatus
-from wl1lab.solvers import Matrix, Recovery, Status, checked_matrix
+from wl1lab.solvers import WEIGHTS, Matrix, Recovery, Status, checked_matrix
 
-from .criteria import CRITERIA, Attempt, eta_support, relative_error
 from .definition import Algorithm, Definition
 from .fields import Cell
+from .measuring import Finished, Judge
 from .methods import BUILT_IN_FACTS, FACTS, METHODS, PARAMETERS
 from .plugins import Plugin
 from .problems import Floats, Instance, draw, generator, stream_key
@@ -94,78 +93,68 @@ class Setting:
         self.arguments = {name: options[name] for name in names if name in options}
         self.arguments |= {name: known[name] for name in names if name in known and name in facts}
         self.wanted = [name for name in names if name in facts and name not in known]
-        self.verdicts: dict[str, Callable[[Attempt], bool | float]] = {}
-        for variable, criterion in definition.verdicts().items():
-            rule = dict(analysis.criterion_of(cell, criterion))
-            self.verdicts[variable] = partial(CRITERIA[rule.pop("name")][0], **rule)
+        self.judge = Judge(definition, cell, self.penalty)
 
     def draw(self, seed: int) -> Drawn:
         instance = draw(self.cell, generator(self.key, seed), self.definition.inputs)
         return Drawn(self.key, seed, instance)
 
-    def _recover(self, drawn: Drawn, weights: Floats) -> Recovery:
+    def _weights(self, instance: Instance) -> Floats:
+        if instance.weights is not None:
+            return instance.weights
+        weights = np.empty(len(instance.x))
+        weights[instance.order] = self.ranked_weights
+        return weights
+
+    def _fact(self, name: str, drawn: Drawn) -> Any:
+        if name == "rng":
+            return generator(self.key, drawn.seed, 1)
+        if name == "weights":
+            return self._weights(drawn.instance)
+        return drawn.instance.belief if name == "belief" else drawn.instance
+
+    def recover(self, drawn: Drawn) -> tuple[Recovery, Finished | dict[str, Any]]:
+        """Run the algorithm. Also give what the judge needs or, if a solver gave up, the record."""
         instance, arguments = drawn.instance, dict(self.arguments)
-        facts = {"weights": weights, "belief": instance.belief, "instance": instance}
         for name in self.wanted:
-            fact = generator(self.key, drawn.seed, 1) if name == "rng" else facts[name]
-            if fact is not None:
+            if (fact := self._fact(name, drawn)) is not None:
                 arguments[name] = fact
         if self.plugin is None:
             if "belief" in arguments:
                 arguments.pop("penalty", None)
-            return METHODS[self.algorithm.name](drawn.matrix, instance.y, **arguments)
-        return self.plugin.recover(instance.A, instance.y, arguments, drawn.fingerprint)
+            matrix, start = drawn.matrix, perf_counter()  # Checked for all, so timed for none.
+            recovery = METHODS[self.algorithm.name](matrix, instance.y, **arguments)
+        else:
+            start = perf_counter()
+            recovery = self.plugin.recover(instance.A, instance.y, arguments, drawn.fingerprint)
+        seconds, steps, status = perf_counter() - start, recovery.steps, recovery.status
+        if status is not Status.OPTIMAL and status is not None:
+            return recovery, {
+                "status": TrialStatus.UNCERTIFIED,
+                "message": f"the solver's status is {status}",
+                "seconds": seconds,
+                "fingerprint": drawn.fingerprint,
+                "solves": len(steps),
+            }
+        weights = steps[-1, WEIGHTS] if len(steps) else self._weights(instance)
+        kept = instance if self.judge.needs_matrix else None
+        return recovery, Finished(
+            instance.x,
+            recovery.x,
+            weights,
+            steps,
+            recovery.binary,
+            seconds,
+            drawn.fingerprint,
+            kept,
+        )
 
     def run(self, drawn: Drawn) -> Trial:
-        instance = drawn.instance
-        weights = instance.weights
-        if weights is None:
-            weights = np.empty(len(instance.x))
-            weights[instance.order] = self.ranked_weights
-        if self.plugin is None:
-            _ = drawn.matrix  # Checked once for all algorithms, so timed for none.
-        start = perf_counter()
-        recovery = self._recover(drawn, weights)
-        record: dict[str, Any] = {"seconds": perf_counter() - start}
-        record["fingerprint"] = drawn.fingerprint
-        if recovery.iterations:
-            record["solves"], weights = len(recovery.iterations), recovery.iterations[-1].weights
-        if recovery.status in (Status.OPTIMAL, None):
-            attempt = Attempt(instance, recovery.x, weights, self.penalty)
-            record |= {name: verdict(attempt) for name, verdict in self.verdicts.items()}
-            record |= _measurements(attempt, recovery, self.definition)
+        recovery, record = self.recover(drawn)
+        if isinstance(record, Finished):
+            record = {name: values.item() for name, values in self.judge([record]).items()}
             record["status"] = TrialStatus.DONE
-        else:
-            record["status"] = TrialStatus.UNCERTIFIED
-            record["message"] = f"the solver's status is {recovery.status}"
-        return Trial(instance, recovery, record)
-
-
-def _measurements(
-    attempt: Attempt, recovery: Recovery, definition: Definition
-) -> Mapping[str, Any]:
-    truth = attempt.instance.x
-    support, found = truth.astype(bool), attempt.x.astype(bool)
-    size, hits = np.count_nonzero(found), np.count_nonzero(found & support)
-    values = {
-        "relative_error": relative_error(attempt),
-        "misses": np.count_nonzero(support) - hits,
-        "false_positives": size - hits,
-        "support_size": size,
-    }
-    if not recovery.iterations:
-        return values
-    weights, first = np.abs(attempt.weights), recovery.iterations[0]
-    values["eta"] = analysis.weight_factors(weights, support)[1]
-    for name in definition.eta_supports:
-        _, values[f"eta_{name}"], values[f"eta_{name}_trimmed"] = analysis.weight_factors(
-            weights, eta_support(name, truth, recovery)
-        )
-    if first.centre is not None:
-        wrong, flipped = first.centre != truth, np.abs(first.solution.x - first.centre) >= 0.5
-        values["initial_errors"], values["flips"] = map(np.count_nonzero, (wrong, flipped))
-        values["right_flips"] = np.count_nonzero(wrong & flipped)
-    return values
+        return Trial(drawn.instance, Recovery(recovery.x, tuple(recovery.iterations)), record)
 
 
 def failure(error: BaseException, culprit: str) -> dict[str, Any]:

@@ -7,9 +7,12 @@ from .greedy import htp, omp
 from .jit import exact_kernel
 from .program import InputError, Matrix, checked_matrix, checked_measurements, real_array
 from .propagation import ep
-from .reweighting import Iteration, Recovery
+from .recovery import CENTRE, SOLVED, WEIGHTS, Iteration, Recovery
 
 __all__ = [
+    "CENTRE",
+    "SOLVED",
+    "WEIGHTS",
     "Certificate",
     "InputError",
     "Iteration",

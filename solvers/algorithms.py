@@ -15,39 +15,38 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .convex import Backend
-from .models import BinaryModel, RealModel, log_odds
-from .program import Bounds, InputError, Matrix, checked_number
-from .reweighting import (
-    Recovery,
-    Rule,
-    energy_rule,
-    fixed_rule,
-    inverse_rule,
-    jump_rule,
-    reweight,
-)
+from .convex import Backend, checked_penalty
+from .program import Bounds, InputError, Matrix, checked_belief, checked_number, checked_program
+from .recovery import Recovery
+from .reweighting import reweight
+from .rules import BELIEF, ENERGY, FIXED, INVERSE, JUMP, Rule, log_odds
 
 
-def _model(
+def _recover(
     A: ArrayLike | Matrix,
     y: ArrayLike,
     belief: ArrayLike | None,
     noise_std: float,
     penalty: float | None,
     bounds: Bounds | None,
+    rule: Rule,
+    max_solves: int,
     backend: Backend,
-) -> tuple[BinaryModel | RealModel, int, int]:
-    model: BinaryModel | RealModel
+) -> Recovery:
     if belief is not None:
         if penalty is not None or bounds is not None:
             raise InputError("a belief means a binary signal, which takes no penalty or bounds")
-        model = BinaryModel(A, y, belief, noise_std, backend)
+        variance = checked_number("noise_std", noise_std, 0, inf) ** 2
+        program = checked_program(A, y, 0.0, variance, (0.0, 1.0))
+        prior = checked_belief(belief, len(program.low)).copy()
     elif noise_std != 0 and penalty is None:
         raise InputError("noisy measurements of a real signal need a penalty")
     else:
-        model = RealModel(A, y, penalty, bounds, backend)
-    return model, len(model.program.y), len(model.program.low)
+        strength = 0.0 if penalty is None else checked_penalty(penalty)
+        program, prior = checked_program(A, y, None, strength, bounds), np.empty(0)
+    trail = reweight(program, prior, rule, max_solves, backend)
+    # A user may change an array after this call, but not a checked matrix.
+    return Recovery(trail.estimate(), trail if isinstance(A, Matrix) else trail[:])
 
 
 def bpdn(
@@ -61,8 +60,8 @@ def bpdn(
     backend: Backend = "native",
 ) -> Recovery:
     """Basis pursuit denoising: one solve with unit weights."""
-    model, _, n = _model(A, y, belief, noise_std, penalty, bounds, backend)
-    return reweight(model, fixed_rule(np.ones(n)), 1)
+    rule = FIXED, 1.0, 0.0, 0.0
+    return _recover(A, y, belief, noise_std, penalty, bounds, rule, 1, backend)
 
 
 def irl1(
@@ -92,9 +91,12 @@ def irl1(
     """
     if not 0 <= checked_number("p", p, -inf, inf) <= 1:
         raise InputError(f"p={p} must lie between 0 and 1")
-    offset = None if rho is None else checked_number("rho", rho, 0, inf)
-    model, _, n = _model(A, y, belief, noise_std, penalty, bounds, backend)
-    return reweight(model, inverse_rule(n, p, offset, noise_std), max_solves)
+    if rho is None:
+        offsets = 1.0, max(checked_number("noise_std", noise_std, -inf, inf), 2.0**-8)
+    else:
+        offsets = 0.0, checked_number("rho", rho, 0, inf)
+    rule = INVERSE, float(p), *offsets
+    return _recover(A, y, belief, noise_std, penalty, bounds, rule, max_solves, backend)
 
 
 def sdrl1(
@@ -109,8 +111,8 @@ def sdrl1(
     backend: Backend = "native",
 ) -> Recovery:
     """Support-driven reweighted l1 (Mansour and Yilmaz): weights 0, 1/2 and 1."""
-    model, _, n = _model(A, y, belief, noise_std, penalty, bounds, backend)
-    return reweight(model, energy_rule(n), max_solves)
+    rule = ENERGY, 0.0, 0.0, 0.0
+    return _recover(A, y, belief, noise_std, penalty, bounds, rule, max_solves, backend)
 
 
 def isd(
@@ -125,8 +127,8 @@ def isd(
     backend: Backend = "native",
 ) -> Recovery:
     """Threshold iterative support detection (Wang and Yin): weight 0 on the detected support."""
-    model, m, n = _model(A, y, belief, noise_std, penalty, bounds, backend)
-    return reweight(model, jump_rule(n, m), max_solves)
+    rule = JUMP, 0.0, 0.0, 0.0
+    return _recover(A, y, belief, noise_std, penalty, bounds, rule, max_solves, backend)
 
 
 def cbir(
@@ -139,15 +141,6 @@ def cbir(
 ) -> Recovery:
     """Compact belief incorporation-based recovery: one solve with the weights (26)."""
     return bprl1(A, y, belief, noise_std=noise_std, max_solves=1, backend=backend)
-
-
-def _belief_rule(model: BinaryModel, lagged: bool) -> Rule:
-    belief = model.belief
-    errors = yield np.abs(log_odds(belief))
-    while np.count_nonzero(flips := errors >= 0.5):
-        belief, before = (belief + errors) / 2, model.signs
-        model.recentre(np.abs(model.centre - flips))
-        errors = yield before * log_odds(belief) if lagged else np.abs(log_odds(belief))
 
 
 def bprl1(
@@ -172,8 +165,9 @@ def bprl1(
     """
     if variant not in ("printed", "lagged"):
         raise InputError(f"variant={variant!r} is unknown; use 'printed' or 'lagged'")
-    model = BinaryModel(A, y, belief, noise_std, backend)
-    return reweight(model, _belief_rule(model, variant == "lagged"), max_solves)
+    rule = BELIEF, float(variant == "lagged"), 0.0, 0.0
+    prior = 0.5 if belief is None else belief
+    return _recover(A, y, prior, noise_std, None, None, rule, max_solves, backend)
 
 
 def box_l1(
@@ -185,6 +179,5 @@ def box_l1(
     backend: Backend = "native",
 ) -> Recovery:
     """One solve on a binary signal itself, with the weight ``ln((1 - density) / density)``."""
-    share = checked_number("density", density, 0, 1)
-    model = BinaryModel(A, y, 0.0, noise_std, backend)
-    return reweight(model, fixed_rule(log_odds(model.centre + share)), 1)
+    rule = FIXED, log_odds(checked_number("density", density, 0, 1)), 0.0, 0.0
+    return _recover(A, y, 0.0, noise_std, None, None, rule, 1, backend)

@@ -6,17 +6,34 @@
 
 of ``weights @ |x|`` and the bounds. Basis pursuit is the case ``penalty = 0``. Both conditions are
 measured as backward errors, so they do not depend on the scale of ``A``, ``y`` or the weights.
-Nothing here shares code with a solver.
+The solvers' word is taken for nothing: only the linear algebra is shared with them.
 """
 
 from dataclasses import dataclass, field
+from math import inf
 
 import numpy as np
-from scipy.linalg.blas import dsyrk
-from scipy.linalg.lapack import dpotrf
 
 from .arrays import Floats
-from .jit import kernel
+from .dense import append_places, length
+from .factor import append, clear, factor_floats, factor_in, offer, remainder
+from .jit import kernel, step
+from .lanes import (
+    WIDTH,
+    Places,
+    Pointer,
+    bits,
+    greatest,
+    keep,
+    larger,
+    load,
+    padded,
+    pointer,
+    splat,
+    store,
+    where,
+)
+from .problem import Fields, Problem, correlate, gather, problem_of, steepest, subtract_image
 from .program import Program
 
 TOLERANCE = 1e-9  # the largest `primal_error` and `dual_error` of an optimal solution
@@ -62,75 +79,80 @@ class Certificate:
         It does if the columns whose dual condition is not strict are linearly independent. That
         costs a factorisation, so it is done when asked for.
         """
-        count, columns = self._tight
-        if not self.optimal or self.crowded:
-            return False
-        if count == 0:
-            return True
-        gram = dsyrk(1.0, columns.T, trans=1)
-        gram.flat[:: count + 1] = (1 - INDEPENDENT**2) * gram.diagonal()
-        return bool(dpotrf(gram, overwrite_a=True, clean=False)[1] == 0)
+        return self.optimal and not self.crowded and _independent(self._tight[1])
 
 
 @kernel
-def _errors(
-    data: Floats,
-    by_column: bool,
-    norms: Floats,
-    y: Floats,
-    weights: Floats,
-    linear: Floats,
-    low: Floats,
-    high: Floats,
-    penalty: float,
-    x: Floats,
-    dual: Floats,
-) -> tuple[float, float, int, Floats]:
-    """Both errors, the number of tight conditions and, if at most m, their unit columns."""
-    m, n = len(y), len(x)
-    misfit, dual_size = np.empty(m), np.sqrt(np.dot(dual, dual))
-    scale = np.sqrt(np.dot(y, y)) + penalty * dual_size
-    for i in range(m):
-        misfit[i] = y[i] - penalty * dual[i]
-    steepest, feasible = 0.0, True
-    for j in range(n):
-        if penalty == 0 and norms[j] > 0:
-            steepest = max(steepest, weights[j] / norms[j])
-        feasible &= low[j] <= x[j] <= high[j]
-        if x[j] != 0:
-            if x[j] == low[j] or x[j] == high[j]:  # A bound's share is data, like y.
-                scale += norms[j] * abs(x[j])
-            for i in range(m):
-                misfit[i] -= x[j] * (data[j, i] if by_column else data[i, j])
-    missed = np.sqrt(np.dot(misfit, misfit))
-    primal_error = missed / max(scale, 1e-300) if feasible and np.isfinite(missed) else np.inf
-    if penalty == 0 and steepest > 0:
-        dual_size = min(dual_size, LARGEST_DUAL * steepest)
+def _independent(rows: Floats) -> bool:
+    """Whether the Gram matrix of the unit rows, less `INDEPENDENT` squared, has a Cholesky factor."""
+    count, m = rows.shape
+    floats, places = np.empty(factor_floats(m, count)), np.empty(count + WIDTH, np.int64)
+    factor = factor_in(pointer(floats), pointer(places), m, count)
+    clear(factor, count + WIDTH)
+    for size in range(count):
+        lane, row = size % WIDTH, pointer(rows) + m * size
+        if lane == 0:
+            offer(factor, size, pointer(rows), factor.slots + size, min(WIDTH, count - size))
+        squared = remainder(factor, size, lane) - (INDEPENDENT * length(row, m)) ** 2
+        if not squared > 0:
+            return False
+        append(factor, size, lane, row, squared)
+    keep(floats)
+    keep(places)
+    return True
 
-    correlation = np.dot(data, dual) if by_column else np.dot(dual, data)
-    dual_error, tight, count = 0.0, np.empty(n, np.int64), 0
-    for j in range(n):
-        least = -np.inf if x[j] == low[j] else (weights[j] if x[j] > 0 else -weights[j])
-        most = np.inf if x[j] == high[j] else (-weights[j] if x[j] < 0 else weights[j])
-        wanted = correlation[j] - linear[j]
-        size = weights[j] + abs(linear[j]) + ROUNDING_SHARE * norms[j] * dual_size
-        outside = max(least - wanted, wanted - most) / max(size, 1e-300)
-        dual_error = max(dual_error, outside)
-        tight[count] = j
-        count += not outside < -STRICT * TOLERANCE
-    columns = np.empty((count if count <= m else 0, m))
-    for place in range(len(columns)):
-        j = tight[place]
-        factor = 1 / max(norms[j], 1e-300)
-        for i in range(m):
-            columns[place, i] = factor * (data[j, i] if by_column else data[i, j])
-    return primal_error, dual_error if np.isfinite(scale) else np.inf, count, columns
+
+@step
+def errors(
+    p: Problem, x: Pointer, dual: Pointer, misfit: Pointer, tight: Places
+) -> tuple[float, float, int]:
+    """Both errors, and the number of tight conditions, which are listed in ``tight``."""
+    dual_size = length(dual, p.m)
+    scale = length(p.y, p.m) + p.penalty * dual_size
+    for i in range(0, p.m, WIDTH):
+        store(misfit + i, load(p.y + i, p.m - i) - p.penalty * load(dual + i, p.m - i))
+    for k in range(subtract_image(p, x, tight, misfit)):
+        j = tight[k]
+        if x[j] == p.low[j] or x[j] == p.high[j]:  # A bound's share is data, like y.
+            scale += p.norms[j] * abs(x[j])
+    if p.penalty == 0 and steepest(p) > 0:
+        dual_size = min(dual_size, LARGEST_DUAL * steepest(p))
+
+    correlation, worst, strays, count = correlate(p, dual), splat(0.0), 0, 0
+    for j in range(0, p.n, WIDTH):
+        rest = p.n - j
+        value, low, high = load(x + j, rest), load(p.low + j, rest), load(p.high + j, rest)
+        weight, tilt = load(p.weights + j, rest), load(p.linear + j, rest)
+        least = where(value == low, -inf, where(value > 0.0, weight, -weight))
+        most = where(value == high, inf, where(value < 0.0, -weight, weight))
+        wanted = load(correlation + j, rest) - tilt
+        size = weight + abs(tilt) + ROUNDING_SHARE * dual_size * load(p.norms + j, rest)
+        outside = larger(least - wanted, wanted - most) / larger(size, 1e-300)
+        worst = larger(where(outside == outside, outside, inf), worst)
+        strays |= bits(~((low <= value) & (value <= high)))
+        count = append_places(bits(~(outside < -STRICT * TOLERANCE)), j, tight, count)
+    missed = length(misfit, p.m)
+    primal_error = missed / max(scale, 1e-300) if missed < inf and not strays else inf
+    return primal_error, greatest(worst) if scale < inf else inf, count
+
+
+@kernel
+def _measure(fields: Fields, x: Floats, dual: Floats) -> tuple[float, float, int, Floats]:
+    """The `errors` and, if there are at most m, the tight conditions' columns."""
+    p = problem_of(fields)
+    misfit, tight = np.empty(padded(p.m)), np.empty(p.n, np.int64)
+    primal_error, dual_error, count = errors(
+        p, pointer(x), pointer(dual), pointer(misfit), pointer(tight)
+    )
+    kept = count if count <= p.m else 0
+    columns = np.empty((kept + WIDTH, p.m))
+    gather(p, pointer(tight), kept, pointer(columns))
+    keep(misfit)
+    keep(tight)
+    return primal_error, dual_error, count, columns[:kept]
 
 
 def certify(program: Program, x: Floats, dual: Floats) -> Certificate:
     """Check the optimality conditions of ``program`` at ``x``, with ``dual`` as the witness."""
-    (data, by_column, norms), y, weights, linear, low, high, penalty = program
-    primal_error, dual_error, count, columns = _errors(
-        data, by_column, norms, y, weights, linear, low, high, penalty, x, dual
-    )
+    primal_error, dual_error, count, columns = _measure(program[:], x, dual)
     return Certificate(primal_error, dual_error, dual, (count, columns))

@@ -7,17 +7,18 @@ from scipy.linalg.lapack import dposv
 
 from .arrays import Floats, Ints
 from .jit import kernel
-from .program import InputError, Matrix, checked_count, checked_matrix, checked_measurements
-from .reweighting import Recovery
+from .program import InputError, Matrix, checked_count, checked_program
+from .recovery import Recovery
 
 NEGLIGIBLE = 1e-12  # of ||y||
 
 
 def _checked(A: ArrayLike | Matrix, y: ArrayLike, k: int) -> tuple[Matrix, Floats, int]:
-    matrix, count = checked_matrix(A), checked_count("k", k)
+    program, count = checked_program(A, y), checked_count("k", k)
+    matrix = program.matrix
     if count > len(matrix.norms):
         raise InputError(f"k={k} must not exceed the {len(matrix.norms)} columns of A")
-    return matrix, checked_measurements(y, matrix), min(count, matrix.A.shape[0])
+    return matrix, program.y, min(count, len(program.y))
 
 
 def _estimate(matrix: Matrix, y: Floats, support: Ints, values: Floats) -> Recovery:

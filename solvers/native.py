@@ -4,70 +4,42 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from . import simplex
-from .active_set import CONVERGED, allocate, minimise
+from .active_set import allocate, descend
 from .arrays import Floats
 from .program import Program, Warmth
 
-VANISHING = 1e-9  # the penalty that stands in for zero, of the one at which x = 0
 DENSE = 0.8  # A basis pursuit solution with more nonzeros than this share of m is a poor start.
 
 
-def _handover(program: Program) -> int:
+def _handover(m: int, n: int) -> int:
     """The support size past which the simplex method is the faster.
 
-    Its tableau has ``n - m`` columns and no rows for costless coordinates, so it wins on nearly
-    square matrices and where many weights are zero.
+    Its tableau has ``n - m`` columns, so it wins on nearly square matrices that repay its set-up.
     """
-    m, n = len(program.y), len(program.weights)
-    costless = n - int(np.count_nonzero(program.weights))
-    if costless > 0.7 * (n - m) and m < n:
-        return 0
-    return int(0.3 * m) if n - m < 0.4 * m else n
+    return m // 4 if m >= 200 and n - m < 0.18 * m else n
 
 
-def _descend(p: Program, warmth: Warmth, penalty: float, most: int) -> tuple[Floats, Floats, bool]:
-    (data, by_column, norms), y, weights, linear, low, high, wanted = p
-    n, dual = len(low), y.copy()
-    x = np.zeros(n) if warmth.x is None else warmth.x.copy()
-    floats, ints = memory = (most == n and warmth.memory) or allocate(len(y), n, most)
-    outcome = minimise(
-        data,
-        by_column,
-        norms,
-        weights,
-        linear,
-        low,
-        high,
-        penalty,
-        x,
-        dual,
-        most,
-        floats,
-        ints,
-        not wanted,
-    )
-    converged = outcome == CONVERGED
-    warmth.memory = memory if converged and most == n else None
-    return x, dual, converged
+def _attempt(program: Program, warmth: Warmth, most: int) -> tuple[Floats, Floats, bool]:
+    m, n = len(program.y), len(program.low)
+    x, dual = np.zeros(n) if warmth.x is None else warmth.x.copy(), np.empty(m)
+    floats, integers = warmth.memory = warmth.memory or allocate(m, n, program.by_column)
+    return x, dual, descend(program[:], x, dual, floats, integers, most)
 
 
 def candidates(program: Program, warmth: Warmth) -> Iterator[tuple[Floats, Floats]]:
     """Yield answers ``(x, dual)``, the cheapest first, until the caller can certify one."""
-    n, penalty = len(program.weights), program.penalty
-    if penalty > 0:
-        cold = warmth.x is None
-        yield _descend(program, warmth, penalty, n)[:2]
-        if cold:  # Starting afresh would only repeat it.
-            return
-    else:
-        penalty = VANISHING * (float(program.y @ program.y) ** 0.5 or 1.0) / program.steepest()
-        if warmth.x is not None and np.count_nonzero(warmth.x) > DENSE * len(program.y):
-            warmth.x = warmth.memory = None
-        x, dual, converged = _descend(program, warmth, penalty, _handover(program))
-        if converged:
-            yield x, dual
-        warmth.memory = None
+    m, n, pursuit = len(program.y), len(program.low), program.penalty == 0
+    if pursuit and warmth.x is not None and np.count_nonzero(warmth.x) > DENSE * m:
+        warmth.x = warmth.memory = None
+    cold, most = warmth.x is None, _handover(m, n) if pursuit else n
+    x, dual, converged = _attempt(program, warmth, most)
+    if converged or not pursuit:
+        yield x, dual
+    warmth.memory = None
+    if pursuit:
+        from . import simplex  # Few problems need it, or the SciPy that it imports.
+
         yield from simplex.vertices(program, x, dual)
-    warmth.x = warmth.memory = None
-    yield _descend(program, warmth, penalty, n)[:2]
+    if not cold or most < n:  # Otherwise starting afresh would only repeat the first try.
+        warmth.x = None
+        yield _attempt(program, warmth, n)[:2]

@@ -1,6 +1,8 @@
 """The optimisation problem that every solver and the certificate read, and its input checks."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from math import inf
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -8,7 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import Floats, Ints
+from .dense import length
 from .jit import kernel
+from .lanes import WIDTH
+from .problem import Fields, problem_of, steepest, survey
 
 Bounds = tuple[ArrayLike | None, ArrayLike | None]
 
@@ -41,22 +46,35 @@ class Program(NamedTuple):
 
     A ``penalty`` of zero stands for its limit, basis pursuit, where ``A x = y`` must hold.
     The weights are finite: an infinite one has become the bounds ``0 <= x <= 0``.
+    Kernels take ``program[:]``, since Numba reads a plain tuple sooner.
     """
 
-    matrix: Matrix
+    data: Floats
+    by_column: bool
+    norms: Floats
     y: Floats
     weights: Floats
     linear: Floats
     low: Floats
     high: Floats
+    memo: Floats  # see `problem.correlate`
     penalty: float
+
+    @property
+    def matrix(self) -> Matrix:
+        return Matrix(self.data, self.by_column, self.norms)
 
     def nearest_zero(self) -> Floats:
         return np.minimum(np.maximum(self.low, 0.0), self.high)
 
     def steepest(self) -> float:
-        """The largest cost of moving ``A x`` by one along a column, or 1 if there is no cost."""
-        return float((self.weights / self.matrix.lengths).max()) or 1.0
+        """See `problem.steepest`; 1 if there is no cost."""
+        return _steepest(self[:]) or 1.0
+
+
+@kernel
+def _steepest(fields: Fields) -> float:
+    return steepest(problem_of(fields))
 
 
 @dataclass(slots=True)
@@ -68,26 +86,26 @@ class Warmth:
 
 
 @kernel
-def _column_norms(data: Floats, by_column: bool) -> tuple[Floats, bool]:
-    """The norms, and whether each is zero or of a size that the solvers can square."""
-    squares = np.zeros(data.shape[0 if by_column else 1])
-    for i in range(data.shape[0]):
-        if by_column:
-            total = 0.0
-            for j in range(data.shape[1]):
-                total += data[i, j] * data[i, j]
-            squares[i] = total
-        else:
-            for j in range(data.shape[1]):
-                squares[j] += data[i, j] * data[i, j]
-    usable = True
-    for j in range(len(squares)):
-        squares[j] = np.sqrt(squares[j])
-        if squares[j] < 1 / LARGEST:
-            for i in range(data.size // len(squares)):
-                usable &= (data[j, i] if by_column else data[i, j]) == 0
-        usable &= squares[j] < LARGEST
-    return squares, usable
+def _inspect(fields: Fields, fresh: bool) -> tuple[bool, bool, bool]:
+    """Whether ``A``, ``y`` and the other vectors are in order. A ``fresh`` matrix gets its norms."""
+    p = problem_of(fields)
+    if fresh:
+        survey(p)
+    across, down = (p.m, 1) if p.by_column else (1, p.n)
+    usable, least, sound = True, inf, True
+    for j in range(p.n):
+        usable &= p.norms[j] < LARGEST
+        least = min(least, p.norms[j])
+        sound &= (p.weights[j] >= 0) & (p.weights[j] + abs(p.linear[j]) < inf)
+        sound &= (p.low[j] <= p.high[j]) & (p.low[j] < inf) & (p.high[j] > -inf)
+    for j in range(p.n if least < 1 / LARGEST else 0):
+        for i in range(p.m if p.norms[j] < 1 / LARGEST else 0):
+            usable &= p.data[across * j + down * i] == 0
+    size = length(p.y, p.m)
+    measurable = size < LARGEST
+    for i in range(p.m if size < 1 / LARGEST else 0):
+        measurable &= p.y[i] == 0
+    return usable, measurable, sound
 
 
 def real_array(name: str, value: Any) -> Floats:
@@ -126,24 +144,19 @@ def _writable_view(array: Floats) -> Floats:
     return np.asarray(type("View", (), {"__array_interface__": interface, "owner": array})())
 
 
-def checked_matrix(A: ArrayLike | Matrix) -> Matrix:
-    """Check ``A`` once, so that many solves can share it."""
-    if isinstance(A, Matrix):
-        return A
+def _laid_out(A: ArrayLike) -> tuple[Floats, bool]:
     array = real_array("A", A)
     if array.ndim != 2 or array.size == 0:
         raise InputError(f"A must be a matrix with rows and columns, not of shape {array.shape}")
     by_column = array.flags.f_contiguous
-    data = _writable_view(array.T if by_column else np.ascontiguousarray(array))
-    norms, usable = _column_norms(data, by_column)
-    if not usable:
-        _refuse_size("A", array)
-    return Matrix(data, by_column, norms)
+    return _writable_view(array.T if by_column else np.ascontiguousarray(array)), by_column
 
 
 def checked_vector(name: str, value: ArrayLike, size: int, counted: str) -> Floats:
     """A vector of ``size`` entries, from a flat array, a row or a column."""
     array = real_array(name, value)
+    if array.shape == (size,) and array.flags.carray:
+        return array
     if array.shape not in ((size,), (size, 1), (1, size)):
         raise InputError(
             f"{name} has shape {array.shape}, but A has {size} {counted}; give one value for each"
@@ -151,22 +164,27 @@ def checked_vector(name: str, value: ArrayLike, size: int, counted: str) -> Floa
     return _writable_view(array.ravel())
 
 
+@lru_cache(16)
+def _filled(n: int, value: float) -> Floats:
+    return np.full(n, value)
+
+
 def per_column(name: str, value: ArrayLike | None, n: int, default: float) -> Floats:
-    """One value for each column, from a vector, a number or nothing."""
-    if value is not None and type(value) not in (int, float):
+    """One value for each column, from a vector, a number or nothing. It must not be written to."""
+    if value is None:
+        return _filled(n, default)
+    if not isinstance(value, int | float):
         value = real_array(name, value)
         if value.ndim:
             return checked_vector(name, value, n, "columns")
-    filled = np.empty(n)
-    filled.fill(default if value is None else value)
-    return filled
+    return _filled(n, float(value))
 
 
-def checked_measurements(y: ArrayLike, matrix: Matrix) -> Floats:
-    vector = checked_vector("y", y, matrix.A.shape[0], "rows")
-    if not _column_norms(vector[None], True)[1]:
-        _refuse_size("y", vector)
-    return vector
+def checked_belief(belief: ArrayLike, n: int) -> Floats:
+    values = per_column("belief", belief, n, 0.5)
+    if not (values[values.argmin()] >= 0 and values[values.argmax()] <= 1):
+        raise InputError("belief must hold probabilities, between 0 and 1")
+    return values
 
 
 def checked_number(name: str, value: Any, low: float, high: float, advice: str = "") -> float:
@@ -182,40 +200,53 @@ def checked_count(name: str, value: Any) -> int:
     return int(float(value))
 
 
-@kernel
-def _ordinary(weights: Floats, linear: Floats, low: Floats, high: Floats) -> bool:
-    """Whether all is finite and in order, as it nearly always is."""
-    sound = True
-    for j in range(len(weights)):
-        sound &= (weights[j] >= 0) & (weights[j] + abs(linear[j]) < np.inf)
-        sound &= (low[j] <= high[j]) & (low[j] < np.inf) & (high[j] > -np.inf)
-    return sound
-
-
 def checked_program(
     A: ArrayLike | Matrix,
     y: ArrayLike,
-    weights: ArrayLike | None,
-    penalty: float,
-    bounds: Bounds | None,
+    weights: ArrayLike | None = None,
+    penalty: float = 0.0,
+    bounds: Bounds | None = None,
     linear: ArrayLike | None = None,
 ) -> Program:
     """Check a user's arrays, which are never changed, and name whatever is wrong with them."""
-    matrix = checked_matrix(A)
-    n, measurements = len(matrix.norms), checked_measurements(y, matrix)
+    data, by_column, norms = A if isinstance(A, Matrix) else (*_laid_out(A), None)
+    n, m = data.shape if by_column else data.shape[::-1]
+    y = checked_vector("y", y, m, "rows")
     try:
         lower, upper = (None, None) if bounds is None else bounds
     except (TypeError, ValueError):
         raise InputError("bounds must be a pair (low, high), with None for no bound") from None
-    low, high = per_column("low", lower, n, -np.inf), per_column("high", upper, n, np.inf)
+    low, high = per_column("low", lower, n, -inf), per_column("high", upper, n, inf)
     w, slope = per_column("weights", weights, n, 1.0), per_column("linear", linear, n, 0.0)
-    if not _ordinary(w, slope, low, high):
-        _refuse("the lower bound", low, ~(low < np.inf), "give a number or -inf")
-        _refuse("the upper bound", high, ~(high > -np.inf), "give a number or inf")
-        _refuse("the lower bound", low, low > high, "it must not exceed the upper bound")
-        _refuse("linear", slope, ~np.isfinite(slope), "every entry must be finite")
-        _refuse("weights", w, ~(w >= 0), "weights must lie in [0, inf]")
-        held = w == np.inf
-        _refuse("weights", w, held & ((low > 0) | (high < 0)), "but its bounds exclude zero")
-        w, low, high = (np.where(held, 0.0, values) for values in (w, low, high))
-    return Program(matrix, measurements, w, slope, low, high, penalty)
+    if fresh := norms is None:
+        norms = np.zeros(n + WIDTH)[:n]
+    memo = np.zeros(m + n + 2 * WIDTH)
+    fields = data, by_column, norms, y, w, slope, low, high, memo, penalty
+    usable, measurable, sound = _inspect(fields, fresh)
+    if not usable:
+        _refuse_size("A", data.T if by_column else data)
+    if not measurable:
+        _refuse_size("y", y)
+    if sound:
+        return Program._make(fields)
+    _refuse("the lower bound", low, ~(low < inf), "give a number or -inf")
+    _refuse("the upper bound", high, ~(high > -inf), "give a number or inf")
+    _refuse("the lower bound", low, low > high, "it must not exceed the upper bound")
+    _refuse("linear", slope, ~np.isfinite(slope), "every entry must be finite")
+    _refuse("weights", w, ~(w >= 0), "weights must lie in [0, inf]")
+    held = w == inf
+    _refuse("weights", w, held & ((low > 0) | (high < 0)), "but its bounds exclude zero")
+    w, low, high = (np.where(held, 0.0, values) for values in (w, low, high))
+    return Program(data, by_column, norms, y, w, slope, low, high, memo, penalty)
+
+
+def checked_matrix(A: ArrayLike | Matrix) -> Matrix:
+    """Check ``A`` once, so that many solves can share it."""
+    if isinstance(A, Matrix):
+        return A
+    data, by_column = _laid_out(A)
+    return checked_program(data.T if by_column else data, np.zeros(data.shape[by_column])).matrix
+
+
+def checked_measurements(y: ArrayLike, matrix: Matrix) -> Floats:
+    return checked_program(matrix, y).y

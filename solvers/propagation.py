@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from .arrays import Floats
 from .jit import kernel, step
-from .models import checked_belief, log_odds
-from .program import Matrix, checked_matrix, checked_measurements, checked_number
-from .reweighting import Recovery
+from .program import Matrix, checked_belief, checked_number, checked_program
+from .recovery import Recovery
+from .rules import log_odds
 
 ROUNDS = 100
 KEPT = 0.7  # the share of a site's old mean and variance that a round keeps
@@ -54,12 +54,13 @@ def _fit_trust(odds: Floats, base: float, ones: Floats, trust: float) -> tuple[f
 
 @kernel
 def _propagate(
-    A: Floats, y: Floats, noise: float, odds: Floats, base: float, trust: float, learn: bool
+    A: Floats, y: Floats, noise: float, belief: Floats, base: float, trust: float, learn: bool
 ) -> tuple[Floats, float, bool]:
     """The best rounded iterate, its negative log posterior, and whether it explains ``y``."""
     m, n = A.shape
-    mean, variance, chance = np.empty(n), np.empty(n), np.empty(n)
+    odds, mean, variance, chance = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
     for j in range(n):
+        odds[j] = log_odds(belief[j])
         mean[j] = 1 / (1 + np.exp(trust * odds[j] + base))
         variance[j] = mean[j] * (1 - mean[j])
     rows, scaled, reach, pull = np.empty((m, n + 1)), np.empty((m, n)), np.empty(n), np.empty(n)
@@ -126,14 +127,14 @@ def ep(
     >>> ep([[1, 2, 4], [3, -1, 1]], [5, 4], density=0.3, noise_std=0.1).x.tolist()
     [1.0, 0.0, 1.0]
     """
-    matrix = checked_matrix(A)
-    odds = log_odds(checked_belief(belief, len(matrix.norms)))
-    data = np.ascontiguousarray(matrix.A), checked_measurements(y, matrix)
+    program = checked_program(A, y)
+    prior = checked_belief(belief, len(program.norms))
+    data = np.ascontiguousarray(program.matrix.A), program.y
     noise = checked_number("noise_std", noise_std, 0, inf) ** 2
     base = float(np.log(1 / checked_number("density", density, 0, 1) - 1))
     runs = []
     for start in STARTS if trust is None else [checked_number("trust", trust, -inf, inf)]:
-        runs.append(_propagate(*data, noise, odds, base, start, trust is None))
+        runs.append(_propagate(*data, noise, prior, base, start, trust is None))
         if runs[-1][2]:
             break
     return Recovery(min(runs, key=lambda run: run[1])[0])

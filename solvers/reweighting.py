@@ -1,123 +1,102 @@
-"""The one loop of all reweighted algorithms, and the weight rules that several models share.
+"""The one loop of all reweighted algorithms.
 
-A *model* says what one weighted solve means. A *rule* is a generator: it yields weights, is sent
-the sizes of the entries that they produced, and returns when it has converged.
+For a real signal the weights are those of a Lasso or of basis pursuit. For a binary one the problem
+is Zhang et al.'s (25), relaxed: the errors ``e`` of a guess, the *centre*, lie in [0, 1]. As ``e`` is
+``x`` where the centre is 0 and ``1 - x`` where it is 1, that is a problem in ``x`` itself, with the
+same ``A`` and ``y`` for every centre and the linear term ``weights * (1 - 2 centre)``.
 """
-
-from collections.abc import Generator
-from dataclasses import dataclass
-from itertools import count
-from typing import Protocol, Self
 
 import numpy as np
 
-from .arrays import Floats
-from .convex import Solution, Status
-from .program import checked_count
+from . import rules
+from .active_set import allocate, descend
+from .arrays import Floats, Ints
+from .certificate import TOLERANCE, errors
+from .convex import Status, solve
+from .jit import kernel
+from .lanes import padded, pointer
+from .problem import Fields, problem_of
+from .program import Program, Warmth, checked_count
+from .recovery import CENTRE, SOLVED, WEIGHTS, Trail
 
-Rule = Generator[Floats, Floats, None]
+ROOM = 16  # solves, at first
 
 
-@dataclass(frozen=True, slots=True)
-class Iteration:
-    """One weighted solve.
+@kernel
+def _iterate(
+    fields: Fields,
+    rule: rules.Rule,
+    belief: Floats,
+    steps: Floats,
+    memos: Floats,
+    count: int,
+    limit: int,
+    native: bool,
+    floats: Floats,
+    integers: Ints,
+) -> tuple[int, bool]:
+    """Go on from ``count`` solves for as long as the active set's first answer is beyond doubt.
 
-    Attributes
-    ----------
-    weights
-        The weights that it used.
-    solution
-        The convex problem's own solution, in terms of the signal, with its certificate.
-    centre
-        For a binary signal, the guess whose errors the weights penalise.
+    Return how many are done, and whether the next one, whose weights are set, is left to the caller.
     """
-
-    weights: Floats
-    solution: Solution
-    centre: Floats | None = None
-
-    @property
-    def estimate(self) -> Floats:
-        """The estimate of the signal after this solve, rounded if the signal is binary."""
-        x, centre = self.solution.x, self.centre
-        return x if centre is None else np.abs(centre - (np.abs(x - centre) >= 0.5))
-
-
-@dataclass(frozen=True, slots=True)
-class Recovery:
-    """An algorithm's estimate ``x``, and the weighted solves that led to it, if any."""
-
-    x: Floats
-    iterations: tuple[Iteration, ...] = ()
-
-    @classmethod
-    def of(cls, solution: Solution, weights: Floats) -> Self:
-        """The recovery that consists of one solve."""
-        return cls(solution.x, (Iteration(weights, solution),))
-
-    @property
-    def status(self) -> Status | None:
-        """The last solve's status, as only the last can have failed; None without a solve."""
-        return self.iterations[-1].solution.status if self.iterations else None
+    data, by_column, norms, y, weights, linear, low, high, memo, penalty = fields
+    varied, dual = np.empty(len(low)), np.empty(len(y))
+    weights, linear = (weights, varied) if len(belief) else (varied, linear)
+    fields = data, by_column, norms, y, weights, linear, low, high, memo, penalty
+    p = problem_of(fields)
+    misfit, tight = np.empty(padded(p.m)), np.empty(p.n, np.int64)
+    while count < limit and rules.apply(rule, belief, p.m, steps, count):
+        if not native or len(steps) == count + 1 < limit:
+            return count, True
+        x = steps[count, SOLVED]
+        for j in range(p.n):
+            x[j] = steps[count - 1, SOLVED, j] if count else 0.0
+            varied[j] = steps[count, WEIGHTS, j] * (1 - 2 * steps[count, CENTRE, j])
+        descend(fields, x, dual, floats, integers, p.n)
+        primal_error, dual_error, ties = errors(
+            p, pointer(x), pointer(dual), pointer(misfit), pointer(tight)
+        )
+        if not (primal_error <= TOLERANCE and dual_error <= TOLERANCE and ties <= p.m):
+            return count, True
+        for i in range(len(memo)):
+            memos[count, i] = memo[i]
+        count += 1
+    return count, False
 
 
-class Model(Protocol):
-    def solve(self, weights: Floats) -> tuple[Iteration, Floats]:
-        """Solve with these weights; also give the sizes of the entries that they penalise."""
+def reweight(
+    program: Program, belief: Floats, rule: rules.Rule, max_solves: int, backend: str
+) -> Trail:
+    """Alternate solves and weight updates, each solve starting from the one before.
 
-
-def reweight(model: Model, rule: Rule, max_solves: int) -> Recovery:
-    """Alternate solves and weight updates, each solve starting from the one before."""
-    limit, iterations = checked_count("max_solves", max_solves), []
-    weights = next(rule)
+    The ``belief`` is empty for a real signal, and may be overwritten.
+    """
+    limit, m, n = checked_count("max_solves", max_solves), len(program.y), len(program.low)
+    room, native = min(limit, ROOM), backend == "native" and program.penalty > 0
+    steps, memos = np.empty((room, 3, n)), np.empty((room, len(program.memo)))
+    trail, warmth, count = Trail(program, len(belief) > 0, steps, memos, {}), Warmth(), 0
+    floats, integers = allocate(m, n if native else 1, program.by_column)
     while True:
-        iteration, sizes = model.solve(weights)
-        iterations.append(iteration)
-        if len(iterations) == limit or iteration.solution.status is not Status.OPTIMAL:
+        count, waiting = _iterate(
+            program[:],
+            rule,
+            belief,
+            trail.steps,
+            trail.memos,
+            count,
+            min(limit, 2**62),
+            native,
+            floats,
+            integers,
+        )
+        if not waiting:
             break
-        try:
-            weights = rule.send(sizes)
-        except StopIteration:
+        solution = trail.solutions[count] = solve(trail.posed(count), backend, warmth)
+        trail.steps[count, SOLVED], integers[0] = solution.x, 0
+        count += 1
+        if solution.status is not Status.OPTIMAL:
             break
-    return Recovery(iteration.estimate, tuple(iterations))
-
-
-def fixed_rule(weights: Floats) -> Rule:
-    yield weights
-
-
-def inverse_rule(n: int, p: float, rho: float | None, noise_std: float) -> Rule:
-    """Zhang et al.'s (36), scaled to a largest weight of 1."""
-    sizes = yield np.ones(n)
-    for solves in count(1):
-        offset = max(2.0 ** (1 - solves), noise_std, 2.0**-8) if rho is None else rho
-        ratios = (sizes[sizes.argmin()] + offset) / (sizes + offset)
-        sizes = yield ratios ** (1 - p) if p else ratios
-
-
-def jump_rule(n: int, m: int) -> Rule:
-    """Zero weight above the first significant jump in the sorted sizes."""
-    sizes = yield np.ones(n)
-    for solves in count(1):
-        ordered = np.sort(sizes)
-        jumps = ordered[1:] - ordered[:-1] > 7 * ordered[-1] / (m * min(solves, 6))
-        undetected = sizes <= ordered[jumps.argmax() if n > 1 else 0]
-        sizes = yield undetected.astype(np.float64)
-        if n - np.count_nonzero(undetected) > m:
-            return
-
-
-def energy_rule(n: int) -> Rule:
-    """Weight 1/2 on the entries that hold 0.99 of the norm, and 0 on those that did before too."""
-    sizes = yield np.ones(n)
-    earlier = np.zeros(n, bool)
-    while True:
-        order = (-sizes).argsort(kind="stable")
-        energy = (sizes[order] ** 2).cumsum()
-        support = np.zeros(n, bool)
-        support[order[: energy.searchsorted(0.99**2 * energy[-1]) + (energy[-1] > 0)]] = True
-        latest = yield 1 - 0.5 * support - 0.5 * (support & earlier)
-        change = latest - sizes
-        if change @ change <= 1e-3**2 * energy[-1]:
-            return
-        sizes, earlier = latest, support
+        if count == len(trail) < limit:
+            trail.steps, trail.memos = (np.concatenate((a, a)) for a in (trail.steps, trail.memos))
+    trail.steps = trail.steps[:count]
+    return trail

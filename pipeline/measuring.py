@@ -1,0 +1,82 @@
+"""What a store keeps of a finished trial. Trials are measured in stacks, which is much sooner."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wl1lab import analysis
+from wl1lab.analysis import TrialStatus
+from wl1lab.solvers import CENTRE, SOLVED
+
+from .criteria import CRITERIA, ETA_SUPPORTS, NEEDS_MATRIX, Attempts, relative_error
+from .definition import Definition
+from .fields import Cell
+from .problems import Floats, Instance
+
+
+class Finished(NamedTuple):
+    """A trial that has an estimate to judge. It holds no matrix unless a criterion needs one."""
+
+    truth: Floats
+    x: Floats
+    weights: Floats  # of the last solve, or the problem's
+    steps: Floats  # see `Recovery.steps`
+    binary: bool
+    seconds: float
+    fingerprint: int
+    instance: Instance | None
+
+
+class Judge:
+    """The criteria and measures of a sweep, in one cell."""
+
+    def __init__(self, definition: Definition, cell: Cell, penalty: float | None) -> None:
+        self.supports, self.penalty = definition.eta_supports, penalty
+        self.verdicts, self.needs_matrix = {}, False
+        for variable, criterion in definition.verdicts().items():
+            rule = dict(analysis.criterion_of(cell, criterion))
+            self.needs_matrix |= rule["name"] in NEEDS_MATRIX
+            self.verdicts[variable] = partial(CRITERIA[rule.pop("name")][0], **rule)
+
+    def __call__(self, trials: Sequence[Finished]) -> dict[str, Any]:
+        """Each variable's values. The trials are alike in having solves, and in being binary."""
+        truths, xs, weights, steps, binary, seconds, fingerprints, instances = zip(
+            *trials, strict=True
+        )
+        attempts = Attempts(
+            np.array(truths), np.array(xs), np.array(weights), self.penalty, list(instances)
+        )
+        support, found = attempts.truth != 0, attempts.x != 0
+        values = {name: verdict(attempts) for name, verdict in self.verdicts.items()}
+        values |= {
+            "status": np.full(len(trials), TrialStatus.DONE),
+            "seconds": np.array(seconds),
+            "fingerprint": np.array(fingerprints),
+            "relative_error": relative_error(attempts),
+            "misses": (support & ~found).sum(1),
+            "false_positives": (found & ~support).sum(1),
+            "support_size": found.sum(1),
+        }
+        if len(steps[0]):
+            values |= self._etas(attempts, steps)
+        if binary[0]:
+            first = np.array([solves[0] for solves in steps])
+            wrong = first[:, CENTRE] != attempts.truth
+            flipped = np.abs(first[:, SOLVED] - first[:, CENTRE]) >= 0.5
+            values["initial_errors"], values["flips"] = wrong.sum(1), flipped.sum(1)
+            values["right_flips"] = (wrong & flipped).sum(1)
+        return values
+
+    def _etas(self, attempts: Attempts, steps: Sequence[Floats]) -> dict[str, Any]:
+        weights = np.abs(attempts.weights)
+        values = {"solves": np.array(list(map(len, steps)))}
+        values["eta"] = analysis.weight_factors(weights, attempts.truth != 0)[1]
+        for name in self.supports:
+            solve = ETA_SUPPORTS[name]
+            centre = 0 if solve is None else np.array([solves[solve, CENTRE] for solves in steps])
+            _, values[f"eta_{name}"], values[f"eta_{name}_trimmed"] = analysis.weight_factors(
+                weights, attempts.truth != centre
+            )
+        return values

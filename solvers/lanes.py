@@ -1,0 +1,205 @@
+"""Vectors of eight numbers, and pointers to load them from, as Numba types.
+
+LLVM's automatic vectoriser pays for alias checks and scalar remainders on every loop, which is most
+of the work at the lengths met here. These map straight to LLVM's vectors, on any processor.
+A `Pointer` has no bounds and does not keep its array alive. `lanes.pyi` describes each operation.
+"""
+
+import operator
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+WIDTH = 8
+
+_DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+_DOUBLES, _BITS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(ir.IntType(1), WIDTH)
+
+
+class Lanes(types.Type):
+    pass
+
+
+class Mask(types.Type):
+    pass
+
+
+class Pointer(types.CPointer):
+    pass
+
+
+Places = Pointer
+_LANES, _MASK = Lanes("Lanes"), Mask("Mask")
+_REAL = (Lanes, types.Float)
+register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+register_model(Mask)(lambda manager, kind: models.PrimitiveModel(manager, kind, _BITS))
+register_model(Pointer)(models.PointerModel)
+
+
+def _filled(builder, value):
+    single = builder.insert_element(ir.VectorType(value.type, WIDTH)(None), value, _INT32(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(_INT32, WIDTH)(None))
+
+
+def _call(builder, name, result, *arguments, **options):
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
+    return builder.call(function, arguments, **options)
+
+
+def _define(function, result, emit, *signatures):
+    """Have calls of ``function`` with any of these classes of arguments compile to ``emit``."""
+
+    def typer(*kinds):
+        if any(len(s) == len(kinds) and all(map(isinstance, kinds, s)) for s in signatures):
+            return result if isinstance(result, types.Type) else result(kinds[0])
+        return None
+
+    def lower(context, builder, signature, values):
+        given = list(values)
+        for place, kind in enumerate(signature.args):
+            if isinstance(kind, types.Integer):
+                given[place] = context.cast(builder, given[place], kind, types.int64)
+            elif isinstance(kind, types.Float):
+                number = context.cast(builder, given[place], kind, types.float64)
+                given[place] = _filled(builder, number)
+            elif isinstance(kind, types.Array):
+                given[place] = context.make_array(kind)(context, builder, given[place]).data
+        emitted = emit(builder, *given)
+        return context.get_dummy_value() if result is types.none else emitted
+
+    # Numba binds a call to its typer's parameters, so each count of arguments needs its own.
+    fixed = lambda a: typer(a), lambda a, b: typer(a, b), lambda a, b, c: typer(a, b, c)
+    for count in {len(signature) for signature in signatures}:
+        type_callable(function)(lambda context, count=count: fixed[count - 1])
+    for signature in signatures:
+        lower_builtin(function, *signature)(lower)
+
+
+def _operation(result, *signatures):
+    def register(emit):
+        def name(*arguments):
+            raise TypeError(f"{emit.__name__} works only inside a kernel")
+
+        name.__name__ = name.__qualname__ = emit.__name__
+        _define(name, result, emit, *signatures)
+        return name
+
+    return register
+
+
+def _pointer_into(array):
+    return Pointer(array.dtype) if array.layout == "C" else None
+
+
+@_operation(_pointer_into, (types.Array,))
+def pointer(builder, start):
+    return start
+
+
+@_operation(types.none, (types.Array,))
+def keep(builder, start):
+    pass
+
+
+@_operation(lambda kind: kind, (Pointer,))
+def aligned(builder, start):
+    address = builder.add(builder.ptrtoint(start, _INT64), _INT64(8 * WIDTH - 1))
+    return builder.inttoptr(builder.and_(address, _INT64(-8 * WIDTH)), start.type)
+
+
+@_operation(_LANES, (types.Float,))
+def splat(builder, lanes):
+    return lanes
+
+
+def _first(builder, count):
+    return builder.icmp_signed(
+        "<", ir.VectorType(_INT64, WIDTH)(list(range(WIDTH))), _filled(builder, count)
+    )
+
+
+first = _operation(_MASK, (types.Integer,))(_first)
+
+
+@_operation(_LANES, (Pointer,), (Pointer, types.Integer))
+def load(builder, start, count=None):
+    start = builder.bitcast(start, _DOUBLES.as_pointer())
+    if count is None:
+        return builder.load(start, align=8)
+    masked = start, _INT32(8), _first(builder, count), _DOUBLES(None)
+    return _call(builder, f"masked.load.v{WIDTH}f64.p0", _DOUBLES, *masked)
+
+
+@_operation(types.none, (Pointer, Lanes), (Pointer, types.Float))
+def store(builder, start, lanes):
+    builder.store(lanes, builder.bitcast(start, _DOUBLES.as_pointer()), align=8)
+
+
+@_operation(types.float64, (Lanes,))
+def total(builder, lanes):
+    name = f"vector.reduce.fadd.v{WIDTH}f64"
+    return _call(builder, name, _DOUBLE, _DOUBLE(-0.0), lanes, fastmath=("reassoc",))
+
+
+@_operation(types.float64, (Lanes,))
+def greatest(builder, lanes):
+    return _call(builder, f"vector.reduce.fmax.v{WIDTH}f64", _DOUBLE, lanes, fastmath=("nnan",))
+
+
+@_operation(_LANES, *((Mask, a, b) for a in _REAL for b in _REAL))
+def where(builder, mask, chosen, other):
+    return builder.select(mask, chosen, other)
+
+
+@_operation(_LANES, *((Lanes, b) for b in _REAL))
+def larger(builder, a, b):
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@_operation(types.int64, (Mask,))
+def bits(builder, mask):
+    return builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), _INT64)
+
+
+@_operation(types.int64, (Mask,))
+def tally(builder, mask):
+    return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), _INT64))
+
+
+@_operation(types.int64, (types.Integer,))
+def padded(builder, count):
+    return builder.and_(builder.add(count, _INT64(WIDTH - 1)), _INT64(-WIDTH))
+
+
+@_operation(types.int64, (types.Integer,))
+def lowest(builder, word):
+    return builder.cttz(word, cgutils.false_bit)
+
+
+def _define_operators():
+    pairs, contract = ((Lanes, Lanes), (Lanes, types.Float), (types.Float, Lanes)), ("contract",)
+    for name, opcode in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+        for function in getattr(operator, name), getattr(operator, f"i{name}"):
+            _define(
+                function,
+                _LANES,
+                lambda b, x, y, op=opcode: getattr(b, op)(x, y, "", contract),
+                *pairs,
+            )
+    for name, sign in {"lt": "<", "le": "<=", "eq": "==", "gt": ">", "ge": ">="}.items():
+        _define(
+            getattr(operator, name), _MASK, lambda b, x, y, s=sign: b.fcmp_ordered(s, x, y), *pairs
+        )
+    _define(operator.neg, _LANES, lambda b, x: b.fneg(x), (Lanes,))
+    _define(abs, _LANES, lambda b, x: _call(b, f"fabs.v{WIDTH}f64", _DOUBLES, x), (Lanes,))
+    _define(operator.and_, _MASK, lambda b, x, y: b.and_(x, y), (Mask, Mask))
+    _define(operator.or_, _MASK, lambda b, x, y: b.or_(x, y), (Mask, Mask))
+    _define(operator.invert, _MASK, lambda b, x: b.not_(x), (Mask,))
+    _define(
+        operator.add, lambda kind: kind, lambda b, p, i: b.gep(p, [i]), (Pointer, types.Integer)
+    )
+
+
+_define_operators()

@@ -1,0 +1,158 @@
+"""A program as kernels see it, and the products with its matrix."""
+
+from math import sqrt
+from typing import NamedTuple
+
+from .arrays import Floats
+from .dense import combine, copy, dots, four_rows, nonzeros, subtract
+from .jit import inlined, step
+from .lanes import (
+    WIDTH,
+    Places,
+    Pointer,
+    greatest,
+    larger,
+    load,
+    padded,
+    pointer,
+    splat,
+    store,
+    tally,
+    total,
+    where,
+)
+
+Fields = tuple[Floats, bool, Floats, Floats, Floats, Floats, Floats, Floats, Floats, float]
+
+
+class Problem(NamedTuple):
+    """The fields of a `Program`. ``known`` is a vector, and ``product`` is ``A.T`` times it."""
+
+    m: int
+    n: int
+    data: Pointer
+    by_column: bool
+    norms: Pointer
+    y: Pointer
+    weights: Pointer
+    linear: Pointer
+    low: Pointer
+    high: Pointer
+    known: Pointer
+    product: Pointer
+    penalty: float
+
+
+@inlined
+def problem_of(fields: Fields) -> Problem:
+    data, by_column, norms, y, weights, linear, low, high, memo, penalty = fields
+    return Problem(
+        len(y),
+        len(low),
+        pointer(data),
+        by_column,
+        pointer(norms),
+        pointer(y),
+        pointer(weights),
+        pointer(linear),
+        pointer(low),
+        pointer(high),
+        pointer(memo),
+        pointer(memo) + (len(y) + WIDTH),
+        penalty,
+    )
+
+
+@step
+def correlate(p: Problem, vector: Pointer) -> Pointer:
+    """``A.T @ vector``, to be read and not written.
+
+    A pass over a large ``A`` is most of a Lasso's time, so the latest product is remembered. Thus
+    the input checks serve a solver's first pass, and its last pass serves the certificate.
+    """
+    equal = 0
+    for i in range(0, p.m, WIDTH):
+        equal += tally(load(vector + i, p.m - i) == load(p.known + i, p.m - i))
+    if equal < padded(p.m):
+        copy(vector, p.m, p.known)
+        if p.by_column:
+            dots(p.data, p.m, None, p.n, p.known, p.m, p.product)
+        else:
+            for j in range(0, p.n, WIDTH):
+                store(p.product + j, 0.0)
+            combine(p.data, p.n, None, p.m, p.known, 1.0, p.n, p.product)
+    return p.product
+
+
+@step
+def survey(p: Problem) -> None:
+    """In one pass, find the columns' norms and ``A.T @ y``. Both start as zeros, and are padded."""
+    m, n = p.m, p.n
+    copy(p.y, m, p.known)
+    if p.by_column:
+        gap = (n + 1) >> 1
+        for j in range(gap):
+            k = min(j + gap, n - 1)
+            a, b = p.data + m * j, p.data + m * k
+            aa = bb = ay = by = splat(0.0)
+            for i in range(0, m & -WIDTH, WIDTH):
+                u, v, y = load(a + i), load(b + i), load(p.known + i)
+                aa, bb, ay, by = aa + u * u, bb + v * v, ay + u * y, by + v * y
+            i, rest = m & -WIDTH, m & (WIDTH - 1)
+            u, v, y = load(a + i, rest), load(b + i, rest), load(p.known + i, rest)
+            p.norms[j], p.product[j] = sqrt(total(aa + u * u)), total(ay + u * y)
+            p.norms[k], p.product[k] = sqrt(total(bb + v * v)), total(by + v * y)
+        return
+    for i in range(0, m, 2):
+        a, b, both = p.data + n * i, p.data + n * min(i + 1, m - 1), i + 1 < m
+        for j in range(0, n, WIDTH):
+            u, v = load(a + j, n - j), load(b + j, n - j if both else 0)
+            store(p.norms + j, load(p.norms + j) + u * u + v * v)
+            store(p.product + j, load(p.product + j) + p.known[i] * u + p.known[i + 1] * v)
+    for j in range(n):
+        p.norms[j] = sqrt(p.norms[j])
+
+
+@step
+def steepest(p: Problem) -> float:
+    """The largest cost of moving ``A x`` by one along a column."""
+    costs = splat(0.0)
+    for j in range(0, p.n, WIDTH):
+        norm = load(p.norms + j, p.n - j)
+        costs = larger(where(norm > 0.0, load(p.weights + j, p.n - j) / norm, 0.0), costs)
+    return greatest(costs)
+
+
+@step
+def gather(p: Problem, places: Places, count: int, out: Pointer) -> None:
+    """Copy the columns at ``places`` into rows of length m."""
+    if p.by_column:
+        for k in range(count):
+            copy(p.data + p.m * places[k], p.m, out + p.m * k)
+        return
+    for i in range(0, p.m, 4):
+        j, k, h = min(i + 1, p.m - 1), min(i + 2, p.m - 1), min(i + 3, p.m - 1)
+        a, b, c, d = four_rows(p.data, p.n, None, i, j, k, h)
+        for place in range(count):
+            row, column = out + p.m * place, places[place]
+            row[i], row[j], row[k], row[h] = a[column], b[column], c[column], d[column]
+
+
+@step
+def subtract_image(p: Problem, x: Pointer, support: Places, out: Pointer) -> int:
+    """Take ``A @ x`` from ``out``. List the support of ``x``, and return its size."""
+    count = nonzeros(x, p.n, support)
+    if p.by_column:
+        for k in range(count):
+            subtract(x[support[k]], p.data + p.m * support[k], p.m, out)
+    elif 8 * count > p.n:
+        for i in range(p.m):
+            image = splat(0.0)
+            for j in range(0, p.n, WIDTH):
+                image += load(p.data + (p.n * i + j), p.n - j) * load(x + j, p.n - j)
+            out[i] -= total(image)
+    else:
+        for k in range(count):
+            for i in range(p.m):
+                out[i] -= x[support[k]] * p.data[p.n * i + support[k]]
+    return count

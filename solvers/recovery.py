@@ -1,0 +1,130 @@
+"""What a recovery algorithm returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from .arrays import Floats
+from .certificate import certify
+from .convex import Solution, Status
+from .jit import kernel
+from .program import Program
+
+WEIGHTS, CENTRE, SOLVED = range(3)  # the rows of each of `Recovery.steps`
+
+
+@kernel
+def _rounded(x: Floats, centre: Floats) -> Floats:
+    ones = np.empty(len(x))
+    for j in range(len(x)):
+        ones[j] = abs(centre[j] - (abs(x[j] - centre[j]) >= 0.5))
+    return ones
+
+
+@dataclass(frozen=True, slots=True)
+class Iteration:
+    """One weighted solve.
+
+    Attributes
+    ----------
+    weights
+        The weights that it used.
+    solution
+        The convex problem's own solution, in terms of the signal, with its certificate.
+    centre
+        For a binary signal, the guess whose errors the weights penalise.
+    """
+
+    weights: Floats
+    solution: Solution
+    centre: Floats | None = None
+
+    @property
+    def estimate(self) -> Floats:
+        """The estimate of the signal after this solve, rounded if the signal is binary."""
+        return self.solution.x if self.centre is None else _rounded(self.solution.x, self.centre)
+
+
+@dataclass(slots=True)
+class Trail(Sequence[Iteration]):
+    """Solves kept as arrays. A sweep reads only those, so an `Iteration` is built on demand.
+
+    A solve is one of the ``solutions``, by number, or else was certified with the dual vector at
+    the start of its row of ``memos``. The matrix must not change meanwhile.
+    """
+
+    program: Program
+    binary: bool
+    steps: Floats
+    memos: Floats
+    solutions: dict[int, Solution]
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def posed(self, number: int) -> Program:
+        """The program of a solve. See `reweighting` for the binary one."""
+        weights, centre, _ = self.steps[number]
+        if self.binary:
+            return self.program._replace(linear=weights * (1 - 2 * centre))
+        return self.program._replace(weights=weights)
+
+    def __getitem__(self, index: Any) -> Any:
+        numbers = range(len(self))[index]
+        if isinstance(numbers, range):
+            return tuple(map(self.__getitem__, numbers))
+        weights, centre, x = self.steps[numbers]
+        if (solution := self.solutions.get(numbers)) is None:
+            program = self.posed(numbers)._replace(memo=self.memos[numbers])
+            dual = program.memo[: len(program.y)].copy()
+            solution = Solution(x, Status.OPTIMAL, certify(program, x, dual))
+        return Iteration(weights, solution, centre if self.binary else None)
+
+    def estimate(self) -> Floats:
+        x = self.steps[-1, SOLVED]
+        return _rounded(x, self.steps[-1, CENTRE]) if self.binary else x
+
+
+@dataclass(frozen=True, slots=True)
+class Recovery:
+    """An algorithm's estimate ``x``, and the weighted solves that led to it, if any."""
+
+    x: Floats
+    iterations: Sequence[Iteration] = ()
+
+    @classmethod
+    def of(cls, solution: Solution, weights: Floats) -> Self:
+        """The recovery that consists of one solve."""
+        return cls(solution.x, (Iteration(weights, solution),))
+
+    @property
+    def status(self) -> Status | None:
+        """The last solve's status, as only the last can have failed; None without a solve."""
+        solves = self.iterations
+        if type(solves) is Trail and len(solves) - 1 not in solves.solutions:
+            return Status.OPTIMAL
+        return solves[-1].solution.status if solves else None
+
+    @property
+    def binary(self) -> bool:
+        """Whether the solves had centres."""
+        solves = self.iterations
+        return (
+            solves.binary
+            if type(solves) is Trail
+            else bool(solves) and solves[0].centre is not None
+        )
+
+    @property
+    def steps(self) -> Floats:
+        """Each solve's weights, centre (zero for a real signal) and solution, in one array."""
+        if type(self.iterations) is Trail:
+            return self.iterations.steps
+        steps = np.zeros((len(self.iterations), 3, len(self.x)))
+        for rows, solve in zip(steps, self.iterations, strict=True):
+            rows[WEIGHTS], rows[SOLVED] = solve.weights, solve.solution.x
+            if solve.centre is not None:
+                rows[CENTRE] = solve.centre
+        return steps
