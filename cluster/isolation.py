@@ -132,13 +132,26 @@ class Child:
             return Outcome(fault=self._death())
 
 
+_spares: list[Child] = []
+
+
+def start_ahead(count: int, preload: tuple[str, ...]) -> None:
+    """Start children for the next `Pool`, so that they load their libraries meanwhile.
+
+    If no pool takes them, they end with this process.
+    """
+    _spares.extend(Child(preload) for _ in range(count))
+
+
 class Pool:
     """The children of one Dask worker: one for each task that runs at a time."""
 
     def __init__(self, size: int, memory: float, preload: tuple[str, ...] = ()) -> None:
         """``size`` children share ``memory`` bytes. They start now if they have a ``preload``."""
         self.preload, self.memory_limit, self.lock = preload, memory / size, threading.Lock()
-        self.idle: list[Child] = [Child(preload) for _ in range(size if preload else 0)]
+        self.idle: list[Child] = [
+            _spares.pop() if _spares else Child(preload) for _ in range(size if preload else 0)
+        ]
         self.busy: set[Child] = set()
 
     def run(self, token: str, work: bytes, batch: Any, budget: float, time_limit: float) -> Outcome:

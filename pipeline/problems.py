@@ -5,6 +5,7 @@ values that shape it, so all algorithms and weightings meet the same instances.
 """
 
 import json
+import struct
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.random import SFC64, Generator
 from numpy.typing import NDArray
+
+from wl1lab.solvers import exact_kernel
 
 from .fields import Cell, shaping_values
 from .normals import standard_normal
@@ -39,8 +42,8 @@ class Instance:
 
     def fingerprint(self) -> int:
         """A checksum of the last draws and the signal, blind to the last bits of libm and BLAS."""
-        sample = np.concatenate((self.A[:, -1], self.x)).astype("<f4")
-        return zlib.crc32(sample.tobytes()) or 1
+        sample = np.concatenate((self.A[:, -1], self.x), dtype="<f4")
+        return zlib.crc32(sample.data) or 1
 
 
 def stream_key(cell: Cell) -> bytes:
@@ -49,7 +52,7 @@ def stream_key(cell: Cell) -> bytes:
 
 
 def generator(key: bytes, seed: int, purpose: int = 0) -> Generator:
-    return Generator(SFC64(np.frombuffer(key + np.array([seed, purpose], "<u4").tobytes(), "<u4")))
+    return Generator(SFC64(np.frombuffer(key + struct.pack("<II", seed, purpose), "<u4")))
 
 
 def _signs(rng: Generator, size: int | tuple[int, int]) -> Floats:
@@ -97,9 +100,19 @@ AMPLITUDES: dict[str, Callable[[Generator, int, Cell], Floats]] = {
 }
 
 
+@exact_kernel
+def _partitioned(order: NDArray[np.int64], x: Floats) -> NDArray[np.int64]:
+    parted, count = np.empty(len(order), np.int64), 0
+    for inside in True, False:
+        for j in order:
+            if (x[j] != 0) == inside:
+                parted[count] = j
+                count += 1
+    return parted
+
+
 def _support_first(rng: Generator, x: Floats) -> NDArray[np.int64]:
-    order = rng.permutation(len(x))
-    return order[np.argsort(x[order] == 0, kind="stable")]
+    return _partitioned(rng.permutation(len(x)), x)
 
 
 def _measure(
@@ -112,8 +125,10 @@ def _measure(
         rows = inputs[matrix].values
         A = np.asfortranarray(rows[rng.choice(len(rows), m, replace=False)])
     (support,) = x.nonzero()
-    y = x[support] @ A.T[support]
-    return A, y + cell["noise_std"] * rng.standard_normal(m) if cell["noise_std"] else y
+    y = x.take(support).dot(A.T.take(support, 0))
+    if cell["noise_std"]:
+        y += cell["noise_std"] * rng.standard_normal(m)
+    return A, y
 
 
 def _sparse(rng: Generator, cell: Cell, inputs: Mapping[str, Any]) -> Instance:
@@ -130,11 +145,19 @@ def _sparse(rng: Generator, cell: Cell, inputs: Mapping[str, Any]) -> Instance:
     return Instance(*_measure(rng, cell, inputs, x), x, order)
 
 
+@exact_kernel
+def _occupy(uniforms: Floats, scale: float, tau: float) -> None:
+    """Turn the rows (prior, luck, spread) into (prior, signal, belief)."""
+    for j in range(uniforms.shape[1]):
+        occupied = uniforms[1, j] < uniforms[0, j] * scale
+        uniforms[1, j] = occupied
+        uniforms[2, j] = (0.4 - tau if occupied else tau) + 0.6 * uniforms[2, j]
+
+
 def _spectrum(rng: Generator, cell: Cell, inputs: Mapping[str, Any]) -> Instance:
-    n, tau = cell["n"], cell["tau"]
-    prior, luck, spread = rng.random((3, n))
-    occupied = luck < prior * (cell["density"] * n / prior.sum())
-    x, belief = occupied.astype(float), np.where(occupied, 0.4 - tau, tau) + 0.6 * spread
+    uniforms = rng.random((3, cell["n"]))
+    _occupy(uniforms, cell["density"] * cell["n"] / np.add.reduce(uniforms[0]), float(cell["tau"]))
+    x, belief = uniforms[1], uniforms[2]
     order = _support_first(rng, x)
     return Instance(*_measure(rng, cell, inputs, x), x, order, belief)
 

@@ -22,7 +22,8 @@ def _processor() -> str:
 
 @cache
 def environment() -> dict[str, str]:
-    """Call it once the solvers are loaded, or it will not see their BLAS."""
+    import scipy.linalg  # noqa: F401  So that its BLAS is seen, though few solves load it.
+
     libraries = [item for item in threadpool_info() if item["user_api"] == "blas"]
     blas = {
         f"{b['internal_api']} {b['version']} {b.get('architecture', '')}".strip() for b in libraries

@@ -19,6 +19,7 @@ from tqdm import tqdm
 
 from wl1lab import cluster
 
+from . import PRELOAD
 from .batching import Batcher
 from .cluster_file import choose_cluster
 from .errors import Interrupted, SweepError
@@ -26,8 +27,6 @@ from .fields import Cell
 from .results import Results
 from .tables import COUNT, checked
 from .task import Trials
-
-PRELOAD = ("wl1lab.pipeline.task",)
 
 
 def job_name(path: Path) -> str:

@@ -136,7 +136,7 @@ class Sweep:
         self.refuse_oversize()
         chosen = self.definition.algorithms[self.labels.index(label)]
         setting = Setting(self.definition, chosen, self.cells[cell])
-        return setting.run(setting.draw(checked(NATURAL, seed, "seed")))
+        return setting.run(checked(NATURAL, seed, "seed"))
 
     def __repr__(self) -> str:
         seeds = "adaptive" if self.adaptive else self.seeds

@@ -15,6 +15,8 @@ from .provenance import environment
 from .results import Results
 from .trial import Drawn, Setting, failure
 
+# The sparse toy is large and square enough to load the simplex method too.
+TOYS = {"sparse": {"n": 220, "k": 90, "m": 200}, "spectrum": {"n": 40, "k": 14, "m": 32}}
 LARGEST_BACKLOG = 2**15  # entries of signals, so that a stack stays in the processor's cache
 
 
@@ -70,7 +72,7 @@ class Trials:
                 item.load()
         about = environment()
         kind = "spectrum" if self.definition.kind == "spectrum" else "sparse"
-        toy = {"kind": kind, "n": 40, "k": 14, "m": 32, **DEFAULTS[kind]}
+        toy = {"kind": kind, **TOYS[kind], **DEFAULTS[kind]}
         plain = replace(self.definition, criterion={"name": "signs"}, extra_criteria=())
         for algorithm in {
             a.name + a.options.get("backend", ""): a for a in self._built_in()
@@ -79,7 +81,7 @@ class Trials:
             cell = toy | {"noise_std": 0.1} if algorithm.name == "lasso" else toy
             with suppress(TypeError):  # A binary method on a user's own kind of problem.
                 setting = Setting(plain, replace(algorithm, options=kept), cell)
-                setting.run(setting.draw(0))
+                setting.run(0)
         return about
 
     def _built_in(self) -> list[Algorithm]:
@@ -87,11 +89,11 @@ class Trials:
 
     def __call__(self, batch: Batch, proceed: Callable[[int], bool]) -> Results:
         settings: dict[tuple[int, int], Setting] = {}
-        drawn: Drawn | None = None
+        stock: dict[int, Drawn] = {}
         results, done = Results.blank(batch.places, self.measures()), 0
         backlog = _Backlog(results)
-        offset = np.array([0, 0, self.definition.first_seed])
-        for algorithm, cell, seed in (batch.places + offset).tolist():
+        rows, key = (batch.places + np.array([0, 0, self.definition.first_seed])).tolist(), b""
+        for algorithm, cell, seed in rows:
             if not proceed(done):
                 break
             culprit = self.algorithms[algorithm].label
@@ -101,10 +103,12 @@ class Trials:
                         self.definition, self.algorithms[algorithm], batch.cells[cell]
                     )
                     settings[algorithm, cell] = setting
-                if drawn is None or drawn.seed != seed or drawn.key != setting.key:
-                    drawn, culprit = None, f"drawing {self.definition.kind}"
-                    drawn, culprit = setting.draw(seed), setting.algorithm.label
-                self._run(setting, drawn, done, backlog)
+                if seed not in stock or key != setting.key:
+                    stock, key, culprit = {}, setting.key, f"drawing {self.definition.kind}"
+                    coming = rows[done : done + setting.lookahead]
+                    stock = setting.draw({s for _, c, s in coming if c == cell})
+                    culprit = setting.algorithm.label
+                self._run(setting, stock[seed], done, backlog)
             except (Exception, SystemExit) as error:  # Recorded with the trial; the others go on.
                 results.put(done, failure(error, culprit))
             done += 1

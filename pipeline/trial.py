@@ -1,7 +1,8 @@
 """One trial: draw an instance, run an algorithm on it, and measure the result."""
 
 import traceback
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from time import perf_counter
@@ -11,7 +12,7 @@ import numpy as np
 
 from wl1lab import analysis
 from wl1lab.analysis import TrialStatus
-from wl1lab.solvers import WEIGHTS, Matrix, Recovery, Status, checked_matrix
+from wl1lab.solvers import WEIGHTS, Recovery, Status, Unchanging, checked_matrix
 
 from .definition import Algorithm, Definition
 from .fields import Cell
@@ -21,6 +22,9 @@ from .plugins import Plugin
 from .problems import Floats, Instance, draw, generator, stream_key
 
 LONGEST_MESSAGE = 500
+# Python runs a step sooner when it has just run it. So built-in instances of at most TINY entries
+# are drawn for the next LOOKAHEAD trials together.
+TINY, LOOKAHEAD = 10_000, 48
 
 
 @dataclass(frozen=True)
@@ -55,17 +59,13 @@ class Trial:
 class Drawn:
     """An instance, and what all algorithms that meet it can share."""
 
-    key: bytes
     seed: int
     instance: Instance
-    fingerprint: int = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.fingerprint = self.instance.fingerprint()
+    fingerprint: int
 
     @cached_property
-    def matrix(self) -> Matrix:
-        return checked_matrix(self.instance.A)
+    def matrix(self) -> Unchanging:
+        return Unchanging._make(checked_matrix(self.instance.A))
 
 
 class Setting:
@@ -94,10 +94,16 @@ class Setting:
         self.arguments |= {name: known[name] for name in names if name in known and name in facts}
         self.wanted = [name for name in names if name in facts and name not in known]
         self.judge = Judge(definition, cell, self.penalty)
+        tiny = cell["n"] * cell["m"] <= TINY and cell["kind"] not in definition.inputs
+        self.lookahead = LOOKAHEAD if tiny else 1
 
-    def draw(self, seed: int) -> Drawn:
-        instance = draw(self.cell, generator(self.key, seed), self.definition.inputs)
-        return Drawn(self.key, seed, instance)
+    def draw(self, seeds: Iterable[int]) -> dict[int, Drawn]:
+        streams = {seed: generator(self.key, seed) for seed in seeds}
+        instances = [draw(self.cell, rng, self.definition.inputs) for rng in streams.values()]
+        return {
+            seed: Drawn(seed, instance, instance.fingerprint())
+            for seed, instance in zip(streams, instances, strict=True)
+        }
 
     def _weights(self, instance: Instance) -> Floats:
         if instance.weights is not None:
@@ -149,7 +155,8 @@ class Setting:
             kept,
         )
 
-    def run(self, drawn: Drawn) -> Trial:
+    def run(self, seed: int) -> Trial:
+        drawn = self.draw([seed])[seed]
         recovery, record = self.recover(drawn)
         if isinstance(record, Finished):
             record = {name: values.item() for name, values in self.judge([record]).items()}

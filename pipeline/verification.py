@@ -49,13 +49,18 @@ def _sample(eligible: NDArray[np.bool_], size: int) -> NDArray[np.bool_]:
 
 
 def _compare(
-    sweep: dict[str, Any], then: dict[str, Any], fresh: Results, result: Verification
+    sweep: dict[str, Any],
+    then: dict[str, Any],
+    fresh: Results,
+    other_code: bool,
+    result: Verification,
 ) -> None:
     places, now = fresh.places, fresh.columns
     redrawn = (now["fingerprint"] != 0) & (now["fingerprint"] != then["fingerprint"])
     failed = (now["status"] != TrialStatus.DONE) & ~redrawn
-    # Another back end may return another of several minimisers; the verdict must still hold.
-    tied = (now.get("ties", 0) > 0) & (now["recovered"] == then["recovered"]) & ~redrawn
+    # Other code may return another of several minimisers; the verdict must still hold.
+    tied = other_code & (now["ties"] > 0) & ~redrawn
+    held = now["recovered"] == then["recovered"]
 
     def changed(rows: NDArray[np.bool_]) -> list[str]:
         old, new = ({name: values[rows] for name, values in side.items()} for side in (then, now))
@@ -64,10 +69,12 @@ def _compare(
     messages = (f"now {fresh.messages[row]}" for row in np.flatnonzero(failed).tolist())
     result.compared = len(places)
     result.changed_stream = listed(sweep, places[redrawn], ["another instance is drawn"] * NAMED)
-    result.changed_results = changed(~(redrawn | failed | tied)) + listed(
-        sweep, places[failed], messages
-    )
-    result.notes += [f"a tie, with the same verdict: {line}" for line in changed(tied)]
+    result.changed_results = [
+        *changed(~(redrawn | failed | tied)),
+        *(f"a tie, with another verdict: {line}" for line in changed(tied & ~held & ~failed)),
+        *listed(sweep, places[failed], messages),
+    ]
+    result.notes += [f"a tie, with the same verdict: {line}" for line in changed(tied & held)]
 
 
 def _rerun(
@@ -88,7 +95,7 @@ def _rerun(
     if not chosen.any():
         return
     parts, workers, limit = [], [], TIME_LIMIT + 10 * float(data["seconds"].max())
-    work = Trials(replay.definition, replay.algorithms, ties=replay.backend is not None)
+    work = Trials(replay.definition, replay.algorithms, ties=True)
     chunks = data["status"].encoding["chunks"]
     with session.progress_of(path):
         for results, environments in session.execute(path, work, chosen, cells, chunks, limit):
@@ -96,10 +103,11 @@ def _rerun(
             workers += environments
     fresh = Results.joined(parts)
     then = columns(data, fresh.places)
-    _compare(sweep, then, fresh, result)
     runs = analysis.runs(data)
     writers = [worker for run in np.unique(then["run"]) for worker in runs[run]["workers"]]
-    result.notes += provenance.differences(writers, workers)
+    differences = provenance.differences(writers, workers)
+    _compare(sweep, then, fresh, bool(differences or replay.backend), result)
+    result.notes += differences
     result.notes += [f"the code of {name} differs from the stored" for name in replay.altered]
 
 

@@ -5,7 +5,14 @@ from .certificate import Certificate
 from .convex import Solution, Status, basis_pursuit, weighted_lasso
 from .greedy import htp, omp
 from .jit import exact_kernel
-from .program import InputError, Matrix, checked_matrix, checked_measurements, real_array
+from .program import (
+    InputError,
+    Matrix,
+    Unchanging,
+    checked_matrix,
+    checked_measurements,
+    real_array,
+)
 from .propagation import ep
 from .recovery import CENTRE, SOLVED, WEIGHTS, Iteration, Recovery
 
@@ -20,6 +27,7 @@ __all__ = [
     "Recovery",
     "Solution",
     "Status",
+    "Unchanging",
     "basis_pursuit",
     "box_l1",
     "bpdn",

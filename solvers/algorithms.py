@@ -16,7 +16,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .convex import Backend, checked_penalty
-from .program import Bounds, InputError, Matrix, checked_belief, checked_number, checked_program
+from .program import (
+    Bounds,
+    InputError,
+    Matrix,
+    Unchanging,
+    checked_belief,
+    checked_number,
+    checked_program,
+)
 from .recovery import Recovery
 from .reweighting import reweight
 from .rules import BELIEF, ENERGY, FIXED, INVERSE, JUMP, Rule, log_odds
@@ -45,8 +53,7 @@ def _recover(
         strength = 0.0 if penalty is None else checked_penalty(penalty)
         program, prior = checked_program(A, y, None, strength, bounds), np.empty(0)
     trail = reweight(program, prior, rule, max_solves, backend)
-    # A user may change an array after this call, but not a checked matrix.
-    return Recovery(trail.estimate(), trail if isinstance(A, Matrix) else trail[:])
+    return Recovery(trail.estimate(), trail if isinstance(A, Unchanging) else trail[:])
 
 
 def bpdn(

@@ -14,7 +14,7 @@ from math import inf
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Floats, Ints
 from .dense import append_places, length
 from .factor import append, clear, factor_floats, factor_in, offer, remainder
 from .jit import kernel, step
@@ -84,9 +84,10 @@ class Certificate:
 
 @kernel
 def _independent(rows: Floats) -> bool:
-    """Whether the Gram matrix of the unit rows, less `INDEPENDENT` squared, has a Cholesky factor."""
+    """Whether the unit rows' Gram matrix, less `INDEPENDENT` squared, has a Cholesky factor."""
     count, m = rows.shape
-    floats, places = np.empty(factor_floats(m, count)), np.empty(count + WIDTH, np.int64)
+    floats = np.empty(factor_floats(m, count))
+    places: Ints = np.empty(count + WIDTH, np.int64)
     factor = factor_in(pointer(floats), pointer(places), m, count)
     clear(factor, count + WIDTH)
     for size in range(count):

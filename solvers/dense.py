@@ -1,8 +1,8 @@
 """The inner loops of dense linear algebra.
 
 Inputs are read exactly to their length. Outputs are written in whole `Lanes`, so they need room up
-to their `padded` length. Where a function takes ``rows``, ``pitch`` and ``places``, row ``k`` starts
-at ``rows + pitch * places[k]``, or at ``rows + pitch * k`` if ``places`` is None.
+to their `padded` length. Where a function takes ``rows``, ``pitch`` and ``places``, row ``k``
+starts at ``rows + pitch * places[k]``, or at ``rows + pitch * k`` if ``places`` is None.
 """
 
 from math import sqrt

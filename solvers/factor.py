@@ -1,8 +1,9 @@
 """The Cholesky factor ``R`` of some columns' Gram matrix, as columns come and go.
 
 Columns are offered eight at a time, as a tile, so that the costly products run at the speed of a
-matrix product. The tile's *shadow* ``R^-T columns^T tile`` holds each lane's future column of ``R``.
-Triangular solves work on whole blocks of eight: past the size, ``inverse`` is zero and all is finite.
+matrix product. The tile's *shadow*, ``R^-T columns^T tile``, holds each lane's future column of
+``R``. Triangular solves work on whole blocks of eight: past the size, ``inverse`` is zero and the
+triangle is finite.
 """
 
 from math import sqrt

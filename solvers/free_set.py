@@ -2,7 +2,7 @@
 
 A coordinate is *held*, or *free* on a segment where its cost is linear. The candidates in a tile
 are freed one by one, each as if the Newton step for those before it had been taken. Then that step
-is taken, as far as the segments allow; whichever coordinate blocks it is held, and the step resumes.
+is taken, as far as the segments allow; a coordinate that blocks it is held, and the step resumes.
 """
 
 from math import inf

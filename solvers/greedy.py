@@ -2,8 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import lstsq
-from scipy.linalg.lapack import dposv
 
 from .arrays import Floats, Ints
 from .jit import kernel
@@ -67,7 +65,9 @@ def _pursue(
 
 def _least_squares(columns: Floats, y: Floats) -> Floats:
     """On unit columns, in rows: by the normal equations if they are well conditioned."""
-    factor, values, failed = dposv(columns @ columns.T, columns @ y, overwrite_a=True)
+    from scipy.linalg import lapack, lstsq  # Slow to import, and a sweep's driver needs none of it.
+
+    factor, values, failed = lapack.dposv(columns @ columns.T, columns @ y, overwrite_a=True)
     if failed or factor.diagonal().min() < 0.1:
         values = lstsq(columns.T, y, lapack_driver="gelsy", check_finite=False)[0]
     return np.asarray(values)

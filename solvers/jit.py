@@ -27,14 +27,14 @@ class _Cache(FunctionCache):
     """Numba watches only a kernel's own file, but its steps may lie anywhere in this folder."""
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return super()._index_key(sig, codegen), SOURCES.digest()
+        return super()._index_key(sig, codegen), SOURCES.digest()  # type: ignore[no-untyped-call]
 
 
 def kernel(function: F, **options: Any) -> F:
     """Compile a function that Python calls, and keep its machine code on disk."""
     compiled = numba.njit(**OPTIONS | options)(function)
     with suppress(RuntimeError):  # A read-only install and home: each process compiles anew.
-        compiled._cache = _Cache(function)
+        compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return cast(F, compiled)
 
 

@@ -6,12 +6,17 @@ A `Pointer` has no bounds and does not keep its array alive. `lanes.pyi` describ
 """
 
 import operator
+from collections.abc import Callable
+from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 8
+
+Builder, Value = ir.IRBuilder, ir.Value
+Emit = Callable[..., Value | None]  # takes a builder and the arguments, with numbers made lanes
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _DOUBLES, _BITS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(ir.IntType(1), WIDTH)
@@ -37,26 +42,28 @@ register_model(Mask)(lambda manager, kind: models.PrimitiveModel(manager, kind, 
 register_model(Pointer)(models.PointerModel)
 
 
-def _filled(builder, value):
+def _filled(builder: Builder, value: Value) -> Value:
     single = builder.insert_element(ir.VectorType(value.type, WIDTH)(None), value, _INT32(0))
     return builder.shuffle_vector(single, single, ir.VectorType(_INT32, WIDTH)(None))
 
 
-def _call(builder, name, result, *arguments, **options):
+def _call(builder: Builder, name: str, result: Any, *arguments: Any, **options: Any) -> Value:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
     return builder.call(function, arguments, **options)
 
 
-def _define(function, result, emit, *signatures):
+def _define(
+    function: Callable[..., Any], result: Any, emit: Emit, *signatures: tuple[type, ...]
+) -> None:
     """Have calls of ``function`` with any of these classes of arguments compile to ``emit``."""
 
-    def typer(*kinds):
+    def typer(*kinds: Any) -> Any:
         if any(len(s) == len(kinds) and all(map(isinstance, kinds, s)) for s in signatures):
             return result if isinstance(result, types.Type) else result(kinds[0])
         return None
 
-    def lower(context, builder, signature, values):
+    def lower(context: Any, builder: Builder, signature: Any, values: Any) -> Value:
         given = list(values)
         for place, kind in enumerate(signature.args):
             if isinstance(kind, types.Integer):
@@ -77,9 +84,11 @@ def _define(function, result, emit, *signatures):
         lower_builtin(function, *signature)(lower)
 
 
-def _operation(result, *signatures):
-    def register(emit):
-        def name(*arguments):
+def _operation(result: Any, *signatures: tuple[type, ...]) -> Callable[[Emit], Any]:
+    """Turn an emitter into a function that kernels can call."""
+
+    def register(emit: Emit) -> Any:
+        def name(*arguments: Any) -> None:
             raise TypeError(f"{emit.__name__} works only inside a kernel")
 
         name.__name__ = name.__qualname__ = emit.__name__
@@ -89,32 +98,32 @@ def _operation(result, *signatures):
     return register
 
 
-def _pointer_into(array):
+def _pointer_into(array: types.Array) -> Any:
     return Pointer(array.dtype) if array.layout == "C" else None
 
 
 @_operation(_pointer_into, (types.Array,))
-def pointer(builder, start):
+def pointer(builder: Builder, start: Value) -> Value:
     return start
 
 
 @_operation(types.none, (types.Array,))
-def keep(builder, start):
+def keep(builder: Builder, start: Value) -> None:
     pass
 
 
 @_operation(lambda kind: kind, (Pointer,))
-def aligned(builder, start):
+def aligned(builder: Builder, start: Value) -> Value:
     address = builder.add(builder.ptrtoint(start, _INT64), _INT64(8 * WIDTH - 1))
     return builder.inttoptr(builder.and_(address, _INT64(-8 * WIDTH)), start.type)
 
 
 @_operation(_LANES, (types.Float,))
-def splat(builder, lanes):
+def splat(builder: Builder, lanes: Value) -> Value:
     return lanes
 
 
-def _first(builder, count):
+def _first(builder: Builder, count: Value) -> Value:
     return builder.icmp_signed(
         "<", ir.VectorType(_INT64, WIDTH)(list(range(WIDTH))), _filled(builder, count)
     )
@@ -124,7 +133,7 @@ first = _operation(_MASK, (types.Integer,))(_first)
 
 
 @_operation(_LANES, (Pointer,), (Pointer, types.Integer))
-def load(builder, start, count=None):
+def load(builder: Builder, start: Value, count: Value | None = None) -> Value:
     start = builder.bitcast(start, _DOUBLES.as_pointer())
     if count is None:
         return builder.load(start, align=8)
@@ -133,52 +142,52 @@ def load(builder, start, count=None):
 
 
 @_operation(types.none, (Pointer, Lanes), (Pointer, types.Float))
-def store(builder, start, lanes):
+def store(builder: Builder, start: Value, lanes: Value) -> None:
     builder.store(lanes, builder.bitcast(start, _DOUBLES.as_pointer()), align=8)
 
 
 @_operation(types.float64, (Lanes,))
-def total(builder, lanes):
+def total(builder: Builder, lanes: Value) -> Value:
     name = f"vector.reduce.fadd.v{WIDTH}f64"
     return _call(builder, name, _DOUBLE, _DOUBLE(-0.0), lanes, fastmath=("reassoc",))
 
 
 @_operation(types.float64, (Lanes,))
-def greatest(builder, lanes):
+def greatest(builder: Builder, lanes: Value) -> Value:
     return _call(builder, f"vector.reduce.fmax.v{WIDTH}f64", _DOUBLE, lanes, fastmath=("nnan",))
 
 
 @_operation(_LANES, *((Mask, a, b) for a in _REAL for b in _REAL))
-def where(builder, mask, chosen, other):
+def where(builder: Builder, mask: Value, chosen: Value, other: Value) -> Value:
     return builder.select(mask, chosen, other)
 
 
 @_operation(_LANES, *((Lanes, b) for b in _REAL))
-def larger(builder, a, b):
+def larger(builder: Builder, a: Value, b: Value) -> Value:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
 @_operation(types.int64, (Mask,))
-def bits(builder, mask):
+def bits(builder: Builder, mask: Value) -> Value:
     return builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), _INT64)
 
 
 @_operation(types.int64, (Mask,))
-def tally(builder, mask):
+def tally(builder: Builder, mask: Value) -> Value:
     return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), _INT64))
 
 
 @_operation(types.int64, (types.Integer,))
-def padded(builder, count):
+def padded(builder: Builder, count: Value) -> Value:
     return builder.and_(builder.add(count, _INT64(WIDTH - 1)), _INT64(-WIDTH))
 
 
 @_operation(types.int64, (types.Integer,))
-def lowest(builder, word):
+def lowest(builder: Builder, word: Value) -> Value:
     return builder.cttz(word, cgutils.false_bit)
 
 
-def _define_operators():
+def _define_operators() -> None:
     pairs, contract = ((Lanes, Lanes), (Lanes, types.Float), (types.Float, Lanes)), ("contract",)
     for name, opcode in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
         for function in getattr(operator, name), getattr(operator, f"i{name}"):

@@ -41,6 +41,10 @@ class Matrix(NamedTuple):
         return np.where(self.norms > 0, self.norms, self.norms.max() or 1.0)
 
 
+class Unchanging(Matrix):
+    """A matrix whose owner promises to change neither it nor the vectors that it is solved with."""
+
+
 class Program(NamedTuple):
     """Minimise ``0.5 * ||y - A x||^2 + penalty * (weights @ |x| + linear @ x)`` within bounds.
 
@@ -87,7 +91,7 @@ class Warmth:
 
 @kernel
 def _inspect(fields: Fields, fresh: bool) -> tuple[bool, bool, bool]:
-    """Whether ``A``, ``y`` and the other vectors are in order. A ``fresh`` matrix gets its norms."""
+    """Whether ``A``, ``y`` and the rest are each in order. A ``fresh`` matrix gets its norms."""
     p = problem_of(fields)
     if fresh:
         survey(p)
@@ -245,7 +249,9 @@ def checked_matrix(A: ArrayLike | Matrix) -> Matrix:
     if isinstance(A, Matrix):
         return A
     data, by_column = _laid_out(A)
-    return checked_program(data.T if by_column else data, np.zeros(data.shape[by_column])).matrix
+    return checked_program(
+        data.T if by_column else data, _filled(data.shape[by_column], 0.0)
+    ).matrix
 
 
 def checked_measurements(y: ArrayLike, matrix: Matrix) -> Floats:

@@ -52,7 +52,7 @@ class Trail(Sequence[Iteration]):
     """Solves kept as arrays. A sweep reads only those, so an `Iteration` is built on demand.
 
     A solve is one of the ``solutions``, by number, or else was certified with the dual vector at
-    the start of its row of ``memos``. The matrix must not change meanwhile.
+    the start of its row of ``memos``. The program must not change meanwhile.
     """
 
     program: Program

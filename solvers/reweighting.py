@@ -1,9 +1,9 @@
 """The one loop of all reweighted algorithms.
 
 For a real signal the weights are those of a Lasso or of basis pursuit. For a binary one the problem
-is Zhang et al.'s (25), relaxed: the errors ``e`` of a guess, the *centre*, lie in [0, 1]. As ``e`` is
-``x`` where the centre is 0 and ``1 - x`` where it is 1, that is a problem in ``x`` itself, with the
-same ``A`` and ``y`` for every centre and the linear term ``weights * (1 - 2 centre)``.
+is Zhang et al.'s (25), relaxed: the errors ``e`` of a guess, the *centre*, lie in [0, 1]. As ``e``
+is ``x`` where the centre is 0 and ``1 - x`` where it is 1, that is a problem in ``x`` itself, with
+the same ``A`` and ``y`` for every centre and the linear term ``weights * (1 - 2 centre)``.
 """
 
 import numpy as np
@@ -37,7 +37,8 @@ def _iterate(
 ) -> tuple[int, bool]:
     """Go on from ``count`` solves for as long as the active set's first answer is beyond doubt.
 
-    Return how many are done, and whether the next one, whose weights are set, is left to the caller.
+    Return how many are done, and whether the next, whose weights are set, is left to the caller.
+    So is the one that fills ``steps``, if more may follow.
     """
     data, by_column, norms, y, weights, linear, low, high, memo, penalty = fields
     varied, dual = np.empty(len(low)), np.empty(len(y))
@@ -50,7 +51,7 @@ def _iterate(
             return count, True
         x = steps[count, SOLVED]
         for j in range(p.n):
-            x[j] = steps[count - 1, SOLVED, j] if count else 0.0
+            x[j] = steps[count - 1, SOLVED, j] if count else steps[0, CENTRE, j]
             varied[j] = steps[count, WEIGHTS, j] * (1 - 2 * steps[count, CENTRE, j])
         descend(fields, x, dual, floats, integers, p.n)
         primal_error, dual_error, ties = errors(

@@ -56,7 +56,7 @@ def _jump(sizes: Floats, ordered: Floats, share: float, weights: Floats) -> None
 
 @step
 def _energy(sizes: Floats, ordered: Floats, earlier: Floats, later: bool, weights: Floats) -> None:
-    """Weight 1/2 on the fewest entries that hold 0.99 of the norm; 0 on those that did before too."""
+    """Weight 1/2 on the fewest entries that hold 0.99 of the norm; 0 if they did before too."""
     whole = held = 0.0
     for j in range(len(sizes)):
         whole += ordered[j] * ordered[j]
@@ -87,7 +87,7 @@ def _has_settled(steps: Floats, count: int, sizes: Floats) -> bool:
 
 @step
 def _flip(sizes: Floats, belief: Floats, lagged: bool, weights: Floats, centre: Floats) -> bool:
-    """Algorithm 1: move the belief towards the errors, and flip the large ones, if there are any."""
+    """Algorithm 1: if any errors are large, flip them and move the belief towards the errors."""
     flips = False
     for j in range(len(sizes)):
         flips |= sizes[j] >= 0.5

@@ -60,7 +60,7 @@ def count_above(scores: Pointer, count: int, bar: float) -> int:
 def _best(
     scores: Pointer, count: int, low: float, high: float, fewest: int, most: int, out: Places
 ) -> int:
-    """List the scores above ``low`` or, if they are too many, the highest. None exceeds ``high``."""
+    """List the scores above ``low`` or, if too many are, the highest. None exceeds ``high``."""
     bar = low
     for _ in range(12):
         above = count_above(scores, count, bar)
@@ -181,7 +181,8 @@ def work_through(
 ) -> int:
     """Try tile after tile while the list's violations matter. Return the size, or -1.
 
-    The work may be ``rough`` above the penalty. The pulls are ``exact`` if the pass found the free coordinates optimal.
+    The work may be ``rough`` above the penalty. The pulls are ``exact`` if the pass found the free
+    coordinates optimal.
     """
     enough = 0.0
     for tile in range(count):
@@ -193,7 +194,7 @@ def work_through(
             store(short.scores + k, excess * load(short.scales + k))
             highest = larger(load(short.scores + k), highest)
         worst, violated = greatest(highest), count_above(short.scores, count, 0.0)
-        if worst <= enough or (rough and tile > 0 and violated < FEWEST):
+        if not enough < worst < inf or (rough and tile > 0 and violated < FEWEST):
             break
         enough = max(enough, (ROUGH if rough else FINE) * worst)
         lanes = _best(short.scores, count, -2 * worst, worst, WIDTH, WIDTH, short.chosen)

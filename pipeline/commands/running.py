@@ -8,6 +8,7 @@ import click
 
 from wl1lab import cluster
 
+from .. import PRELOAD
 from ..errors import SweepError
 from . import options
 
@@ -64,6 +65,8 @@ def run(
     detach: bool,
 ) -> None:
     """Start, resume or extend a sweep, running only the trials that the store lacks."""
+    if not (site or dry_run or detach or store.exists()):  # There will be work to do, here.
+        cluster.start_ahead(min(workers or 2, 2), PRELOAD)
     from ..compatibility import outdated, refuse_other_sweep
     from ..runner import fill
     from ..session import Session, job_name

@@ -1,0 +1,9 @@
+"""Imported by a new worker, to load what every task needs before the first one arrives."""
+
+from wl1lab.solvers import checked_matrix
+
+from . import task  # noqa: F401
+from .provenance import environment
+
+environment()
+checked_matrix([[1.0]])  # Numba sets itself up on the first call of any kernel.
