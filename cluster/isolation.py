@@ -4,6 +4,7 @@ A child keeps the index of the item in hand in shared memory. Its parent watches
 memory, and can therefore say which item ended the child, and how.
 """
 
+import atexit
 import os
 import re
 import signal
@@ -141,6 +142,7 @@ def start_ahead(count: int, preload: tuple[str, ...]) -> None:
     If no pool takes them, they end with this process.
     """
     _spares.extend(Child(preload) for _ in range(count))
+    atexit.register(lambda: [child.close() for child in _spares])
 
 
 class Pool:

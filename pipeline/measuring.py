@@ -8,7 +8,6 @@ import numpy as np
 
 from wl1lab import analysis
 from wl1lab.analysis import TrialStatus
-from wl1lab.solvers import CENTRE, SOLVED
 
 from .criteria import CRITERIA, ETA_SUPPORTS, NEEDS_MATRIX, Attempts, relative_error
 from .definition import Definition
@@ -22,7 +21,7 @@ class Finished(NamedTuple):
     truth: Floats
     x: Floats
     weights: Floats  # of the last solve, or the problem's
-    steps: Floats  # see `Recovery.steps`
+    steps: Floats  # each solve's weights, centre and solution
     binary: bool
     seconds: float
     fingerprint: int
@@ -62,9 +61,8 @@ class Judge:
         if len(steps[0]):
             values |= self._etas(attempts, steps)
         if binary[0]:
-            first = np.array([solves[0] for solves in steps])
-            wrong = first[:, CENTRE] != attempts.truth
-            flipped = np.abs(first[:, SOLVED] - first[:, CENTRE]) >= 0.5
+            _, centre, solved = np.array([solves[0] for solves in steps]).swapaxes(0, 1)
+            wrong, flipped = centre != attempts.truth, np.abs(solved - centre) >= 0.5
             values["initial_errors"], values["flips"] = wrong.sum(1), flipped.sum(1)
             values["right_flips"] = (wrong & flipped).sum(1)
         return values
@@ -75,7 +73,7 @@ class Judge:
         values["eta"] = analysis.weight_factors(weights, attempts.truth != 0)[1]
         for name in self.supports:
             solve = ETA_SUPPORTS[name]
-            centre = 0 if solve is None else np.array([solves[solve, CENTRE] for solves in steps])
+            centre = 0 if solve is None else np.array([solves[solve, 1] for solves in steps])
             _, values[f"eta_{name}"], values[f"eta_{name}_trimmed"] = analysis.weight_factors(
                 weights, attempts.truth != centre
             )

@@ -12,7 +12,7 @@ import numpy as np
 
 from wl1lab import analysis
 from wl1lab.analysis import TrialStatus
-from wl1lab.solvers import WEIGHTS, Recovery, Status, Unchanging, checked_matrix
+from wl1lab.solvers import Recovery, Status, Unchanging, checked_matrix
 
 from .definition import Algorithm, Definition
 from .fields import Cell
@@ -142,7 +142,7 @@ class Setting:
                 "fingerprint": drawn.fingerprint,
                 "solves": len(steps),
             }
-        weights = steps[-1, WEIGHTS] if len(steps) else self._weights(instance)
+        weights = steps[-1, 0] if len(steps) else self._weights(instance)
         kept = instance if self.judge.needs_matrix else None
         return recovery, Finished(
             instance.x,

@@ -14,12 +14,9 @@ from .program import (
     real_array,
 )
 from .propagation import ep
-from .recovery import CENTRE, SOLVED, WEIGHTS, Iteration, Recovery
+from .recovery import Iteration, Recovery
 
 __all__ = [
-    "CENTRE",
-    "SOLVED",
-    "WEIGHTS",
     "Certificate",
     "InputError",
     "Iteration",

@@ -24,6 +24,7 @@ from .program import (
     checked_belief,
     checked_number,
     checked_program,
+    checked_variance,
 )
 from .recovery import Recovery
 from .reweighting import reweight
@@ -44,7 +45,7 @@ def _recover(
     if belief is not None:
         if penalty is not None or bounds is not None:
             raise InputError("a belief means a binary signal, which takes no penalty or bounds")
-        variance = checked_number("noise_std", noise_std, 0, inf) ** 2
+        variance = checked_variance(noise_std)
         program = checked_program(A, y, 0.0, variance, (0.0, 1.0))
         prior = checked_belief(belief, len(program.low)).copy()
     elif noise_std != 0 and penalty is None:

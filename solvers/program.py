@@ -198,6 +198,13 @@ def checked_number(name: str, value: Any, low: float, high: float, advice: str =
     return float(value)
 
 
+def checked_variance(noise_std: Any) -> float:
+    checked_number("noise_std", noise_std, 0, inf)
+    return (
+        checked_number("noise_std", noise_std, 1 / LARGEST, LARGEST, "; rescale the problem") ** 2
+    )
+
+
 def checked_count(name: str, value: Any) -> int:
     if not (isinstance(value, int | Real) and float(value) >= 1 and float(value).is_integer()):
         raise InputError(f"{name}={value!r} must be a whole number, at least 1")

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .arrays import Floats
 from .jit import kernel, step
-from .program import Matrix, checked_belief, checked_number, checked_program
+from .program import Matrix, checked_belief, checked_number, checked_program, checked_variance
 from .recovery import Recovery
 from .rules import log_odds
 
@@ -130,7 +130,7 @@ def ep(
     program = checked_program(A, y)
     prior = checked_belief(belief, len(program.norms))
     data = np.ascontiguousarray(program.matrix.A), program.y
-    noise = checked_number("noise_std", noise_std, 0, inf) ** 2
+    noise = checked_variance(noise_std)
     base = float(np.log(1 / checked_number("density", density, 0, 1) - 1))
     runs = []
     for start in STARTS if trust is None else [checked_number("trust", trust, -inf, inf)]:

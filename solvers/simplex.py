@@ -84,8 +84,8 @@ class _Scaled:
         return (
             order[chosen[:rank]],
             order[np.sort(chosen[rank:])],
-            lambda b: solve_triangular(R, Q.T @ b),
-            lambda b: Q @ solve_triangular(R, b, trans="T"),
+            lambda b: solve_triangular(R, Q.T @ b, check_finite=False),
+            lambda b: Q @ solve_triangular(R, b, trans="T", check_finite=False),
         )
 
     def attempt(

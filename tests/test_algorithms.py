@@ -8,6 +8,8 @@ from support import small
 import wl1lab
 from wl1lab import solvers
 from wl1lab.analysis import recovery
+from wl1lab.solvers.certificate import certify
+from wl1lab.solvers.program import checked_program
 
 NOISE = 0.05**0.5
 # An independent implementation's recoveries in 1,000 trials, at tau = 0.1 and 0.2, m = 24 and 30.
@@ -86,6 +88,75 @@ def test_irl1_uses_the_weights_of_equation_36():
     assert_allclose(second.weights, weights / weights.max())
 
 
+def irl1_weights(sizes, m, noise_std):
+    offset = max(2.0 ** (1 - len(sizes)), noise_std, 2.0**-8)
+    return (sizes[-1].min() + offset) / (sizes[-1] + offset), False
+
+
+def isd_weights(sizes, m, noise_std):
+    ordered = np.sort(sizes[-1])
+    jumps = np.diff(ordered) > 7 * ordered[-1] / (m * min(len(sizes), 6))
+    weights = 1.0 * (sizes[-1] <= ordered[jumps.argmax()])
+    return weights, len(sizes) > 1 and (isd_weights(sizes[:-1], m, noise_std)[0] == 0).sum() > m
+
+
+def sdrl1_weights(sizes, m, noise_std):
+    def strongest(e):
+        order = np.argsort(-e, kind="stable")
+        short = np.sqrt(np.cumsum(np.r_[0, e[order][:-1] ** 2])) < 0.99 * np.linalg.norm(e)
+        return np.isin(np.arange(len(e)), order[short])
+
+    now, before = strongest(sizes[-1]), len(sizes) > 1 and strongest(sizes[-2])
+    moved = len(sizes) == 1 or np.linalg.norm(sizes[-1] - sizes[-2]) > 1e-3 * np.linalg.norm(
+        sizes[-2]
+    )
+    return 1 - 0.5 * now - 0.5 * (now & before), not moved
+
+
+@pytest.mark.parametrize("rule", [irl1_weights, isd_weights, sdrl1_weights])
+@pytest.mark.parametrize("kind", ["binary", "lasso", "pursuit"])
+@pytest.mark.parametrize("max_solves", [3, 16, 17, 40])
+def test_each_solve_has_the_documented_weights_and_is_optimal_for_them(rule, kind, max_solves):
+    for instance in map(spectrum, range(4)):
+        A, y, sizes, weights, ended = instance.A, instance.y, [], np.ones(60), False
+        options = {
+            "binary": {"belief": instance.belief, "noise_std": NOISE},
+            "lasso": {"penalty": 0.3},
+            "pursuit": {},
+        }[kind]
+        algorithm = getattr(solvers, rule.__name__.removesuffix("_weights"))
+        for solve in algorithm(A, y, max_solves=max_solves, **options).iterations:
+            assert not ended
+            assert_allclose(solve.weights, weights)
+            x, dual = solve.solution.x, solve.solution.certificate.dual
+            if kind == "binary":
+                program = checked_program(
+                    A, y, 0, NOISE**2, (0, 1), weights * (1 - 2 * solve.centre)
+                )
+            else:
+                program = checked_program(A, y, weights, options.get("penalty", 0.0))
+            assert certify(program, x, dual).optimal
+            assert solve.solution.certificate.optimal
+            sizes.append(np.abs(x - (solve.centre if kind == "binary" else 0)))
+            weights, ended = rule(sizes, len(y), options.get("noise_std", 0))
+        assert ended or len(sizes) == max_solves
+
+
+def test_sdrl1_takes_the_first_of_equal_entries():
+    _, second = solvers.sdrl1(np.eye(102), np.full(102, 2), penalty=1, max_solves=2).iterations
+    assert second.weights.tolist() == [0.5] * 100 + [1] * 2
+
+
+@pytest.mark.parametrize("check", [np.asarray, solvers.checked_matrix])
+def test_a_result_outlives_changes_to_the_arrays(check):
+    instance = spectrum(0)
+    belief = instance.belief.copy()
+    result = solvers.bprl1(check(instance.A), instance.y, instance.belief, noise_std=NOISE)
+    assert_array_equal(instance.belief, belief)
+    instance.A[:], instance.y[:] = 0, 1
+    assert all(solve.solution.certificate.unique for solve in result.iterations)
+
+
 @pytest.mark.parametrize("noise_std", [0, 0.02])
 def test_reweighting_beats_l1_on_signed_signals(run, noise_std):
     criterion = {"criterion": {"name": "relative_error", "tolerance": 0.03}}
@@ -125,6 +196,7 @@ def test_greedy_methods_recover_easy_signals_and_not_impossible_ones(name):
     [
         (lambda A, y: solvers.cbir(A, y, [0.5, 2], noise_std=1), "probabilities"),
         (lambda A, y: solvers.bprl1(A, y, [0.5, 0.5], noise_std=0), "noise_std"),
+        (lambda A, y: solvers.cbir(A, y, 0.5, noise_std=1e200), "rescale"),
         (lambda A, y: solvers.irl1(A, y, noise_std=0.1), "need a penalty"),
         (lambda A, y: solvers.irl1(A, y, p=2), "p=2"),
         (lambda A, y: solvers.isd(A, y, max_solves=0), "max_solves"),

@@ -112,6 +112,15 @@ def test_a_function_gets_copies_and_only_the_facts_it_names(run):
     assert data.recovered[2].any()
 
 
+def test_a_function_may_reuse_the_array_that_it_returns(run):
+    def thrifty(A, y, k, buffer=np.zeros(40)):  # noqa: B008
+        buffer[:] = wl1lab.solvers.omp(A, y, k=k).x
+        return buffer
+
+    errors = run(small(algorithm=[thrifty, "omp"]), trials_per_task=100).relative_error
+    assert errors[0].values.tolist() == errors[1].values.tolist()
+
+
 def test_a_random_function_is_repeatable(run):
     sweep = small(algorithm=lambda A, y, rng: np.random.rand(40) + rng.random(40))
     errors = run(sweep).relative_error

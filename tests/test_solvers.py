@@ -1,12 +1,16 @@
+from contextlib import suppress
+from functools import partial
+from itertools import product
+
 import awkward
 import numpy as np
 import pytest
 import scipy.sparse
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from wl1lab.solvers import InputError, basis_pursuit, weighted_lasso
+from wl1lab.solvers import InputError, basis_pursuit, simplex, weighted_lasso
 from wl1lab.solvers.certificate import certify
 from wl1lab.solvers.program import checked_program
 
@@ -83,6 +87,47 @@ def test_the_back_ends_find_the_same_exact_zeros(solve, shape, bounds):
     assert ours.status == theirs.status == "optimal"
     assert_array_equal(ours.x == 0, theirs.x == 0)
     assert_allclose(ours.x, theirs.x, atol=1e-8)
+
+
+@given(PROBLEMS)
+def test_the_simplex_method_alone_reaches_the_least_objective(problem):
+    A, y, weights, bounds = problem
+    program = checked_program(A, y, weights, 0.0, bounds)
+    answers = simplex.vertices(program, program.nearest_zero(), y / (np.linalg.norm(y) or 1))
+    x = next(x for x, dual in answers if certify(program, x, dual).optimal)
+    least = awkward.least_objective(A, y, weights, bounds, 0)
+    assert awkward.objective(A, y, weights, 0, x) == pytest.approx(least, 1e-5, 1e-6)
+
+
+@pytest.mark.parametrize("k", [10, 140, 205])
+def test_a_nearly_square_problem_reaches_the_least_objective(k):
+    A, y, _ = gaussian(210, 230, k)
+    solution = basis_pursuit(A, y)
+    assert solution.certificate.unique
+    least = awkward.least_objective(A, y, np.ones(230), (-np.inf, np.inf), 0)
+    assert np.abs(solution.x).sum() == pytest.approx(least, 1e-7)
+
+
+@pytest.mark.parametrize("share", [1e-10, 0.01])
+@pytest.mark.parametrize("bounds", ["none", "nonnegative", "box"])
+@pytest.mark.parametrize("matrix", ["duplicates", "low rank", "signs"])
+def test_tied_and_dependent_candidates_neither_stall_nor_run_away(matrix, bounds, share):
+    for seed, weights in product(range(25), ["some zero", "most zero", "all zero"]):
+        A, y, w, limits = awkward.problem(seed, 4 + 2 * seed, 90, matrix, weights, bounds)
+        penalty = share * (np.abs(y @ A).max() or 1)
+        assert weighted_lasso(A, y, w, penalty=penalty, bounds=limits).status == "optimal"
+
+
+@settings(max_examples=400)
+@given(PROBLEMS, st.lists(st.sampled_from([1, 1, 1, 1e-300, 1e-90, 1e90, 1e300]), min_size=5))
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_absurd_magnitudes_end_in_a_status_or_a_refusal(problem, scales):
+    (A, y, weights, (low, high)), (a, b, c, d, e, *_) = problem, scales
+    options = {"bounds": (b * low, b * high), "start": np.full(len(low), c)}
+    for solve in partial(weighted_lasso, penalty=d), basis_pursuit:
+        with suppress(InputError):
+            solution = solve(A, a * y, e * weights, **options)
+            assert solution.status != "optimal" or np.isfinite(solution.x).all()
 
 
 @pytest.mark.parametrize("backend", ["native", "cvxpy"])

@@ -215,3 +215,30 @@ def test_a_tie_between_back_ends_is_explained_and_is_no_change(run, verify):
     result = verify(backend="cvxpy")
     assert result.verdict == "same"
     assert "a tie, with the same verdict: isd" in result.notes[0]
+
+
+def test_a_tie_excuses_other_numbers_only_from_other_code_and_never_a_verdict(
+    run, verify, tmp_path
+):
+    run(wl1lab.Sweep(seeds=4, problem={"kind": "spectrum", "n": 60, "m": 12}, algorithm="isd"))
+    store = tmp_path / "store.zarr"
+    edit(store, "support_size", (0, 0), lambda sizes: sizes + 1)
+    assert verify().verdict == "changed results"
+    root = store / "zarr.json"
+    root.write_text(root.read_text().replace("(source ", "(source 0"))
+    result = verify()
+    assert (result.verdict, len(result.notes)) == ("same", 5)
+    edit(store, "recovered", (0, 0, 1), lambda verdict: 1 - verdict)
+    (line,) = verify().changed_results
+    assert line.startswith("a tie, with another verdict: isd")
+
+
+def test_a_users_matrix_is_read_only_from_a_file_that_is_named(run, verify, here):
+    rows = np.random.default_rng(0).standard_normal((30, 40))
+    np.save("rows.npy", rows)
+    np.save("renamed.npy", rows)
+    np.save("other.npy", -rows)
+    run(small(3, matrix="rows.npy"))
+    assert "not checked: 9 trials" in str(verify(files=["other.npy"]))
+    result = verify(files=["other.npy", "renamed.npy"])
+    assert (result.verdict, result.compared) == ("same", 9)

@@ -1,0 +1,104 @@
+"""The kernels work on raw pointers, so these tests watch their memory as well as their numbers."""
+
+import ctypes
+import mmap
+import shutil
+import subprocess
+import sys
+
+import awkward
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from support import ROOT
+
+from wl1lab import solvers
+from wl1lab.solvers.active_set import allocate, descend
+from wl1lab.solvers.certificate import certify
+from wl1lab.solvers.program import checked_program
+
+SEEDS, LAYOUTS = st.integers(0, 10**6), st.sampled_from("CF")
+
+
+def fenced(array, order="C"):
+    """A copy that ends where memory may not be read."""
+    size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = mmap.mmap(-1, size + mmap.PAGESIZE)
+    fence = ctypes.c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(memory)) + size)
+    assert ctypes.CDLL(None).mprotect(fence, mmap.PAGESIZE, 0) == 0
+    copy = np.ndarray(array.shape, float, memory, size - array.nbytes, order=order)
+    copy[:] = array
+    return copy
+
+
+@given(SEEDS, st.integers(1, 34), st.integers(1, 70), LAYOUTS)
+def test_nothing_is_read_past_an_array_and_the_layout_does_not_matter(seed, m, n, order):
+    A, y, weights, (low, high) = awkward.problem(seed, m, n, "gaussian", "random", "mixed")
+    plain = solvers.weighted_lasso(A, y, weights, penalty=0.1, bounds=(low, high))
+    data, bounds = (fenced(A, order), fenced(y)), (fenced(low), fenced(high))
+    for start in None, fenced(plain.x / 2):
+        solution = solvers.weighted_lasso(
+            *data,
+            fenced(weights),
+            penalty=0.1,
+            bounds=bounds,
+            linear=fenced(0 * low.clip(0)),
+            start=start,
+        )
+        assert solution.status == "optimal"
+        assert_allclose(solution.x, plain.x, atol=1e-8)
+    assert solvers.irl1(*data, bounds=bounds, penalty=0.1).status == "optimal"
+    assert_allclose(solvers.checked_matrix(data[0]).norms, np.linalg.norm(A, axis=0))
+
+
+@given(SEEDS, st.integers(1, 50), st.integers(1, 300), LAYOUTS, st.sampled_from(awkward.MATRICES))
+def test_the_active_set_neither_reads_unset_memory_nor_writes_outside_it(seed, m, n, order, kind):
+    A, y, weights, bounds = awkward.problem(seed, m, n, kind, "some zero", "mixed")
+    answers = []
+    for margin, filling in (64, 0.0), (67, np.nan), (69, 1e300), (71, -1.0):
+        program = checked_program(np.array(A, order=order), y, weights, 0.0, bounds)
+        floats, integers = allocate(m, n, program.by_column)
+        floats, integers = np.full(len(floats) + 2 * margin, filling), np.pad(integers, margin)
+        x, dual, inside = np.zeros(n), np.full(m, filling), slice(margin, -margin)
+        descend(program[:], x, dual, floats[inside], integers[inside], n)
+        for outside in slice(margin), slice(-margin, None):
+            assert_array_equal(floats[outside], filling)
+            assert not integers[outside].any()
+        answers.append(np.r_[x, dual].tobytes())
+    assert len(set(answers)) == 1
+
+
+@given(SEEDS, st.integers(1, 40), st.integers(0, 9), st.sampled_from([0, 1e-7, 1e-4, 1]))
+def test_uniqueness_agrees_with_the_singular_values(seed, n, spare, gap):
+    rng = np.random.default_rng(seed)
+    A = rng.standard_normal((n + spare, n))
+    A[:, -1] = A[:, :-1].sum(1) / n + gap * A[:, -1]
+    least = np.linalg.svd(A / np.maximum(np.linalg.norm(A, axis=0), 1e-300))[1][-1]
+    zeros = np.zeros(len(A))
+    program = checked_program(A * 10 ** rng.uniform(-3, 3, n), zeros, 0, 1.0)
+    assert certify(program, np.zeros(n), zeros).unique == (least > 1e-6)
+
+
+@pytest.mark.parametrize("place", [0, 9, 10])
+def test_the_certificate_never_uses_another_vectors_product(place):
+    A, y, _, _ = awkward.problem(0, 11, 30, "gaussian", "ones", "none")
+    solution, program = solvers.basis_pursuit(A, y), checked_program(A, y)
+    dual = solution.certificate.dual
+    assert certify(program, solution.x, dual).optimal
+    dual[place] += 1e-3
+    assert not certify(program, solution.x, dual).optimal
+
+
+def test_a_cached_kernel_follows_a_change_to_a_step_in_another_file(tmp_path):
+    shutil.copy(ROOT / "solvers/jit.py", tmp_path)
+    (tmp_path / "outer.py").write_text(
+        "from jit import kernel\nfrom inner import number\n@kernel\ndef f(): return number()\n"
+    )
+    script = "from outer import f; print(f(), len(f.stats.cache_hits))"
+    for number, printed in (1, "1 0"), (1, "1 1"), (22, "22 0"):
+        step = f"from jit import step\n@step\ndef number(): return {number}\n"
+        (tmp_path / "inner.py").write_text(step)
+        output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+        assert output.strip() == printed
