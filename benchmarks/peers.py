@@ -11,18 +11,14 @@ import numpy as np
 
 @dataclass
 class Case:
-    """The Lasso; basis pursuit if ``penalty`` is 0; over [0, 1] if ``box``."""
+    """The Lasso; basis pursuit if ``penalty`` is 0; over [0, 1] if ``box``; OMP if given ``k``."""
 
     A: np.ndarray
     y: np.ndarray
     weights: np.ndarray
     penalty: float
     box: bool = False
-    x: np.ndarray | None = None
-
-    @property
-    def kind(self):
-        return "box" if self.box else "lasso" if self.penalty else "pursuit"
+    k: int = 0
 
     def unweighted(self):
         """Most peers take no weights, so they are given the columns already divided by them."""
@@ -30,8 +26,10 @@ class Case:
 
 
 def wl1lab(case, tolerance):
-    from wl1lab.solvers import basis_pursuit, weighted_lasso
+    from wl1lab.solvers import basis_pursuit, omp, weighted_lasso
 
+    if case.k:
+        return lambda: omp(case.A, case.y, k=case.k).x
     weights = None if (case.weights == 1).all() else case.weights
 
     def solve():
@@ -159,7 +157,21 @@ def cvxpy(case, tolerance):
     return solve
 
 
+def spams_omp(case, tolerance):
+    import spams
+
+    y = np.asfortranarray(case.y[:, None])
+    return lambda: spams.omp(y, case.A, L=case.k, numThreads=1).toarray()[:, 0]
+
+
+def scikit_learn_omp(case, tolerance):
+    from sklearn.linear_model import orthogonal_mp
+
+    return lambda: orthogonal_mp(case.A, case.y, n_nonzero_coefs=case.k)
+
+
 SUITED = {
+    "omp": (spams_omp, scikit_learn_omp),
     "lasso": (spams, scikit_learn, celer, skglm, cvxpy),
     "box": (daqp, piqp, cvxpy),
     "pursuit": (spams, piqp, highs, cvxpy),

@@ -36,6 +36,7 @@ FRESH = [
     ("pursuit", 800, 560, 270, True),
     ("pursuit", 3000, 400, 85, False),
 ]
+GREEDY = [("omp", *size, False) for size in ((150, 60, 12), (700, 250, 50), (3000, 800, 150))]
 LARGE = [("lasso", 10_000, 2000, 100, False), ("pursuit", 10_000, 2000, 350, False)]
 
 
@@ -47,6 +48,8 @@ def case(kind, n, m, k, weighted, seed):
         return Case(flipped, rest, solve.weights, 0.05, box=True)
     problem = {"noise_std": 0.5} if kind == "lasso" else {"amplitudes": "gaussian"}
     instance = wl1lab.run_trial("omp", n, k, m, seed, **problem).instance
+    if kind == "omp":  # The peers need unit columns.
+        return Case(instance.A / np.linalg.norm(instance.A, axis=0), instance.y, np.ones(n), 0, k=k)
     weights = np.random.default_rng(seed).uniform(0.7, 1.4, n) if weighted else np.ones(n)
     penalty = theory_penalty(weights, instance.x != 0, m, noise_std=0.5) if kind == "lasso" else 0.0
     return Case(instance.A, instance.y, weights, penalty)
@@ -119,6 +122,7 @@ def solves():
     print(f"Each peer's time over ours; * marks one that is often less accurate than {ACCURACY}.\n")
     table(TUNED)
     table(FRESH)
+    table(GREEDY)
 
 
 def large():

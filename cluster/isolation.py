@@ -141,8 +141,9 @@ def start_ahead(count: int, preload: tuple[str, ...]) -> None:
 
     If no pool takes them, they end with this process.
     """
-    _spares.extend(Child(preload) for _ in range(count))
-    atexit.register(lambda: [child.close() for child in _spares])
+    for _ in range(count):
+        _spares.append(Child(preload))
+        atexit.register(_spares[-1].kill)
 
 
 class Pool:

@@ -141,7 +141,7 @@ def _free_interior(p: Problem, free: FreeSet, short: Shortlist) -> int:
             count += 1
         if count == WIDTH or (count > 0 and j == p.n - 1):
             fetch_columns(p, short, count)
-            offer(free.factor, size, short.columns, short.places, count)
+            offer(free.factor, size, short.columns, p.m, short.places, count)
             for lane in range(count):
                 k, squared = short.coordinates[lane], remainder(free.factor, size, lane)
                 if squared > 1e-8 * p.norms[k] * p.norms[k] and size < p.m:

@@ -79,25 +79,32 @@ class Certificate:
         It does if the columns whose dual condition is not strict are linearly independent. That
         costs a factorisation, so it is done when asked for.
         """
-        return self.optimal and not self.crowded and _independent(self._tight[1])
+        if not self.optimal or self.crowded:
+            return False
+        (count, columns), m = self._tight, len(self.dual)
+        few = count + count // 8 + 8  # What a few rows show, more rows cannot undo.
+        return (few < 0.7 * m and _independent(columns, few)) or _independent(columns, m)
 
 
 @kernel
-def _independent(rows: Floats) -> bool:
-    """Whether the unit rows' Gram matrix, less `INDEPENDENT` squared, has a Cholesky factor."""
-    count, m = rows.shape
-    floats = np.empty(factor_floats(m, count))
+def _independent(columns: Floats, used: int) -> bool:
+    """Whether the first ``used`` entries of the unit columns, held in rows, are independent.
+
+    They are if their Gram matrix, less `INDEPENDENT` squared, has a Cholesky factor.
+    """
+    count, m = columns.shape
+    floats = np.empty(factor_floats(used, count))
     places: Ints = np.empty(count + WIDTH, np.int64)
-    factor = factor_in(pointer(floats), pointer(places), m, count)
+    factor = factor_in(pointer(floats), pointer(places), used, count)
     clear(factor, count + WIDTH)
     for size in range(count):
-        lane, row = size % WIDTH, pointer(rows) + m * size
+        lane, column = size % WIDTH, pointer(columns) + m * size
         if lane == 0:
-            offer(factor, size, pointer(rows), factor.slots + size, min(WIDTH, count - size))
-        squared = remainder(factor, size, lane) - (INDEPENDENT * length(row, m)) ** 2
+            offer(factor, size, pointer(columns), m, factor.slots + size, min(WIDTH, count - size))
+        squared = remainder(factor, size, lane) - (INDEPENDENT * length(column, m)) ** 2
         if not squared > 0:
             return False
-        append(factor, size, lane, row, squared)
+        append(factor, size, lane, column, squared)
     keep(floats)
     keep(places)
     return True

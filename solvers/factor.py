@@ -61,12 +61,12 @@ def clear(factor: Factor, capacity: int) -> None:
 
 
 @step
-def offer(factor: Factor, size: int, rows: Pointer, places: Places, count: int) -> None:
-    """Make a tile of the ``count`` rows at ``places``, each of length m, and find its shadow."""
+def offer(factor: Factor, size: int, rows: Pointer, pitch: int, places: Places, count: int) -> None:
+    """Make a tile of the first m entries of ``count`` rows, and find its shadow."""
     m, stride, tile, inverse, last = factor.m, factor.stride, factor.tile, factor.inverse, count - 1
     for lane in range(0, WIDTH, 4):
         i, j, k, h = min(lane, last), min(lane + 1, last), min(lane + 2, last), min(lane + 3, last)
-        a, b, c, d = four_rows(rows, m, places, i, j, k, h)
+        a, b, c, d = four_rows(rows, pitch, places, i, j, k, h)
         for i in range(m):
             out = tile + (WIDTH * i + lane)
             out[0], out[1], out[2], out[3] = a[i], b[i], c[i], d[i]

@@ -187,6 +187,23 @@ def lowest(builder: Builder, word: Value) -> Value:
     return builder.cttz(word, cgutils.false_bit)
 
 
+@_operation(types.int64, (Pointer, Pointer, types.Integer))
+def short_dot(builder: Builder, a: Value, b: Value, count: Value) -> Value:
+    shorts, wide = ir.VectorType(ir.IntType(16), 2 * WIDTH), ir.VectorType(_INT32, 2 * WIDTH)
+    sums = ir.VectorType(_INT32, WIDTH)
+    running = cgutils.alloca_once_value(builder, sums(None))
+    with cgutils.for_range_slice(builder, _INT64(0), count, _INT64(2 * WIDTH)) as (i, _):
+        starts = (builder.bitcast(builder.gep(p, [i]), shorts.as_pointer()) for p in (a, b))
+        products = builder.mul(*(builder.sext(builder.load(p, align=2), wide) for p in starts))
+        even, odd = (
+            builder.shuffle_vector(products, products, sums(list(range(start, 2 * WIDTH, 2))))
+            for start in (0, 1)
+        )
+        builder.store(builder.add(builder.load(running), builder.add(even, odd)), running)
+    whole = _call(builder, f"vector.reduce.add.v{WIDTH}i32", _INT32, builder.load(running))
+    return builder.sext(whole, _INT64)
+
+
 def _define_operators() -> None:
     pairs, contract = ((Lanes, Lanes), (Lanes, types.Float), (types.Float, Lanes)), ("contract",)
     for name, opcode in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():

@@ -1,6 +1,6 @@
 from typing import Any, Self, overload
 
-from .arrays import Floats, Ints
+from .arrays import Floats, Ints, Shorts
 
 WIDTH: int
 
@@ -43,6 +43,8 @@ def pointer(array: Floats) -> Pointer:
 
 @overload
 def pointer(array: Ints) -> Places: ...
+@overload
+def pointer(array: Shorts) -> Places: ...
 def keep(array: Any) -> None:
     """Count as a use of ``array``."""
 
@@ -66,6 +68,9 @@ def larger(a: Lanes, b: Lanes | float) -> Lanes:
 def total(lanes: Lanes) -> float: ...
 def greatest(lanes: Lanes) -> float:
     """No lane may be NaN."""
+
+def short_dot(a: Places, b: Places, count: int) -> int:
+    """Of ``count`` 16-bit integers each, a multiple of 16. The sum must fit in 32 bits."""
 
 def first(count: int) -> Mask:
     """True in the first ``count`` lanes."""

@@ -17,6 +17,7 @@ from .problem import Fields, problem_of, steepest, survey
 
 Bounds = tuple[ArrayLike | None, ArrayLike | None]
 
+DOUBLE = np.dtype(np.float64)
 LARGEST = 1e100  # a column's norm: squares of such numbers must not overflow or vanish
 
 
@@ -114,14 +115,14 @@ def _inspect(fields: Fields, fresh: bool) -> tuple[bool, bool, bool]:
 
 def real_array(name: str, value: Any) -> Floats:
     """``value`` as float64, without a copy where it already is."""
-    if type(value) is np.ndarray and value.dtype == np.float64:
+    if type(value) is np.ndarray and value.dtype is DOUBLE:
         return value
     if np.ma.is_masked(value):
         raise InputError(f"{name} has masked entries; fill or remove them")
     try:
         array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
         if array.dtype.kind != "c":
-            return array.astype(np.float64)
+            return array.astype(DOUBLE, copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}") from None
     raise InputError(
@@ -177,7 +178,7 @@ def per_column(name: str, value: ArrayLike | None, n: int, default: float) -> Fl
     """One value for each column, from a vector, a number or nothing. It must not be written to."""
     if value is None:
         return _filled(n, default)
-    if not isinstance(value, int | float):
+    if not isinstance(value, (int, float)):
         value = real_array(name, value)
         if value.ndim:
             return checked_vector(name, value, n, "columns")
@@ -193,20 +194,18 @@ def checked_belief(belief: ArrayLike, n: int) -> Floats:
 
 def checked_number(name: str, value: Any, low: float, high: float, advice: str = "") -> float:
     """A real number strictly between ``low`` and ``high``."""
-    if not (isinstance(value, float | Real) and low < float(value) < high):
+    if not (isinstance(value, (float, Real)) and low < float(value) < high):
         raise InputError(f"{name}={value!r} must be a number above {low} and below {high}{advice}")
     return float(value)
 
 
 def checked_variance(noise_std: Any) -> float:
-    checked_number("noise_std", noise_std, 0, inf)
-    return (
-        checked_number("noise_std", noise_std, 1 / LARGEST, LARGEST, "; rescale the problem") ** 2
-    )
+    advice = "; a binary signal needs some noise, on a moderate scale"
+    return checked_number("noise_std", noise_std, 1 / LARGEST, LARGEST, advice) ** 2
 
 
 def checked_count(name: str, value: Any) -> int:
-    if not (isinstance(value, int | Real) and float(value) >= 1 and float(value).is_integer()):
+    if not (isinstance(value, (int, Real)) and float(value) >= 1 and float(value).is_integer()):
         raise InputError(f"{name}={value!r} must be a whole number, at least 1")
     return int(float(value))
 

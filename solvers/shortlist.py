@@ -140,7 +140,7 @@ def _try_tile(
         cost = level * candidate_of(p, j, free.x[j], sign, p.data).slope
         places[lane], free.pulls[lane] = short.places[k], short.pulls[k] - cost
         signs[lane], bars[lane], scales[lane] = sign, short.bars[k] - sign * cost, short.scales[k]
-    offer(free.factor, size, short.columns, places, count)
+    offer(free.factor, size, short.columns, p.m, places, count)
     settled = True
     while True:
         scores = (load(signs) * load(free.pulls) - load(bars)) * load(scales)

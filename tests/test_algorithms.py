@@ -1,6 +1,8 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import fisher_exact
 from support import small
@@ -174,14 +176,18 @@ def test_reweighting_beats_l1_on_signed_signals(run, noise_std):
     assert min(reweighted) > plain + 0.15
 
 
-def test_omp_picks_what_least_squares_would():
-    instance = wl1lab.run_trial("omp", 60, 9, 20, 0, noise_std=0.3).instance
-    A, y, support, residual = instance.A, instance.y, [], instance.y
-    for _ in range(9):
+@given(st.integers(0, 10**6), st.integers(4, 70), st.sampled_from([1, 1e-5]), st.sampled_from("CF"))
+def test_omp_picks_what_least_squares_would(seed, m, gap, order):
+    """Each column has a twin, which a small gap hides from a 16-bit comparison."""
+    rng = np.random.default_rng(seed)
+    A = np.tile(rng.standard_normal((m, 40)), 2) + gap * rng.standard_normal((m, 80))
+    A, y = np.array(A * 10 ** rng.uniform(-2, 2, 80), order=order), rng.standard_normal(m)
+    support, residual = [], y
+    for _ in range(m // 2):
         support.append(np.argmax(np.abs(residual @ A) / np.linalg.norm(A, axis=0)))
         values = np.linalg.lstsq(A[:, support], y)[0]
         residual = y - A[:, support] @ values
-    assert_allclose(solvers.omp(A, y, k=9).x[support], values)
+    assert_allclose(solvers.omp(A, y, k=m // 2).x[support], values, rtol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["omp", "htp"])
@@ -196,7 +202,7 @@ def test_greedy_methods_recover_easy_signals_and_not_impossible_ones(name):
     [
         (lambda A, y: solvers.cbir(A, y, [0.5, 2], noise_std=1), "probabilities"),
         (lambda A, y: solvers.bprl1(A, y, [0.5, 0.5], noise_std=0), "noise_std"),
-        (lambda A, y: solvers.cbir(A, y, 0.5, noise_std=1e200), "rescale"),
+        (lambda A, y: solvers.cbir(A, y, 0.5, noise_std=1e200), "moderate scale"),
         (lambda A, y: solvers.irl1(A, y, noise_std=0.1), "need a penalty"),
         (lambda A, y: solvers.irl1(A, y, p=2), "p=2"),
         (lambda A, y: solvers.isd(A, y, max_solves=0), "max_solves"),

@@ -50,6 +50,7 @@ def test_nothing_is_read_past_an_array_and_the_layout_does_not_matter(seed, m, n
         assert solution.status == "optimal"
         assert_allclose(solution.x, plain.x, atol=1e-8)
     assert solvers.irl1(*data, bounds=bounds, penalty=0.1).status == "optimal"
+    assert np.linalg.norm(y - A @ solvers.omp(*data, k=n).x) <= 1e-8
     assert_allclose(solvers.checked_matrix(data[0]).norms, np.linalg.norm(A, axis=0))
 
 
@@ -70,11 +71,12 @@ def test_the_active_set_neither_reads_unset_memory_nor_writes_outside_it(seed, m
     assert len(set(answers)) == 1
 
 
-@given(SEEDS, st.integers(1, 40), st.integers(0, 9), st.sampled_from([0, 1e-7, 1e-4, 1]))
+@given(SEEDS, st.integers(1, 40), st.integers(0, 90), st.sampled_from([0, 1e-7, 1e-4, 1]))
 def test_uniqueness_agrees_with_the_singular_values(seed, n, spare, gap):
     rng = np.random.default_rng(seed)
     A = rng.standard_normal((n + spare, n))
     A[:, -1] = A[:, :-1].sum(1) / n + gap * A[:, -1]
+    A[: seed % 2 * spare] = 0  # Then the first rows show nothing.
     least = np.linalg.svd(A / np.maximum(np.linalg.norm(A, axis=0), 1e-300))[1][-1]
     zeros = np.zeros(len(A))
     program = checked_program(A * 10 ** rng.uniform(-3, 3, n), zeros, 0, 1.0)
