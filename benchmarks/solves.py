@@ -36,6 +36,13 @@ FRESH = [
     ("pursuit", 800, 560, 270, True),
     ("pursuit", 3000, 400, 85, False),
 ]
+EDGES = [  # tiny, and with more rows than columns
+    ("lasso", 30, 15, 2, False),
+    ("pursuit", 20, 10, 3, False),
+    ("box", 20, 10, None, True),
+    ("lasso", 1000, 1500, 200, False),
+    ("lasso", 200, 3000, 100, False),
+]
 GREEDY = [("omp", *size, False) for size in ((150, 60, 12), (700, 250, 50), (3000, 800, 150))]
 LARGE = [("lasso", 10_000, 2000, 100, False), ("pursuit", 10_000, 2000, 350, False)]
 
@@ -123,6 +130,7 @@ def solves():
     table(TUNED)
     table(FRESH)
     table(GREEDY)
+    table(EDGES, without=(peers.cvxpy,))
 
 
 def large():

@@ -51,6 +51,7 @@ VANISHING = 1e-9  # the penalty that stands in for zero, of the one at which x =
 FALL = 0.4  # The penalty falls to this share in each pass,
 ARRIVALS = 6  # further if fewer coordinates than this became nonzero,
 CROWD = 0.7  # and less far if the violators exceed this share of a shortlist.
+STILL = 1e-6  # If a fall moves the dual less, the free columns span y: no need to go slowly.
 FREE_ROWS = 7  # of `FreeSet`, by position
 
 
@@ -202,8 +203,13 @@ def _passes(
             for i in range(0, p.m, WIDTH):
                 store(free.residual + i, 0.0)
         unit = 1.0 if cold else level  # so that `correlate` meets y first and the dual last
+        change = 0.0
         for i in range(p.m):
             dual[i] = free.residual[i] / unit
+            change += abs(dual[i] - p.known[i])
+        if level > penalty and change < STILL * missed / unit:
+            level = penalty
+            continue
         correlate(p, dual)
         level, cold = _first_level(p, penalty) if cold else level, False
         worst = _score(p, free.x, unit, level, missed, short.scores)
