@@ -10,30 +10,14 @@ change of ``y``, and its correlations stay accurate even when the cost is 1e-10 
 
 from math import inf
 
-import numpy as np
-
 from .arrays import Floats, Ints
 from .dense import copy, length
-from .factor import backward, clear, factor_floats, factor_in, offer, remainder, stride_for
+from .factor import backward, clear, offer, remainder
 from .free_set import FreeSet, aim, commit, release, settle
-from .jit import inlined, kernel, merged, step
-from .lanes import (
-    WIDTH,
-    Places,
-    Pointer,
-    aligned,
-    greatest,
-    larger,
-    load,
-    padded,
-    pointer,
-    splat,
-    store,
-    where,
-)
+from .jit import kernel, merged, step
+from .lanes import WIDTH, Pointer, greatest, larger, load, pointer, splat, store, where
 from .problem import Fields, Problem, correlate, problem_of, steepest, subtract_image
 from .shortlist import (
-    LONGEST,
     TINY,
     Shortlist,
     candidate_of,
@@ -43,6 +27,7 @@ from .shortlist import (
     list_length,
     work_through,
 )
+from .workspace import FREE_ROWS, lay_out
 
 COST_TOLERANCE = 1e-11  # of a coordinate's cost
 ROUNDING = 1e-13  # of ||column|| * ||residual||
@@ -52,65 +37,6 @@ FALL = 0.4  # The penalty falls to this share in each pass,
 ARRIVALS = 6  # further if fewer coordinates than this became nonzero,
 CROWD = 0.7  # and less far if the violators exceed this share of a shortlist.
 STILL = 1e-6  # If a fall moves the dual less, the free columns span y: no need to go slowly.
-FREE_ROWS = 7  # of `FreeSet`, by position
-
-
-@kernel
-def _sizes(m: int, n: int, by_column: bool) -> tuple[int, int]:
-    capacity = min(m, n)
-    lists = 4 * (LONGEST + WIDTH) + 5 * WIDTH + (padded(n) + LONGEST)
-    lists += 0 if by_column else m * min(n, LONGEST)
-    floats = FREE_ROWS * stride_for(capacity) + padded(m) + lists + factor_floats(m, capacity)
-    return floats, 2 * capacity + 4 * WIDTH + 2 * LONGEST + n
-
-
-def allocate(m: int, n: int, by_column: bool) -> tuple[Floats, Ints]:
-    """Memory for `descend`, little of which a sparse solution touches.
-
-    The first integer is the number of free coordinates, and must start as zero.
-    """
-    floats, integers = _sizes(m, n, by_column)
-    return np.empty(floats), np.zeros(integers, np.int64)
-
-
-@inlined
-def _lay_out(
-    p: Problem, x: Pointer, floats: Pointer, integers: Places
-) -> tuple[FreeSet, Shortlist]:
-    capacity = min(p.m, p.n)
-    rows, stride, span = aligned(floats), stride_for(capacity), LONGEST + WIDTH
-    residual = rows + FREE_ROWS * stride
-    lists = residual + padded(p.m)
-    lanes = lists + 4 * span
-    factor = lanes + (4 * WIDTH + padded(p.n) + LONGEST)
-    chosen = integers + (1 + 2 * capacity)
-    columns = p.data if p.by_column else factor + factor_floats(p.m, capacity)
-    free = FreeSet(
-        factor=factor_in(factor, integers + 1, p.m, capacity),
-        x=x,
-        residual=residual,
-        coordinate=integers + (1 + capacity),
-        value=rows,
-        moved=rows + stride,
-        slope=rows + 2 * stride,
-        floor=rows + 3 * stride,
-        ceiling=rows + 4 * stride,
-        pending=rows + 5 * stride,
-        direction=rows + 6 * stride,
-        pulls=lanes,
-    )
-    return free, Shortlist(
-        coordinates=chosen + (2 * WIDTH + LONGEST),
-        places=chosen + 2 * WIDTH,
-        columns=columns,
-        pulls=lists,
-        signs=lists + span,
-        bars=lists + 2 * span,
-        scales=lists + 3 * span,
-        scores=lanes + 4 * WIDTH,
-        chosen=chosen,
-        by_lane=lanes + WIDTH,
-    )
 
 
 @step
@@ -267,10 +193,11 @@ def descend(
 
     A penalty of zero is solved as a vanishing one, and ``x`` is then moved to its limit. The method
     stops once more than ``most`` coordinates are free. ``floats`` and ``integers`` come from
-    `allocate`; given again with the same matrix, bounds and ``x``, they spare a factorisation.
+    `workspace.allocate`; given again with the same matrix, bounds and ``x``, they spare a
+    factorisation.
     """
     p = problem_of(fields)
-    free, short = _lay_out(p, pointer(x), pointer(floats), pointer(integers))
+    free, short = lay_out(p, pointer(x), pointer(floats), pointer(integers))
     size = _passes(p, free, short, _begin(p, free, short, integers[0]), most, pointer(dual))
     integers[0] = max(size, 0)
     if p.penalty == 0 and size > 0:

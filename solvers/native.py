@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .active_set import allocate, descend
+from .active_set import descend
 from .arrays import Floats
 from .program import Program, Warmth
+from .workspace import allocate
 
 DENSE = 0.8  # A basis pursuit solution with more nonzeros than this share of m is a poor start.
 

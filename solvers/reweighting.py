@@ -9,7 +9,7 @@ the same ``A`` and ``y`` for every centre and the linear term ``weights * (1 - 2
 import numpy as np
 
 from . import rules
-from .active_set import allocate, descend
+from .active_set import descend
 from .arrays import Floats, Ints
 from .certificate import TOLERANCE, errors
 from .convex import Status, solve
@@ -18,6 +18,7 @@ from .lanes import padded, pointer
 from .problem import Fields, problem_of
 from .program import Program, Warmth, checked_count
 from .recovery import CENTRE, SOLVED, WEIGHTS, Trail
+from .workspace import allocate
 
 ROOM = 16  # solves, at first
 

@@ -15,9 +15,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import ROOT
 
 from wl1lab import solvers
-from wl1lab.solvers.active_set import allocate, descend
+from wl1lab.solvers.active_set import descend
 from wl1lab.solvers.certificate import certify
 from wl1lab.solvers.program import checked_program
+from wl1lab.solvers.workspace import allocate
 
 SEEDS, LAYOUTS = st.integers(0, 10**6), st.sampled_from("CF")
 
