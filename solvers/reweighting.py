@@ -11,6 +11,7 @@ import numpy as np
 from . import rules
 from .active_set import descend
 from .arrays import Floats, Ints
+from .centring import centred
 from .certificate import TOLERANCE, errors
 from .convex import Status, solve
 from .jit import kernel
@@ -93,7 +94,11 @@ def reweight(
         )
         if not waiting:
             break
-        solution = trail.solutions[count] = solve(trail.posed(count), backend, warmth)
+        posed = trail.posed(count)
+        solution = solve(posed, backend, warmth)
+        if trail.binary and solution.status is Status.OPTIMAL:
+            solution = centred(posed, solution)
+        trail.solutions[count] = solution
         trail.steps[count, SOLVED], integers[0] = solution.x, 0
         count += 1
         if solution.status is not Status.OPTIMAL:

@@ -72,7 +72,7 @@ def test_bprl1_follows_algorithm_1_as_written(variant, seed):
     assert len(result.iterations) == 10 or np.array_equal(guess, signer)
 
 
-@pytest.mark.parametrize("name", ["bpdn", "cbir", "irl1", "sdrl1", "bprl1"])
+@pytest.mark.parametrize("name", ["bpdn", "cbir", "irl1", "sdrl1", "isd", "bprl1"])
 def test_the_back_ends_give_the_same_estimates(name):
     for instance in map(spectrum, range(3)):
         data = instance.A, instance.y, instance.belief
@@ -81,6 +81,20 @@ def test_the_back_ends_give_the_same_estimates(name):
         )
         assert ours.status == theirs.status == "optimal"
         assert_array_equal(ours.x, theirs.x)
+
+
+@pytest.mark.parametrize("backend", ["native", "cvxpy"])
+@pytest.mark.parametrize("seed", range(4))
+def test_more_costless_entries_than_rows_go_nearest_to_one_half(backend, seed):
+    instance = spectrum(seed, m=12)
+    A, y = instance.A, instance.y
+    last = solvers.isd(A, y, instance.belief, noise_std=NOISE, backend=backend).iterations[-1]
+    costless, x = last.weights == 0, cp.Variable(60, bounds=[0, 1])
+    assert costless.sum() > 12
+    rules = [A @ x == A @ last.solution.x, x[~costless] == last.solution.x[~costless]]
+    cp.Problem(cp.Minimize(cp.sum_squares(x - 0.5)), rules).solve(solver="CLARABEL")
+    assert last.solution.certificate.optimal
+    assert_allclose(last.solution.x, x.value, atol=1e-3)
 
 
 def test_irl1_uses_the_weights_of_equation_36():

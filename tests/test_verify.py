@@ -210,11 +210,10 @@ def test_a_scheduled_run_is_safe_to_start_twice_and_resumes(here):
 
 
 def test_a_tie_between_back_ends_is_explained_and_is_no_change(run, verify):
-    problem = {"kind": "spectrum", "n": 60, "m": 12}
-    run(wl1lab.Sweep(seeds=4, problem=problem, algorithm="isd"))
+    run(small(4, matrix="rademacher", m=4, amplitudes="gaussian"))
     result = verify(backend="cvxpy")
     assert result.verdict == "same"
-    assert "a tie, with the same verdict: isd" in result.notes[0]
+    assert "a tie, with the same verdict: basis_pursuit" in result.notes[0]
 
 
 def test_a_tie_excuses_other_numbers_only_from_other_code_and_never_a_verdict(
