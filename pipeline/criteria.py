@@ -11,16 +11,12 @@ from .problems import Floats, Instance
 
 
 class Attempts(NamedTuple):
-    """Estimates, with the weights of their last solves (or the problem's) and their penalty.
-
-    The ``instances`` are kept only for a criterion in `NEEDS_MATRIX`.
-    """
+    """Estimates, with the weights of their last solves (or the problem's)."""
 
     truth: Floats
     x: Floats
     weights: Floats
-    penalty: float | None
-    instances: list[Instance]
+    lemma: Floats  # It needs the matrix, so `lemma` has judged each trial as it ended.
 
 
 def relative_error(attempts: Attempts) -> Floats:
@@ -50,16 +46,9 @@ def _thresholded(attempts: Attempts, threshold: float) -> Any:
     return _signs(attempts._replace(x=analysis.soft_threshold(attempts.x, threshold)))
 
 
-def _lemma(attempts: Attempts) -> Any:
-    if attempts.penalty is None:
-        return np.full(len(attempts.x), np.nan)
-    verdicts = []
-    for instance, w in zip(attempts.instances, attempts.weights, strict=True):
-        lemma = analysis.lemma3 if ((w == 0) & (instance.x == 0)).any() else analysis.lemma2
-        verdicts.append(
-            bool(lemma(instance.A, instance.y, instance.x, w, penalty=attempts.penalty))
-        )
-    return np.array(verdicts)
+def lemma(instance: Instance, weights: Floats, penalty: float) -> bool:
+    holds = analysis.lemma3 if ((weights == 0) & (instance.x == 0)).any() else analysis.lemma2
+    return bool(holds(instance.A, instance.y, instance.x, weights, penalty=penalty))
 
 
 # Each criterion, and its options with their defaults (None where one must be given).
@@ -69,9 +58,8 @@ CRITERIA: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {
     "support": (_support, {}),
     "partial_signs": (_partial_signs, {}),
     "thresholded": (_thresholded, {"threshold": None}),
-    "lemma": (_lemma, {}),
+    "lemma": (lambda attempts: attempts.lemma, {}),
 }
-NEEDS_MATRIX = ("lemma",)
 
 # Which solve's centre the true signal is compared with; a real signal's centre is zero.
 ETA_SUPPORTS = {"signal": None, "first_residual": 0, "last_residual": -1}

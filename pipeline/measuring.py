@@ -1,4 +1,4 @@
-"""What a store keeps of a finished trial. Trials are measured in stacks, which is much sooner."""
+"""What a store keeps of a finished trial. Trials are measured in stacks, which is far quicker."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -9,14 +9,14 @@ import numpy as np
 from wl1lab import analysis
 from wl1lab.analysis import TrialStatus
 
-from .criteria import CRITERIA, ETA_SUPPORTS, NEEDS_MATRIX, Attempts, relative_error
+from .criteria import CRITERIA, ETA_SUPPORTS, Attempts, relative_error
 from .definition import Definition
 from .fields import Cell
-from .problems import Floats, Instance
+from .problems import Floats
 
 
 class Finished(NamedTuple):
-    """A trial that has an estimate to judge. It holds no matrix unless a criterion needs one."""
+    """A trial that has an estimate to judge. It holds no matrix, so many may wait."""
 
     truth: Floats
     x: Floats
@@ -25,28 +25,25 @@ class Finished(NamedTuple):
     binary: bool
     seconds: float
     fingerprint: int
-    instance: Instance | None
+    lemma: float
 
 
 class Judge:
     """The criteria and measures of a sweep, in one cell."""
 
-    def __init__(self, definition: Definition, cell: Cell, penalty: float | None) -> None:
-        self.supports, self.penalty = definition.eta_supports, penalty
-        self.verdicts, self.needs_matrix = {}, False
+    def __init__(self, definition: Definition, cell: Cell) -> None:
+        self.supports, self.verdicts, self.needs_lemma = definition.eta_supports, {}, False
         for variable, criterion in definition.verdicts().items():
             rule = dict(analysis.criterion_of(cell, criterion))
-            self.needs_matrix |= rule["name"] in NEEDS_MATRIX
+            self.needs_lemma |= rule["name"] == "lemma"
             self.verdicts[variable] = partial(CRITERIA[rule.pop("name")][0], **rule)
 
     def __call__(self, trials: Sequence[Finished]) -> dict[str, Any]:
         """Each variable's values. The trials are alike in having solves, and in being binary."""
-        truths, xs, weights, steps, binary, seconds, fingerprints, instances = zip(
+        truths, xs, weights, steps, binary, seconds, fingerprints, lemmas = zip(
             *trials, strict=True
         )
-        attempts = Attempts(
-            np.array(truths), np.array(xs), np.array(weights), self.penalty, list(instances)
-        )
+        attempts = Attempts(*(np.array(rows) for rows in (truths, xs, weights, lemmas)))
         support, found = attempts.truth != 0, attempts.x != 0
         values = {name: verdict(attempts) for name, verdict in self.verdicts.items()}
         values |= {

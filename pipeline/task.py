@@ -15,8 +15,8 @@ from .provenance import environment
 from .results import Results
 from .trial import Drawn, Setting, failure
 
-# The sparse toy is large and square enough to load the simplex method too.
-TOYS = {"sparse": {"n": 220, "k": 90, "m": 200}, "spectrum": {"n": 40, "k": 14, "m": 32}}
+TOY = {"n": 40, "k": 14, "m": 32}
+SQUARE_TOY = {"n": 220, "k": 90, "m": 200}  # which the native back end hands to the simplex method
 LARGEST_BACKLOG = 2**15  # entries of signals, so that a stack stays in the processor's cache
 
 
@@ -38,7 +38,7 @@ class _Backlog:
     def add(self, setting: Setting, row: int, trial: Finished) -> None:
         self.stacks.setdefault((setting, len(trial.steps) > 0, trial.binary), {})[row] = trial
         self.size += len(trial.x) * (1 + len(trial.steps) // 16)
-        if self.size > LARGEST_BACKLOG or trial.instance is not None:
+        if self.size > LARGEST_BACKLOG:
             self.measure()
 
     def measure(self) -> None:
@@ -72,13 +72,15 @@ class Trials:
                 item.load()
         about = environment()
         kind = "spectrum" if self.definition.kind == "spectrum" else "sparse"
-        toy = {"kind": kind, **TOYS[kind], **DEFAULTS[kind]}
+        toy = {"kind": kind, **TOY, **DEFAULTS[kind]}
         plain = replace(self.definition, criterion={"name": "signs"}, extra_criteria=())
         for algorithm in {
             a.name + a.options.get("backend", ""): a for a in self._built_in()
         }.values():
             kept = {key: value for key, value in algorithm.options.items() if key == "backend"}
             cell = toy | {"noise_std": 0.1} if algorithm.name == "lasso" else toy
+            if kind == "sparse" and kept.get("backend", self.definition.backend) == "native":
+                cell = cell | SQUARE_TOY
             with suppress(TypeError):  # A binary method on a user's own kind of problem.
                 setting = Setting(plain, replace(algorithm, options=kept), cell)
                 setting.run(0)

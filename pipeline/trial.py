@@ -14,6 +14,7 @@ from wl1lab import analysis
 from wl1lab.analysis import TrialStatus
 from wl1lab.solvers import Recovery, Status, Unchanging, checked_matrix
 
+from .criteria import lemma
 from .definition import Algorithm, Definition
 from .fields import Cell
 from .measuring import Finished, Judge
@@ -93,7 +94,7 @@ class Setting:
         self.arguments = {name: options[name] for name in names if name in options}
         self.arguments |= {name: known[name] for name in names if name in known and name in facts}
         self.wanted = [name for name in names if name in facts and name not in known]
-        self.judge = Judge(definition, cell, self.penalty)
+        self.judge = Judge(definition, cell)
         tiny = cell["n"] * cell["m"] <= TINY and cell["kind"] not in definition.inputs
         self.lookahead = LOOKAHEAD if tiny else 1
 
@@ -143,7 +144,9 @@ class Setting:
                 "solves": len(steps),
             }
         weights = steps[-1, 0] if len(steps) else self._weights(instance)
-        kept = instance if self.judge.needs_matrix else None
+        verdict = np.nan
+        if self.judge.needs_lemma and self.penalty is not None:
+            verdict = lemma(instance, weights, self.penalty)
         return recovery, Finished(
             instance.x,
             recovery.x,
@@ -152,7 +155,7 @@ class Setting:
             recovery.binary,
             seconds,
             drawn.fingerprint,
-            kept,
+            verdict,
         )
 
     def run(self, seed: int) -> Trial:
