@@ -15,7 +15,7 @@ ACCURACY = 1e-6  # ||x - ours|| / ||ours|| for a peer's answer to count
 LADDER, SLOW_LADDER = [10.0**-power for power in range(3, 14)], [1e-10]
 SECONDS = 1.5  # for each solver on each workload, or one instance
 
-# (kind, n, m, k, weighted). The first nine were used in tuning; the rest were not.
+# (kind, n, m, k, weighted). The first nine sizes were used in tuning.
 TUNED = [
     *(
         ("lasso", *size, False)

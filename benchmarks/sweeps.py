@@ -15,7 +15,7 @@ from wl1lab.pipeline.problems import draw, generator, stream_key
 from wl1lab.pipeline.runner import fill
 from wl1lab.pipeline.session import Session
 
-# Each sweep with its seeds. None of these sizes was used in tuning.
+# Each sweep with its seeds. Only the spectrum sweep's sizes were used in tuning.
 SWEEPS = {
     "Lasso": (
         600,

@@ -2,7 +2,7 @@ from .clusters import Cluster as Cluster
 from .clusters import open_cluster as open_cluster
 from .isolation import Fault as Fault
 from .isolation import Outcome as Outcome
-from .isolation import start_ahead as start_ahead
+from .isolation import started_ahead as started_ahead
 from .slurm import detach as detach
 from .slurm import job_script as job_script
 from .specs import ClusterError as ClusterError

@@ -4,7 +4,6 @@ A child keeps the index of the item in hand in shared memory. Its parent watches
 memory, and can therefore say which item ended the child, and how.
 """
 
-import atexit
 import os
 import re
 import signal
@@ -12,7 +11,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing import Pipe
 from pathlib import Path
@@ -136,14 +136,15 @@ class Child:
 _spares: list[Child] = []
 
 
-def start_ahead(count: int, preload: tuple[str, ...]) -> None:
-    """Start children for the next `Pool`, so that they load their libraries meanwhile.
-
-    If no pool takes them, they end with this process.
-    """
-    for _ in range(count):
-        _spares.append(Child(preload))
-        atexit.register(_spares[-1].kill)
+@contextmanager
+def started_ahead(count: int, preload: tuple[str, ...]) -> Iterator[None]:
+    """Start children for a `Pool` that is made within, so that they load their libraries early."""
+    try:
+        _spares.extend(Child(preload) for _ in range(count))
+        yield
+    finally:
+        while _spares:
+            _spares.pop().close()
 
 
 class Pool:

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 import xarray as xr
 from support import SWEEP, assert_same_results, cli, rows, small, snapshot
@@ -169,3 +170,10 @@ def test_help_loads_no_heavy_library():
         "import sys, wl1lab.pipeline.cli; print({'numpy', 'dask', 'pydantic'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-P", "-c", program], text=True) == "set()\n"
+
+
+def test_a_refused_sweep_leaves_no_worker_behind(here):
+    (here / "sweep.toml").write_text("seeds = -1")
+    before = set(psutil.Process().children())
+    assert cli("run", "sweep.toml", "--store", "store.zarr").exit_code == 2
+    assert set(psutil.Process().children()) <= before

@@ -305,7 +305,8 @@ def _cheaper(variable: str, pairs: list[tuple[str, str]]) -> Check:
 
 PAIRED_MEANS = "Student's intervals for the paired differences."
 FIG7 = Study(
-    "Each method's cost over the grids of Fig. 6. Times are this program's, with warm starts.",
+    "Each method's cost over the grids of Fig. 6. Times are this program's, with warm starts. "
+    "Those of isd include settling the tie in its last solve.",
     _cost_figures,
     [
         Claim(

@@ -66,7 +66,8 @@ def run(
 ) -> None:
     """Start, resume or extend a sweep, running only the trials that the store lacks."""
     if not (site or dry_run or detach or store.exists()):  # There will be work to do, here.
-        cluster.start_ahead(min(workers or 2, 2), PRELOAD)
+        early = cluster.started_ahead(min(workers or 2, 2), PRELOAD)
+        click.get_current_context().with_resource(early)
     from ..compatibility import outdated, refuse_other_sweep
     from ..runner import fill
     from ..session import Session, job_name
