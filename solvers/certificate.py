@@ -123,8 +123,8 @@ def errors(
         j = tight[k]
         if x[j] == p.low[j] or x[j] == p.high[j]:  # A bound's share is data, like y.
             scale += p.norms[j] * abs(x[j])
-    if p.penalty == 0 and steepest(p) > 0:
-        dual_size = min(dual_size, LARGEST_DUAL * steepest(p))
+    if p.penalty == 0:
+        dual_size = min(dual_size, LARGEST_DUAL * steepest(p) or inf)
 
     correlation, worst, strays, count = correlate(p, dual), splat(0.0), 0, 0
     for j in range(0, p.n, WIDTH):

@@ -177,6 +177,7 @@ def backward(factor: Factor, size: int, vector: Pointer, out: Pointer) -> None:
         block, part, done = factor.triangle + (stride + 1) * start, out + start, end - start - WIDTH
         for i in range(0, WIDTH, 4):
             a, b, c, d = four_rows(block + WIDTH, stride, None, i, i + 1, i + 2, i + 3)
+            # `done` is whole lanes already. Saying so lets the compiler drop the masked loads.
             known = four_dots(a, b, c, d, part + WIDTH, done & -WIDTH)
             for k in range(4):
                 part[i + k] = vector[start + i + k] - known[k]

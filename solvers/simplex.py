@@ -14,7 +14,9 @@ from scipy.linalg.lapack import dgetrf, dgetrs
 
 from .arrays import Floats, Ints
 from .jit import kernel
+from .lanes import WIDTH, pointer
 from .pivoting import pivot, violators
+from .problem import Fields, gather, problem_of
 from .program import Program
 
 # Each attempt's perturbation and the distance at which a value is put on its knot, both relative
@@ -27,19 +29,15 @@ Solve = Callable[[Floats], Floats]
 
 
 @kernel
-def _gather(data: Floats, by_column: bool, places: Ints, scale: Floats, out: Floats) -> Floats:
-    """Put the scaled columns at ``places`` in the rows of ``out``."""
-    rows = out.shape[1]
-    for first in range(0, rows, rows if by_column else 16):  # Blocks keep a transpose in cache.
-        for j in range(len(places)):
-            place, factor = places[j], scale[places[j]]
-            if by_column:
-                for i in range(rows):
-                    out[j, i] = factor * data[place, i]
-            else:
-                for i in range(np.uint64(first), np.uint64(min(first + 16, rows))):
-                    out[j, i] = factor * data[i, place]
-    return out
+def _scaled_columns(fields: Fields, places: Ints, scale: Floats) -> Floats:
+    """The scaled columns at ``places``, as rows."""
+    p = problem_of(fields)
+    out = np.empty((len(places) + WIDTH, p.m))
+    gather(p, pointer(places), len(places), pointer(out))
+    for k in range(len(places)):
+        for i in range(p.m):
+            out[k, i] *= scale[places[k]]
+    return out[: len(places)]
 
 
 class _Scaled:
@@ -60,8 +58,7 @@ class _Scaled:
         self.unbounded = (self.weights == 0) & (program.low == -np.inf) & (program.high == np.inf)
 
     def columns(self, places: Ints) -> Floats:
-        matrix, out = self.program.matrix, np.empty((len(places), len(self.y)))
-        return _gather(matrix.data, matrix.by_column, places, self.scale, out)
+        return _scaled_columns(self.program[:], places, self.scale)
 
     def misfit(self, x: Floats) -> Floats:
         return self.y - self.program.matrix.A @ (x * self.scale)
