@@ -15,7 +15,13 @@ from wl1lab.pipeline.problems import draw, generator, stream_key
 from wl1lab.pipeline.runner import fill
 from wl1lab.pipeline.session import Session
 
-# Each sweep with its seeds. Only the spectrum sweep's sizes were used in tuning.
+SPECTRUM = """algorithm = ["cbir", "bprl1", "irl1"]
+[problem]
+kind = "spectrum"
+n = {}
+m = {}
+tau = {}"""
+# Each sweep with its seeds. Only the first spectrum sweep's sizes were used in tuning.
 SWEEPS = {
     "Lasso": (
         600,
@@ -34,15 +40,9 @@ SWEEPS = {
         m = { rule = "ratio", values = [0.15, 0.3, 0.45, 0.6, 0.75, 0.9] }
         k = { rule = "band", count = 9 }""",
     ),
-    "Spectrum": (
-        2400,
-        """algorithm = ["cbir", "bprl1", "irl1"]
-        [problem]
-        kind = "spectrum"
-        n = 72
-        m = { start = 20, stop = 50, step = 6 }
-        tau = [0.1, 0.2]""",
-    ),
+    "Spectrum": (2400, SPECTRUM.format(72, list(range(20, 51, 6)), [0.1, 0.2])),
+    "Spectrum, n = 48": (4000, SPECTRUM.format(48, list(range(14, 35, 4)), [0.05, 0.15])),
+    "Spectrum, n = 110": (1200, SPECTRUM.format(110, list(range(30, 76, 9)), [0.05, 0.15])),
 }
 
 
