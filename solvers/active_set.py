@@ -36,6 +36,7 @@ VANISHING = 1e-9  # the penalty that stands in for zero, of the one at which x =
 FALL = 0.4  # The penalty falls to this share in each pass,
 ARRIVALS = 6  # further if fewer coordinates than this became nonzero,
 CROWD = 0.7  # and less far if the violators exceed this share of a shortlist.
+FIRM = 1e-4  # A smaller pivot, of its column's norm, may be the rounding of a zero.
 STILL = 1e-6  # If a fall moves the dual less, the free columns span y: no need to go slowly.
 
 
@@ -188,8 +189,10 @@ def _snap(p: Problem, x: Pointer) -> None:
 @kernel
 def descend(
     fields: Fields, x: Floats, dual: Floats, floats: Floats, integers: Ints, most: int
-) -> bool:
+) -> tuple[bool, Ints]:
     """Improve ``x`` in place, find its ``dual`` vector, and say whether they converged.
+
+    Also list the free coordinates, if their factor shows that their columns are independent.
 
     A penalty of zero is solved as a vanishing one, and ``x`` is then moved to its limit. The method
     stops once more than ``most`` coordinates are free. ``floats`` and ``integers`` come from
@@ -203,4 +206,7 @@ def descend(
     if p.penalty == 0 and size > 0:
         _interpolate(free, size)
     _snap(p, free.x)
-    return size >= 0
+    firm, start = True, 1 + min(p.m, p.n)
+    for i in range(size):
+        firm &= FIRM * free.factor.inverse[i] * p.norms[free.coordinate[i]] < 1
+    return size >= 0, integers[start : start + (integers[0] if firm else 0)]

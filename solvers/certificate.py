@@ -1,4 +1,4 @@
-"""Proof that an estimate is optimal, and perhaps unique, from the problem's data alone.
+"""Proof that an estimate is optimal, and whether it is unique, from the problem's data alone.
 
 ``x`` is optimal if and only if some dual vector ``u`` satisfies (Zhang et al., Lemma 1(a))
 
@@ -6,18 +6,21 @@
 
 of ``weights @ |x|`` and the bounds. Basis pursuit is the case ``penalty = 0``. Both conditions are
 measured as backward errors, so they do not depend on the scale of ``A``, ``y`` or the weights.
-The solvers' word is taken for nothing: only the linear algebra is shared with them.
+For optimality the solvers' word is taken for nothing: only the linear algebra is shared with them.
+For uniqueness they may name columns that they have factorised, which spares doing so again.
 """
 
 from dataclasses import dataclass, field
 from math import inf
 
 import numpy as np
+from numba.extending import register_jitable
 
 from .arrays import Floats, Ints
 from .dense import append_places, length
+from .face import Face
 from .factor import append, clear, factor_floats, factor_in, offer, remainder
-from .jit import kernel, step
+from .jit import kernel, merged
 from .lanes import (
     WIDTH,
     Places,
@@ -39,8 +42,8 @@ from .program import Program
 TOLERANCE = 1e-9  # the largest `primal_error` and `dual_error` of an optimal solution
 ROUNDING_SHARE = 1e-2  # how much of ||column|| * ||u|| counts towards a coordinate's scale
 LARGEST_DUAL = 1e6  # of the largest weight / ||column||: a huge u must not excuse its own errors
-STRICT = 100  # a dual condition is strict if it holds by this many tolerances
-INDEPENDENT = 1e-6  # the least singular value of independent unit columns
+INDEPENDENT = 1e-6  # Unit columns with no smaller singular value are plainly independent.
+NO_BASIS: Ints = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,35 +58,27 @@ class Certificate:
         The worst coordinate's distance from its subdifferential, relative to its weight.
     dual
         The dual vector ``u``, with which anyone can repeat the check.
+    unique
+        Whether the estimate is optimal, and no other is.
+    tight
+        The coordinates whose dual condition is not strict. All minimisers agree in the others.
     """
 
     primal_error: float
     dual_error: float
     dual: Floats = field(repr=False)
-    _tight: tuple[int, Floats] = field(repr=False)
+    unique: bool
+    tight: Ints = field(repr=False)
 
     @property
     def optimal(self) -> bool:
         """Whether both errors are within `TOLERANCE`."""
-        return self.primal_error <= TOLERANCE and self.dual_error <= TOLERANCE
+        return passes(self.primal_error, self.dual_error)
 
-    @property
-    def crowded(self) -> bool:
-        """Whether more dual conditions are tight than there are rows, so that ties are likely."""
-        return self._tight[0] > len(self.dual)
 
-    @property
-    def unique(self) -> bool:
-        """Whether Lemma 1(b) shows that no other minimiser exists. False means "not shown".
-
-        It does if the columns whose dual condition is not strict are linearly independent. That
-        costs a factorisation, so it is done when asked for.
-        """
-        if not self.optimal or self.crowded:
-            return False
-        (count, columns), m = self._tight, len(self.dual)
-        few = count + count // 8 + 8  # What a few rows show, more rows cannot undo.
-        return (few < 0.7 * m and _independent(columns, few)) or _independent(columns, m)
+@register_jitable
+def passes(primal_error: float, dual_error: float) -> bool:
+    return primal_error <= TOLERANCE and dual_error <= TOLERANCE
 
 
 @kernel
@@ -110,8 +105,8 @@ def _independent(columns: Floats, used: int) -> bool:
     return True
 
 
-@step
-def errors(
+@merged
+def _errors(
     p: Problem, x: Pointer, dual: Pointer, misfit: Pointer, tight: Places
 ) -> tuple[float, float, int]:
     """Both errors, and the number of tight conditions, which are listed in ``tight``."""
@@ -138,29 +133,60 @@ def errors(
         outside = larger(least - wanted, wanted - most) / larger(size, 1e-300)
         worst = larger(where(outside == outside, outside, inf), worst)
         strays |= bits(~((low <= value) & (value <= high)))
-        count = append_places(bits(~(outside < -STRICT * TOLERANCE)), j, tight, count)
+        count = append_places(bits(~(outside < -TOLERANCE)), j, tight, count)
     missed = length(misfit, p.m)
     primal_error = missed / max(scale, 1e-300) if missed < inf and not strays else inf
     return primal_error, greatest(worst) if scale < inf else inf, count
 
 
 @kernel
-def _measure(fields: Fields, x: Floats, dual: Floats) -> tuple[float, float, int, Floats]:
-    """The `errors` and, if there are at most m, the tight conditions' columns."""
+def plainly_independent(fields: Fields, tight: Ints, basis: Ints) -> bool:
+    """Whether the tight columns are independent beyond doubt, as those of ``basis`` are.
+
+    Then the minimiser is unique, by Lemma 1(b).
+    """
+    p, count = problem_of(fields), len(tight)
+    vouched, covered = np.zeros(p.n, np.bool_), True
+    for j in basis:
+        vouched[j] = True
+    for j in tight:
+        covered &= vouched[j]
+    if covered or count > p.m:
+        return covered
+    columns = np.empty((count + WIDTH, p.m))
+    gather(p, pointer(tight), count, pointer(columns))
+    few = count + count // 8 + 8  # What a few rows show, more rows cannot undo.
+    if few < 0.7 * p.m and _independent(columns[:count], few):
+        return True
+    return _independent(columns[:count], p.m)
+
+
+@kernel
+def measure(fields: Fields, x: Floats, dual: Floats) -> tuple[float, float, Ints]:
+    """Both errors, and the tight coordinates."""
     p = problem_of(fields)
     misfit, tight = np.empty(padded(p.m)), np.empty(p.n, np.int64)
-    primal_error, dual_error, count = errors(
+    primal_error, dual_error, count = _errors(
         p, pointer(x), pointer(dual), pointer(misfit), pointer(tight)
     )
-    kept = count if count <= p.m else 0
-    columns = np.empty((kept + WIDTH, p.m))
-    gather(p, pointer(tight), kept, pointer(columns))
     keep(misfit)
-    keep(tight)
-    return primal_error, dual_error, count, columns[:kept]
+    return primal_error, dual_error, tight[:count]
 
 
-def certify(program: Program, x: Floats, dual: Floats) -> Certificate:
-    """Check the optimality conditions of ``program`` at ``x``, with ``dual`` as the witness."""
-    primal_error, dual_error, count, columns = _measure(program[:], x, dual)
-    return Certificate(primal_error, dual_error, dual, (count, columns))
+def certify(program: Program, x: Floats, dual: Floats, basis: Ints = NO_BASIS) -> Certificate:
+    """Check the optimality conditions of ``program`` at ``x``, with ``dual`` as the witness.
+
+    The columns in ``basis`` are known to be independent.
+    """
+    fields = program[:]
+    primal_error, dual_error, tight = measure(fields, x, dual)
+    unique = passes(primal_error, dual_error) and (
+        plainly_independent(fields, tight, basis) or Face.around(program, x, dual, tight).is_point()
+    )
+    return Certificate(primal_error, dual_error, dual, unique, tight)
+
+
+def recertify(program: Program, x: Floats, dual: Floats, *, unique: bool) -> Certificate:
+    """The same for a program of which it is known whether it has one minimiser."""
+    primal_error, dual_error, tight = measure(program[:], x, dual)
+    return Certificate(primal_error, dual_error, dual, unique, tight)

@@ -1,7 +1,7 @@
 """The weighted Lasso and weighted basis pursuit."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from math import inf
 from typing import Literal
@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 
 from . import native
 from .arrays import Floats
-from .certificate import Certificate, certify
+from .certificate import Certificate, certify, recertify
+from .face import Face
 from .program import (
+    Answer,
     Bounds,
     InputError,
     Matrix,
@@ -21,6 +23,7 @@ from .program import (
     checked_number,
     checked_program,
     checked_vector,
+    per_column,
 )
 
 Backend = Literal["native", "cvxpy"]
@@ -39,16 +42,31 @@ class Status(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Solution:
-    """An estimate ``x`` with exact zeros, how the solve ended, and the evidence for that."""
+    """The outcome of one convex solve.
+
+    Attributes
+    ----------
+    x
+        The estimate, with exact zeros. Of several minimisers, it is the one of least norm.
+    status, certificate
+        How the solve ended, and the evidence for that.
+    weights, penalty
+        Those of the solve. The penalty of basis pursuit is 0.
+    """
 
     x: Floats
     status: Status
     certificate: Certificate
+    weights: Floats = field(repr=False)
+    penalty: float
+
+    @property
+    def tied(self) -> bool:
+        """Whether ``x`` is a minimiser, but not the only one."""
+        return not self.certificate.unique and self.status is Status.OPTIMAL
 
 
-def _candidates(
-    backend: str,
-) -> Callable[[Program, Warmth], Iterator[tuple[Floats, Floats]]]:
+def _candidates(backend: str) -> Callable[[Program, Warmth], Iterator[Answer]]:
     if backend == "native":
         return native.candidates
     if backend == "cvxpy":
@@ -58,23 +76,19 @@ def _candidates(
     raise InputError(f"backend={backend!r} is unknown; use 'native' or 'cvxpy'")
 
 
-def _spread_costless(program: Program, x: Floats) -> bool:
-    """If costless coordinates outnumber the rows, give them the share of least norm, in place.
-
-    Any sparse choice among the infinitely many minimisers could hit a true signal by luck.
-    """
-    costless = (program.weights == 0) & (program.linear == 0)
-    (free,) = (costless & (program.low == -inf) & (program.high == inf)).nonzero()
-    if len(free) <= len(program.y):
-        return False
-    columns = program.matrix.A[:, free]
-    x[free] = np.linalg.lstsq(columns, columns @ x[free])[0]
-    return True
+def _break_tie(
+    program: Program, x: Floats, certificate: Certificate, middle: float
+) -> tuple[Floats, Certificate]:
+    """The minimiser nearest to ``middle``. A solver's own choice could be a true signal by luck."""
+    chosen, dual, tight = x.copy(), certificate.dual, certificate.tight
+    chosen[tight] = Face.around(program, x, dual, tight).nearest(middle)
+    return chosen, recertify(program, chosen, dual, unique=False)
 
 
 def _is_infeasible(program: Program, backend: str) -> Floats | None:
     """The closest fit within the bounds, if it is certified and misses ``y``."""
-    fit = solve(program._replace(weights=np.zeros_like(program.weights), penalty=1.0), backend)
+    fitting = program._replace(weights=np.zeros_like(program.weights), penalty=1.0)
+    fit = solve(fitting, fitting.weights, backend, Warmth())
     missed = np.linalg.norm(fit.certificate.dual)
     far = missed > INFEASIBLE * np.linalg.norm(program.y)
     return fit.x if fit.status is Status.OPTIMAL and far else None
@@ -87,23 +101,29 @@ def _is_unbounded(program: Program, backend: str) -> bool:
         return False
     reach = program.matrix.norms.max() or 1.0
     penalty = 1e-12 * reach**2 / np.abs(program.linear).max()
-    ray = solve(program._replace(y=0 * program.y, low=low, high=high, penalty=penalty), backend)
+    directions = program._replace(y=0 * program.y, low=low, high=high, penalty=penalty)
+    ray = solve(directions, program.weights, backend, Warmth())
     return ray.status is Status.OPTIMAL and bool(np.abs(ray.x).max() == 1)
 
 
-def solve(program: Program, backend: str, warmth: Warmth | None = None) -> Solution:
-    """Take the back end's first answer that the certificate accepts, or say why there is none."""
-    warmth = warmth or Warmth()
-    for x, dual in _candidates(backend)(program, warmth):
-        certificate, warmth.x = certify(program, x, dual), x
-        if certificate.crowded and _spread_costless(program, x):
-            certificate, warmth.memory = certify(program, x, dual), None
+def solve(
+    program: Program, weights: Floats, backend: str, warmth: Warmth, middle: float = 0.0
+) -> Solution:
+    """Take the back end's first answer that the certificate accepts, or say why there is none.
+
+    The ``weights`` are those to report. Of several minimisers, the one nearest to ``middle`` wins.
+    """
+    for x, dual, basis in _candidates(backend)(program, warmth):
+        certificate, warmth.x = certify(program, x, dual, basis), x
+        if not certificate.unique and certificate.optimal:
+            x, certificate = _break_tie(program, x, certificate, middle)
         if certificate.optimal:
-            return Solution(x, Status.OPTIMAL, certificate)
+            return Solution(x, Status.OPTIMAL, certificate, weights, program.penalty)
     if program.penalty == 0 and (fit := _is_infeasible(program, backend)) is not None:
-        return Solution(fit, Status.INFEASIBLE, certify(program, fit, dual))
-    unbounded = _is_unbounded(program, backend)
-    return Solution(x, Status.UNBOUNDED if unbounded else Status.UNCERTIFIED, certificate)
+        x, status, certificate = fit, Status.INFEASIBLE, certify(program, fit, dual)
+    else:
+        status = Status.UNBOUNDED if _is_unbounded(program, backend) else Status.UNCERTIFIED
+    return Solution(x, status, certificate, weights, program.penalty)
 
 
 def checked_penalty(penalty: float) -> float:
@@ -111,13 +131,14 @@ def checked_penalty(penalty: float) -> float:
     return checked_number("penalty", penalty, 0, inf, advice)
 
 
-def _checked_start(start: ArrayLike | None, program: Program) -> Warmth:
-    if start is None:
-        return Warmth()
-    x = checked_vector("start", start, len(program.low), "columns")
-    if not np.isfinite(x).all():
+def _solve_as_given(
+    program: Program, weights: ArrayLike | None, start: ArrayLike | None, backend: str
+) -> Solution:
+    n = len(program.low)
+    x = None if start is None else checked_vector("start", start, n, "columns")
+    if x is not None and not np.isfinite(x).all():
         raise InputError("start must be finite")
-    return Warmth(x)
+    return solve(program, per_column("weights", weights, n, 1.0).copy(), backend, Warmth(x))
 
 
 def weighted_lasso(
@@ -160,7 +181,7 @@ def weighted_lasso(
     ([2.5, 2.5, 0.0], 'optimal', True)
     """
     program = checked_program(A, y, weights, checked_penalty(penalty), bounds, linear)
-    return solve(program, backend, _checked_start(start, program))
+    return _solve_as_given(program, weights, start, backend)
 
 
 def basis_pursuit(
@@ -183,4 +204,4 @@ def basis_pursuit(
     [0.0, 0.0, 2.0]
     """
     program = checked_program(A, y, weights, 0.0, bounds)
-    return solve(program, backend, _checked_start(start, program))
+    return _solve_as_given(program, weights, start, backend)

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .active_set import descend
-from .arrays import Floats
-from .program import Program, Warmth
+from .program import Answer, Program, Warmth
 from .workspace import allocate
 
 DENSE = 0.8  # A basis pursuit solution with more nonzeros than this share of m is a poor start.
@@ -20,27 +19,28 @@ def _handover(m: int, n: int) -> int:
     return m // 4 if m >= 200 and n - m < 0.18 * m else n
 
 
-def _attempt(program: Program, warmth: Warmth, most: int) -> tuple[Floats, Floats, bool]:
+def _attempt(program: Program, warmth: Warmth, most: int) -> tuple[Answer, bool]:
     m, n = len(program.y), len(program.low)
     x, dual = np.zeros(n) if warmth.x is None else warmth.x.copy(), np.empty(m)
     floats, integers = warmth.memory = warmth.memory or allocate(m, n, program.by_column)
-    return x, dual, descend(program[:], x, dual, floats, integers, most)
+    converged, basis = descend(program[:], x, dual, floats, integers, most)
+    return (x, dual, basis), converged
 
 
-def candidates(program: Program, warmth: Warmth) -> Iterator[tuple[Floats, Floats]]:
-    """Yield answers ``(x, dual)``, the cheapest first, until the caller can certify one."""
+def candidates(program: Program, warmth: Warmth) -> Iterator[Answer]:
+    """Yield answers, the cheapest first, until the caller can certify one."""
     m, n, pursuit = len(program.y), len(program.low), program.penalty == 0
     if pursuit and warmth.x is not None and np.count_nonzero(warmth.x) > DENSE * m:
         warmth.x = warmth.memory = None
     cold, most = warmth.x is None, _handover(m, n) if pursuit else n
-    x, dual, converged = _attempt(program, warmth, most)
+    answer, converged = _attempt(program, warmth, most)
     if converged or not pursuit:
-        yield x, dual
+        yield answer
     warmth.memory = None
     if pursuit:
         from . import simplex  # Few problems need it, or the SciPy that it imports.
 
-        yield from simplex.vertices(program, x, dual)
+        yield from simplex.vertices(program, *answer[:2])
     if not cold or most < n:  # Otherwise starting afresh would only repeat the first try.
         warmth.x = None
-        yield _attempt(program, warmth, n)[:2]
+        yield _attempt(program, warmth, n)[0]

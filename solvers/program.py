@@ -82,6 +82,10 @@ def _steepest(fields: Fields) -> float:
     return steepest(problem_of(fields))
 
 
+# A back end's x, its dual vector, and some columns that it has found to be independent.
+Answer = tuple[Floats, Floats, Ints]
+
+
 @dataclass(slots=True)
 class Warmth:
     """What a solve leaves for the next, on the same matrix and bounds: x, and a factorisation."""

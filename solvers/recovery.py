@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .arrays import Floats
-from .certificate import certify
+from .certificate import recertify
 from .convex import Solution, Status
 from .jit import kernel
 from .program import Program
@@ -51,8 +51,8 @@ class Iteration:
 class Trail(Sequence[Iteration]):
     """Solves kept as arrays. A sweep reads only those, so an `Iteration` is built on demand.
 
-    A solve is one of the ``solutions``, by number, or else was certified with the dual vector at
-    the start of its row of ``memos``. The program must not change meanwhile.
+    A solve is one of the ``solutions``, by number, or else was certified, as the only minimiser,
+    with the dual vector at the start of its row of ``memos``. The program must not change.
     """
 
     program: Program
@@ -79,7 +79,8 @@ class Trail(Sequence[Iteration]):
         if (solution := self.solutions.get(numbers)) is None:
             program = self.posed(numbers)._replace(memo=self.memos[numbers])
             dual = program.memo[: len(program.y)].copy()
-            solution = Solution(x, Status.OPTIMAL, certify(program, x, dual))
+            certificate = recertify(program, x, dual, unique=True)
+            solution = Solution(x, Status.OPTIMAL, certificate, weights, program.penalty)
         return Iteration(weights, solution, centre if self.binary else None)
 
     def estimate(self) -> Floats:
@@ -95,17 +96,29 @@ class Recovery:
     iterations: Sequence[Iteration] = ()
 
     @classmethod
-    def of(cls, solution: Solution, weights: Floats) -> Self:
+    def of(cls, solution: Solution, weights: Floats | None = None) -> Self:
         """The recovery that consists of one solve."""
-        return cls(solution.x, (Iteration(weights, solution),))
+        return cls(
+            solution.x, (Iteration(solution.weights if weights is None else weights, solution),)
+        )
 
     @property
     def status(self) -> Status | None:
         """The last solve's status, as only the last can have failed; None without a solve."""
-        solves = self.iterations
-        if type(solves) is Trail and len(solves) - 1 not in solves.solutions:
+        if self._ends_plainly():
             return Status.OPTIMAL
-        return solves[-1].solution.status if solves else None
+        return self.iterations[-1].solution.status if self.iterations else None
+
+    @property
+    def tied(self) -> bool:
+        """Whether the last solve had more than one minimiser; False without a solve."""
+        solves = self.iterations
+        return not self._ends_plainly() and bool(solves) and solves[-1].solution.tied
+
+    def _ends_plainly(self) -> bool:
+        """Whether the last solve is known, without building it, to have found the one minimiser."""
+        solves = self.iterations
+        return type(solves) is Trail and len(solves) - 1 not in solves.solutions
 
     @property
     def binary(self) -> bool:

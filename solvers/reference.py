@@ -12,7 +12,8 @@ import cvxpy
 import numpy as np
 
 from .arrays import Floats
-from .program import Program, Warmth
+from .certificate import NO_BASIS
+from .program import Answer, Program, Warmth
 
 cp: Any = cvxpy  # cvxpy's atoms carry no usable annotations.
 
@@ -71,8 +72,8 @@ def _polish(program: Program, x: Floats, dual: Floats, step: Floats) -> tuple[Fl
     return x, dual
 
 
-def candidates(program: Program, warmth: Warmth) -> Iterator[tuple[Floats, Floats]]:
-    """Yield polished answers ``(x, dual)``. These solvers have no use for a warm start."""
+def candidates(program: Program, warmth: Warmth) -> Iterator[Answer]:
+    """Yield polished answers. These solvers have no use for a warm start."""
     nothing = np.zeros(len(program.y))
     answer = program.nearest_zero(), nothing
     for options in (TIGHT, CLARABEL if program.penalty > 0 else {"solver": "HIGHS"}):
@@ -85,6 +86,6 @@ def candidates(program: Program, warmth: Warmth) -> Iterator[tuple[Floats, Float
             for _ in range(POLISH_ROUNDS):
                 x, dual = _polish(program, x, dual, balance * step)
                 feasible = np.clip(x, program.low, program.high)
-                yield feasible, dual
-                yield feasible, nothing  # An exact fit at no cost needs no other witness.
-    yield np.clip(answer[0], program.low, program.high), answer[1]
+                yield feasible, dual, NO_BASIS
+                yield feasible, nothing, NO_BASIS  # An exact fit at no cost needs no witness.
+    yield np.clip(answer[0], program.low, program.high), answer[1], NO_BASIS

@@ -11,12 +11,10 @@ import numpy as np
 from . import rules
 from .active_set import descend
 from .arrays import Floats, Ints
-from .centring import centred
-from .certificate import TOLERANCE, errors
+from .certificate import measure, passes, plainly_independent
 from .convex import Status, solve
 from .jit import kernel
-from .lanes import padded, pointer
-from .problem import Fields, problem_of
+from .problem import Fields
 from .program import Program, Warmth, checked_count
 from .recovery import CENTRE, SOLVED, WEIGHTS, Trail
 from .workspace import allocate
@@ -46,20 +44,17 @@ def _iterate(
     varied, dual = np.empty(len(low)), np.empty(len(y))
     weights, linear = (weights, varied) if len(belief) else (varied, linear)
     fields = data, by_column, norms, y, weights, linear, low, high, memo, penalty
-    p = problem_of(fields)
-    misfit, tight = np.empty(padded(p.m)), np.empty(p.n, np.int64)
-    while count < limit and rules.apply(rule, belief, p.m, steps, count):
+    m, n = len(y), len(low)
+    while count < limit and rules.apply(rule, belief, m, steps, count):
         if not native or len(steps) == count + 1 < limit:
             return count, True
         x = steps[count, SOLVED]
-        for j in range(p.n):
+        for j in range(n):
             x[j] = steps[count - 1, SOLVED, j] if count else steps[0, CENTRE, j]
             varied[j] = steps[count, WEIGHTS, j] * (1 - 2 * steps[count, CENTRE, j])
-        descend(fields, x, dual, floats, integers, p.n)
-        primal_error, dual_error, ties = errors(
-            p, pointer(x), pointer(dual), pointer(misfit), pointer(tight)
-        )
-        if not (primal_error <= TOLERANCE and dual_error <= TOLERANCE and ties <= p.m):
+        _, basis = descend(fields, x, dual, floats, integers, n)
+        primal_error, dual_error, tight = measure(fields, x, dual)
+        if not (passes(primal_error, dual_error) and plainly_independent(fields, tight, basis)):
             return count, True
         for i in range(len(memo)):
             memos[count, i] = memo[i]
@@ -94,10 +89,8 @@ def reweight(
         )
         if not waiting:
             break
-        posed = trail.posed(count)
-        solution = solve(posed, backend, warmth)
-        if trail.binary and solution.status is Status.OPTIMAL:
-            solution = centred(posed, solution)
+        weights, middle = trail.steps[count, WEIGHTS], 0.5 if trail.binary else 0.0
+        solution = solve(trail.posed(count), weights, backend, warmth, middle)
         trail.solutions[count] = solution
         trail.steps[count, SOLVED], integers[0] = solution.x, 0
         count += 1

@@ -17,7 +17,7 @@ from .jit import kernel
 from .lanes import WIDTH, pointer
 from .pivoting import pivot, violators
 from .problem import Fields, gather, problem_of
-from .program import Program
+from .program import Answer, Program
 
 # Each attempt's perturbation and the distance at which a value is put on its knot, both relative
 # to ||y||, and the slope outside the bounds relative to the largest weight.
@@ -93,8 +93,8 @@ class _Scaled:
         perturbation: float,
         snap: float,
         wall: float,
-    ) -> tuple[Floats, Floats, Ints]:
-        """Pivot from the first columns of ``order``. Return x, the dual and a better order."""
+    ) -> tuple[Floats, Floats, Ints, Ints]:
+        """Pivot from the first columns of ``order``. Return x, the dual, the basis and the rest."""
         first, rest, solve, solve_transposed = self.factor(order)
         n, rank, knots, A = len(guess), len(first), self.knots, self.program.matrix.A
         slopes = self.weights[:, None] * (-1.0, -1.0, 1.0, 1.0) + (-wall, 0.0, 0.0, wall)
@@ -142,7 +142,7 @@ class _Scaled:
         final = np.concatenate((first[idle], basic))
         outside[:] = True
         outside[final] = False
-        return x, dual * self.heaviest, np.concatenate((final, order[outside[order]]))
+        return x, dual * self.heaviest, final, order[outside[order]]
 
 
 @kernel
@@ -157,7 +157,7 @@ def _nearest_knots(values: Floats, knots: Floats, within: float) -> Floats:
     return moved
 
 
-def vertices(program: Program, x: Floats, dual: Floats) -> Iterator[tuple[Floats, Floats]]:
+def vertices(program: Program, x: Floats, dual: Floats) -> Iterator[Answer]:
     """From a rough ``x`` and ``dual``, yield ever more careful ones until the caller is content."""
     scaled = _Scaled(program)
     guess = x / scaled.unit
@@ -166,11 +166,11 @@ def vertices(program: Program, x: Floats, dual: Floats) -> Iterator[tuple[Floats
     order = np.argsort(-firmness)
     order = order[((program.low < program.high) & (program.matrix.norms > 0))[order]]
     for settings in ATTEMPTS:
-        guess, dual, order = scaled.attempt(order, guess, pull, *settings)
-        x = guess * scaled.unit
+        guess, dual, basis, rest = scaled.attempt(order, guess, pull, *settings)
+        x, order = guess * scaled.unit, np.concatenate((basis, rest))
         for knot, exact in enumerate((program.low, scaled.x, program.high)):
             np.copyto(x, exact, where=guess == scaled.knots[:, knot])
-        yield x, dual
+        yield x, dual, basis
 
 
 @kernel

@@ -72,7 +72,7 @@ def test_the_active_set_neither_reads_unset_memory_nor_writes_outside_it(seed, m
     assert len(set(answers)) == 1
 
 
-@given(SEEDS, st.integers(1, 40), st.integers(0, 90), st.sampled_from([0, 1e-7, 1e-4, 1]))
+@given(SEEDS, st.integers(1, 40), st.integers(0, 90), st.sampled_from([0, 1e-13, 1e-7, 1]))
 def test_uniqueness_agrees_with_the_singular_values(seed, n, spare, gap):
     rng = np.random.default_rng(seed)
     A = rng.standard_normal((n + spare, n))
@@ -81,7 +81,7 @@ def test_uniqueness_agrees_with_the_singular_values(seed, n, spare, gap):
     least = np.linalg.svd(A / np.maximum(np.linalg.norm(A, axis=0), 1e-300))[1][-1]
     zeros = np.zeros(len(A))
     program = checked_program(A * 10 ** rng.uniform(-3, 3, n), zeros, 0, 1.0)
-    assert certify(program, np.zeros(n), zeros).unique == (least > 1e-6)
+    assert certify(program, np.zeros(n), zeros).unique == (least > 1e-10)
 
 
 @pytest.mark.parametrize("place", [0, 9, 10])

@@ -94,7 +94,7 @@ def test_the_simplex_method_alone_reaches_the_least_objective(problem):
     A, y, weights, bounds = problem
     program = checked_program(A, y, weights, 0.0, bounds)
     answers = simplex.vertices(program, program.nearest_zero(), y / (np.linalg.norm(y) or 1))
-    x = next(x for x, dual in answers if certify(program, x, dual).optimal)
+    x = next(x for x, dual, _ in answers if certify(program, x, dual).optimal)
     least = awkward.least_objective(A, y, weights, bounds, 0)
     assert awkward.objective(A, y, weights, 0, x) == pytest.approx(least, 1e-5, 1e-6)
 

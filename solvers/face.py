@@ -1,0 +1,118 @@
+"""All the minimisers of a program: whether there are several, and which of them to return.
+
+Minimisers share ``A x``, and any one optimal dual vector serves them all. So they agree wherever
+its condition is strict, and each other, *tight*, coordinate stays on a segment on which its cost
+is linear. Conversely every such point is a minimiser. They form the *optimal face*.
+"""
+
+from contextlib import suppress
+from math import inf
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .arrays import Floats, Ints
+from .program import Program
+
+RANK = 1e-10  # Unit columns with a smaller singular value are dependent.
+AT_END = 1e-10  # a move of A x that counts as none, of ||y|| plus the largest column's share of it
+PLAIN_RANK = 1e-3  # Rows are clearly independent if no Cholesky pivot is less, of the longest row.
+STEPS, HALVINGS = 200, 60
+POINT_ACCURACY, RAY_ACCURACY = 1e-13, 1e-9  # of the distance at the start
+
+
+def _row_space(matrix: Floats) -> Floats:
+    """Orthonormal rows with the null space of ``matrix``, whose columns are at most 1 long."""
+    _, values, rows = np.linalg.svd(matrix, full_matrices=False)
+    return np.asarray(rows[values > RANK])
+
+
+def _nearest_zero(
+    rows: Floats, start: Floats, floor: Floats, ceiling: Floats, accuracy: float
+) -> Floats:
+    """The z of least norm between floor and ceiling with ``rows @ z = rows @ start``.
+
+    It is ``multiplier @ rows``, clipped, so Newton's method can work on the dual. The rows are
+    about 1 long, and ``start`` is within the limits.
+    """
+    raw, target, size = np.zeros(len(start)), rows @ start, np.sqrt(start @ start)
+    z = raw.clip(floor, ceiling)
+    for _ in range(STEPS):
+        misfit = target - rows @ z
+        if (missed := np.sqrt(misfit @ misfit)) <= accuracy * size:
+            break
+        inner = rows[:, raw == z]
+        curvature = inner @ inner.T
+        curvature.flat[:: len(rows) + 1] += 1e-3 * missed / size + 1e-14
+        step = np.linalg.solve(curvature, misfit)
+        change, rise, before = step @ rows, step @ misfit, z
+        for _ in range(HALVINGS):  # until the dual has not passed its peak by much
+            z = np.minimum(np.maximum(raw + change, floor), ceiling)
+            if change @ (z - before) < 1.5 * rise:
+                break
+            change, rise = change / 2, rise / 2
+        raw = raw + change
+    return z
+
+
+class Face(NamedTuple):
+    """The optimal face around one minimiser. The arrays go by tight coordinate."""
+
+    columns: Floats
+    lengths: Floats
+    x: Floats
+    floor: Floats
+    ceiling: Floats
+    reach: Floats  # how far from the end of its segment a coordinate still is at that end
+
+    @classmethod
+    def around(cls, program: Program, x: Floats, dual: Floats, tight: Ints) -> Self:
+        matrix = program.matrix
+        columns, lengths, values = matrix.A[:, tight], matrix.lengths[tight], x[tight]
+        low, high, kinked = program.low[tight], program.high[tight], program.weights[tight] > 0
+        rising = (low == 0) | ((high > 0) & (dual @ columns > program.linear[tight]))
+        positive = np.where(values == 0, rising, values > 0)
+        floor = np.where(kinked & positive, np.maximum(low, 0.0), low)
+        ceiling = np.where(kinked & ~positive, np.minimum(high, 0.0), high)
+        size = np.sqrt(program.y @ program.y) + (program.norms * np.abs(x)).max()
+        return cls(columns, lengths, values, floor, ceiling, AT_END * size / lengths)
+
+    def is_point(self) -> bool:
+        """Whether no null direction of the columns keeps each coordinate on its segment.
+
+        Those inside their segments may move either way, so they must be independent. The others,
+        with that span taken out and their signs turned, must have no null vector d >= 0. The
+        projection of the ones on the cone of such d is at least 1 long, unless the cone is {0}.
+        """
+        below, above = self.x - self.floor, self.ceiling - self.x
+        inside, (m, count) = np.minimum(below, above) > self.reach, self.columns.shape
+        if count > m and np.count_nonzero(inside) >= m:
+            return False
+        unit = self.columns / self.lengths
+        span = _row_space(unit[:, inside].T)
+        if len(span) < np.count_nonzero(inside):
+            return False
+        ends = (unit * np.where(below <= above, 1.0, -1.0))[:, ~inside]
+        rows, ones = _row_space(ends - span.T @ (span @ ends)), np.ones(ends.shape[1])
+        ray = ones + _nearest_zero(rows, -ones, -ones, inf * ones, RAY_ACCURACY)
+        return bool(ray @ ray < 0.5)
+
+    def _equations(self) -> Floats:
+        """Well-conditioned rows with the null space of the columns."""
+        m, count = self.columns.shape
+        if count > m:
+            gram = self.columns @ self.columns.T
+            longest = np.sqrt(gram.diagonal().max())
+            with suppress(np.linalg.LinAlgError):
+                if np.linalg.cholesky(gram).diagonal().min() > PLAIN_RANK * longest:
+                    return np.asarray(self.columns / longest)
+        rows = _row_space(self.columns / self.lengths) * self.lengths
+        return np.asarray(np.linalg.qr(rows.T)[0].T)
+
+    def nearest(self, middle: float) -> Floats:
+        """The point nearest to the one whose entries all are ``middle``, with exact ends."""
+        limits = self.floor - middle, self.ceiling - middle
+        z = middle + _nearest_zero(self._equations(), self.x - middle, *limits, POINT_ACCURACY)
+        for knot in 0.0, self.floor, self.ceiling:
+            z = np.where(np.abs(z - knot) <= self.reach, knot, z)
+        return z.clip(self.floor, self.ceiling)
