@@ -1,10 +1,13 @@
-from .clusters import Cluster as Cluster
 from .clusters import open_cluster as open_cluster
 from .isolation import Fault as Fault
 from .isolation import Outcome as Outcome
 from .isolation import started_ahead as started_ahead
-from .slurm import detach as detach
-from .slurm import job_script as job_script
+from .output import catch_up as catch_up
+from .output import harmless_stream as harmless_stream
+from .output import make_streams_harmless as make_streams_harmless
+from .slurm.driver import detach as detach
+from .slurm.driver import job_script as job_script
+from .specs import Cluster as Cluster
 from .specs import ClusterError as ClusterError
 from .specs import Local as Local
 from .specs import Scheduler as Scheduler

@@ -1,9 +1,8 @@
 """The process in which a worker's thread runs its tasks. See `isolation` for the other side."""
 
 import faulthandler
-import fcntl
 import gc
-import mmap
+import io
 import os
 import pickle
 import signal
@@ -13,10 +12,7 @@ from multiprocessing.connection import Connection
 from time import monotonic
 from typing import Any, Protocol
 
-
-def shared_index(file: int) -> memoryview:
-    """One integer in shared memory: the item in hand, or -1. Assigning to it is a single store."""
-    return memoryview(mmap.mmap(file, 8)).cast("q")
+from .keeper import ITEM, fork_under_keeper, shared_board
 
 
 class Work(Protocol):
@@ -27,7 +23,7 @@ class Work(Protocol):
         """Do the batch's items in order, for as long as ``proceed(index)`` allows the next one."""
 
 
-def serve(channel: Connection, progress: memoryview) -> None:
+def serve(channel: Connection, board: memoryview) -> None:
     work: Work
     while True:
         pickled, batch, budget = channel.recv()
@@ -40,28 +36,46 @@ def serve(channel: Connection, progress: memoryview) -> None:
         start = monotonic()
 
         def proceed(index: int, deadline: float = start + budget) -> bool:
-            progress[0] = index
+            board[ITEM] = index
             return index == 0 or monotonic() < deadline
 
         result = work(batch, proceed)
-        progress[0] = -1
+        board[ITEM] = -1
         channel.send((result, monotonic() - start, about))
 
 
+def _take_signals_as_usual() -> None:
+    """Whatever a trial starts inherits these, and must be able to be stopped.
+
+    This process dies of SIGINT outright, since a trial could catch a KeyboardInterrupt and go on to
+    a wrong result. Its forks get Python's usual handler back.
+    """
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+
+    def restore() -> None:
+        if signal.getsignal(signal.SIGINT) == signal.SIG_DFL:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    os.register_at_fork(after_in_child=restore)
+
+
 def main() -> None:
-    channel, lifeline, progress, log = map(int, sys.argv[1:5])
-    # The parent decides when this process ends. If the parent dies, its end of the lifeline closes,
-    # and the resulting SIGIO ends this one even in the middle of compiled code.
-    for name in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(name, signal.SIG_IGN)
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    parent, channel, lifeline, shared, log = map(int, sys.argv[1:6])
+    for file in (channel, shared, log):
+        os.set_inheritable(file, False)
+    board = shared_board(shared)
+    fork_under_keeper(parent, lifeline, board)
+    _take_signals_as_usual()
+    for stream in (sys.stdout, sys.stderr):
+        assert isinstance(stream, io.TextIOWrapper)
+        stream.reconfigure(errors="backslashreplace")  # No print may fail.
     faulthandler.enable(log, all_threads=False)
     gc.disable()  # until the libraries have loaded
-    for module in sys.argv[5:]:
+    for module in sys.argv[6:]:
         __import__(module)
     try:
-        serve(Connection(channel), shared_index(progress))
+        serve(Connection(channel), board)
     except (EOFError, ConnectionError):
         os._exit(0)
 

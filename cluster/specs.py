@@ -1,6 +1,9 @@
-"""The kinds of cluster, as plain values."""
+"""The kinds of cluster, and a cluster that is running, as plain values."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from math import inf
+from typing import Any
 
 
 class ClusterError(RuntimeError):
@@ -48,3 +51,17 @@ class Scheduler:
 
 
 Spec = Local | Slurm | Scheduler
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A Dask ``client`` and its upkeep.
+
+    ``tend`` is called every second or so with the names of the connected workers. It returns
+    something to tell the user or "", and raises `ClusterError` if waiting is pointless.
+    """
+
+    client: Any
+    tend: Callable[[list[str]], str] = lambda workers: "" if workers else "waiting for workers"
+    longest_item: float = inf
+    dashboard: str = ""

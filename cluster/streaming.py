@@ -11,12 +11,11 @@ from uuid import uuid4
 
 from distributed.scheduler import KilledWorker
 
+from .assignment import Assignment, Lease, release, run_batch
 from .child import Work
-from .clusters import Cluster
 from .isolation import Fault, Outcome
-from .specs import ClusterError
+from .specs import Cluster, ClusterError
 from .versions import build
-from .worker import Assignment, run_batch
 
 TICK = 0.2  # the longest wait between two yields, in seconds
 TEND_SECONDS = 1.0
@@ -65,10 +64,9 @@ def stream(
     flying: dict[Any, Any] = {}
     tended, slots, told, stillborn = -TEND_SECONDS, 0, "", 0
     try:
+        assignment = pickle.dumps(Assignment(token, pickle.dumps(work), limit, build()))
         try:
-            client.register_plugin(
-                Assignment(token, pickle.dumps(work), limit, build()), name=token
-            )
+            client.register_plugin(Lease(token, client.id, assignment), name=token)
         except (ImportError, AttributeError, RuntimeError) as error:
             raise ClusterError(f"the cluster lacks this version of wl1lab: {error}") from None
         while True:
@@ -109,7 +107,7 @@ def stream(
         if client.status == "running":
             with suppress(OSError, ValueError, KeyError):
                 client.cancel(list(flying))
-                client.unregister_worker_plugin(token)
+                client.run_on_scheduler(release, token)
 
 
 def _census(dask_scheduler: Any) -> dict[str, int]:

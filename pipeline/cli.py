@@ -16,6 +16,7 @@ from .commands import checking, reading, running
 from .errors import Interrupted, SweepError
 
 RESUMABLE = ("run", "reproduce", "rerun", "repair")
+LONG = (*RESUMABLE, "verify")  # These go on whatever becomes of their output.
 
 
 def _resume_advice(command: str | None) -> str:
@@ -61,13 +62,16 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(wl1lab.__version__, prog_name="wl1lab")
-def main() -> None:
+@click.pass_context
+def main(ctx: click.Context) -> None:
     """A Monte-Carlo laboratory for sparse recovery by weighted l1 minimisation.
 
     The exit status is 0 when done, 1 if a trial, job or check failed, and 2 for bad input.
     """
     gc.set_threshold(200_000)  # Collecting while the libraries load takes a fifth of start-up.
     atexit.register(gc.freeze)
+    if ctx.invoked_subcommand in LONG:
+        wl1lab.cluster.make_streams_harmless()
 
 
 for _command in (*running.COMMANDS, *reading.COMMANDS, *checking.COMMANDS):

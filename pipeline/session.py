@@ -9,6 +9,7 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from hashlib import sha256
 from math import inf
+from os import PathLike
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -47,11 +48,33 @@ def deferred_signals() -> Iterator[list[int]]:
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                handler = signal.getsignal(number)  # None is not Python's, and cannot be put back.
+                nohup = number == signal.SIGHUP and handler == signal.SIG_IGN
+                if handler is not None and not nohup:
                     stack.callback(signal.signal, number, signal.signal(number, note))
         yield caught
     if caught:
         raise Interrupted(caught[0])
+
+
+def refuse_unusable(client: Any) -> None:
+    """Raise unless ``client`` is a Dask client that is connected, and on which we may wait."""
+    from distributed import Client
+
+    if not isinstance(client, Client):
+        raise SweepError(
+            f"client must be a Dask client, not a {type(client).__name__}; for an address or a "
+            "Dask cluster pass distributed.Client(it), and for a cluster file use cluster="
+        )
+    if client.status in ("closing", "closed"):
+        raise SweepError("the client is closed; make a new one, or leave it out to run locally")
+    if client.asynchronous:  # We are on its event loop, which cannot work while we wait.
+        raise SweepError(
+            "the client is asynchronous, and waiting for it here would block its event loop; await "
+            "the client, then call this in a thread: await asyncio.to_thread(wl1lab.run, ...)"
+        )
+    if client.status != "running":
+        raise SweepError(f"the client is not connected to a scheduler; it is {client.status}")
 
 
 class Session(ExitStack):
@@ -68,6 +91,15 @@ class Session(ExitStack):
         super().__init__()
         if client is not None and (workers is not None or site is not None):
             raise SweepError("a client has its own cluster; leave out workers and cluster")
+        if client is not None:
+            refuse_unusable(client)
+        if not isinstance(site, str | PathLike | cluster.Spec | None):
+            raise SweepError(
+                f"cluster must be the path of a cluster file, not a {type(site).__name__}; for a "
+                "Dask cluster of your own, pass its distributed.Client as client="
+            )
+        self.callback(cluster.catch_up)
+        self.stderr = cluster.harmless_stream(sys.stderr)
         self.spec, self.progress = choose_cluster(site, workers), progress
         self.size = (
             None if trials_per_task is None else checked(COUNT, trials_per_task, "trials_per_task")
@@ -79,7 +111,7 @@ class Session(ExitStack):
 
     def tell(self, text: str) -> None:
         if text and self.progress:
-            tqdm.write(text, file=sys.stderr)
+            tqdm.write(text, file=self.stderr)
 
     @contextmanager
     def progress_of(self, path: Path) -> Iterator[None]:
@@ -95,10 +127,12 @@ class Session(ExitStack):
         if self.bar is not None:
             self.bar.total += count
             return
-        watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+        watched = self.stderr.isatty() or "ipykernel" in sys.modules
         self.bar = tqdm(
             desc=self.title,
             total=count,
+            file=self.stderr,
+            dynamic_ncols=True,
             unit=" trials",
             smoothing=0.02,
             mininterval=0.2 if watched else 10,

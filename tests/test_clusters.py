@@ -1,7 +1,13 @@
+import asyncio
+import copy
+import io
+import logging
 import shlex
 import subprocess
 import urllib.request
+from contextlib import ExitStack
 
+import dask.config
 import pytest
 from distributed import Client, LocalCluster, Security
 from support import (
@@ -43,6 +49,8 @@ def test_a_running_scheduler_is_joined_by_client_or_by_tls_files(run, here):
         assert cli("run", "s.toml", "--store", "file.zarr", "--cluster", "site.toml").exit_code == 0
         given = wl1lab.run("s.toml", store="client.zarr", client=client, progress=False)
         assert client.submit(sum, [1, 2]).result() == 3
+        plugins = *cluster.scheduler.plugins, *cluster.scheduler.worker_plugins
+        assert not any("wl1lab" in name for name in plugins)
     assert_same_results(given, run(small()))
     assert_same_results(given, wl1lab.open_store("file.zarr"))
 
@@ -56,6 +64,60 @@ def test_a_scheduler_without_tls_is_joined_and_its_loss_ends_the_run(here):
         wait_for(lambda: done(here / "s.zarr"))
     status, text = finish(process, 60)
     assert (status, "scheduler" in text) == (1, True)
+
+
+def test_overlapping_clusters_change_nothing_for_the_users_own_dask():
+    logger, heard = logging.getLogger("distributed"), io.StringIO()
+
+    def state():
+        levels = [handler.level for handler in logger.handlers]
+        return copy.deepcopy(dask.config.config), levels, dask.base.get_scheduler()
+
+    with ExitStack() as first, ExitStack() as second:
+        logger.addHandler(handler := logging.StreamHandler(heard))
+        try:
+            before = state()
+            for stack in (first, second):
+                stack.enter_context(open_cluster(Local(1)))
+            for stack in (first, second):  # The first to start is the first to end.
+                assert state() == before
+                logger.warning("the user's own")
+                stack.close()
+            assert state() == before
+            assert handler.filters == []
+        finally:
+            logger.removeHandler(handler)
+    assert heard.getvalue() == "the user's own\n" * 2
+
+
+def test_an_asynchronous_client_works_from_a_thread_and_is_refused_on_its_loop(run, here):
+    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+
+    async def session():
+        async with Client(
+            processes=False, protocol="tcp://", host="127.0.0.1", asynchronous=True, **options
+        ) as client:
+            with pytest.raises(wl1lab.SweepError, match=r"asyncio\.to_thread"):
+                wl1lab.run(small(), "s.zarr", client)
+            assert not list(here.glob("s.zarr*"))
+            return client, await asyncio.to_thread(wl1lab.run, small(), "s.zarr", client)
+
+    client, data = asyncio.run(session())
+    assert_same_results(data, run(small()))
+    with pytest.raises(wl1lab.SweepError, match="the client is closed"):
+        wl1lab.run(small(), "s.zarr", client)
+
+
+def test_what_is_no_client_is_refused_before_the_store_is_touched(client, here):
+    for options, words in [
+        ({"client": client.scheduler.address}, "not a str"),
+        ({"client": client.cluster}, "not a SpecCluster"),
+        ({"cluster": client.cluster}, "as client="),
+        ({"cluster": client}, "as client="),
+    ]:
+        with pytest.raises(wl1lab.SweepError, match=words):
+            wl1lab.run(small(), "s.zarr", **options)
+    assert not list(here.iterdir())
 
 
 def test_a_dashboard_is_there_on_request_and_only_on_loopback():

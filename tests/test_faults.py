@@ -9,6 +9,7 @@ import kills
 import numpy as np
 import psutil
 import pytest
+from distributed import Client, LocalCluster
 from jupyter_client.manager import start_new_kernel
 from support import (
     SWEEP,
@@ -27,6 +28,13 @@ from support import (
 import wl1lab
 from wl1lab import analysis
 from wl1lab.cluster import ClusterError, Local
+
+
+def alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def assert_resumes(run, sweep_file, truth):
@@ -74,19 +82,44 @@ def test_a_running_sweep_survives_a_killed_worker_and_bars_a_second_writer(run, 
     assert_same_results(wl1lab.open_store(store), expected)
 
 
-def test_workers_end_with_a_killed_driver_even_inside_compiled_code(tmp_path):
-    code = f"""import ctypes
+def stuck_family(folder, *arguments):
+    """A driver whose trial is inside compiled code, and every process that works for that trial."""
+    code = f"""import ctypes, os, pathlib, subprocess
 def recover(A, y):
-    open("{tmp_path}/in", "w")
+    others = [subprocess.Popen(["sleep", "600"], start_new_session=own).pid for own in (0, 1)]
+    family = [os.getppid(), os.getpid(), *others]
+    pathlib.Path("{folder}/new").write_text(" ".join(map(str, family)))
+    os.rename("{folder}/new", "{folder}/in")
     ctypes.PyDLL(None).sleep(999)"""
-    (tmp_path / "stuck.py").write_text(code)
-    (tmp_path / "s.toml").write_text(SWEEP.replace("basis_pursuit", "stuck.py:recover"))
-    process = spawn("run", tmp_path / "s.toml", "--store", tmp_path / "s.zarr", "--workers", 1)
-    wait_for((tmp_path / "in").exists)
-    (child,) = workers_of(process)
-    process.kill()
-    process.communicate(timeout=20)
-    wait_for(lambda: not child.is_running() or child.status() == "zombie", 20)
+    (folder / "stuck.py").write_text(code)
+    (folder / "s.toml").write_text(SWEEP.replace("basis_pursuit", "stuck.py:recover"))
+    process = spawn("run", folder / "s.toml", "--store", folder / "s.zarr", *arguments)
+    wait_for((folder / "in").exists)
+    return process, [psutil.Process(int(pid)) for pid in (folder / "in").read_text().split()]
+
+
+def assert_all_end_with(driver, family):
+    driver.kill()
+    driver.communicate(timeout=20)
+    wait_for(lambda: not any(map(alive, family)), 20)
+
+
+def test_trials_and_what_they_started_end_with_a_killed_driver(tmp_path):
+    assert_all_end_with(*stuck_family(tmp_path, "--workers", 1))
+
+
+def test_a_killed_driver_leaves_nothing_on_a_shared_cluster(here):
+    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        LocalCluster(host="127.0.0.1", **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        before = set(cluster.scheduler.plugins)
+        (here / "site.toml").write_text(f'address = "{cluster.scheduler_address}"')
+        assert_all_end_with(*stuck_family(here, "--cluster", "site.toml"))
+        assert client.submit(sum, [1, 2]).result(20) == 3  # The worker's only thread is free.
+        wait_for(lambda: set(cluster.scheduler.plugins) == before, 20)
+        assert not any("wl1lab" in name for name in cluster.scheduler.worker_plugins)
 
 
 def test_a_full_disk_stops_the_run_and_harms_nothing(run, tmp_path):

@@ -75,7 +75,7 @@ def our_processes(driver):
     jobs = [
         p
         for p in psutil.process_iter(["cmdline"])
-        if "wl1lab.cluster.job" in p.info["cmdline"]
+        if "wl1lab.cluster.slurm.worker" in p.info["cmdline"]
         and str(Path.cwd()) in " ".join(p.info["cmdline"])
     ]
     return psutil.Process(driver.pid), jobs

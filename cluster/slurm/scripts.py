@@ -8,8 +8,8 @@ from typing import Any
 
 from dask_jobqueue.slurm import SLURMJob
 
-from .specs import Slurm
-from .versions import build
+from ..specs import Slurm
+from ..versions import build
 
 CONNECT_SECONDS = 15  # how long a worker tries to reach the scheduler
 DRIVER_MEMORY = 2 * 2**30
@@ -45,7 +45,7 @@ def worker_script(
         spec.walltime,
         scheduler=shlex.quote(scheduler),
         python=f"exec {shlex.quote(spec.python or sys.executable)} -P",
-        worker_command=f"{__package__}.job",
+        worker_command=f"{__package__}.worker",
         interface=spec.interface,
         death_timeout=CONNECT_SECONDS,
         worker_extra_args=[shlex.join(arguments)],

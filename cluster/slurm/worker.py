@@ -1,4 +1,4 @@
-"""The program that a SLURM job runs: one Dask worker that needs TLS keys and serves no pages."""
+"""The program that a worker's job runs: one Dask worker that needs TLS keys and serves no pages."""
 
 import argparse
 import asyncio
@@ -7,16 +7,17 @@ import os
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
-import dask.config
 from dask.utils import parse_bytes
 from distributed.comm.addressing import get_address_host
 from distributed.utils import get_ip
 
-from .clusters import LOOPBACK, NO_PAGES, QUIET, untyped
-from .isolation import Pool
-from .versions import require_build
-from .worker import EXTENSION
+from ..assignment import EXTENSION
+from ..isolation import Pool
+from ..output import catch_up
+from ..servers import PrivateWorker, untyped
+from ..versions import require_build
 
 OWN_MEMORY = 200e6  # what this process takes of the job's memory, with a margin
 
@@ -25,15 +26,13 @@ async def _serve(options: argparse.Namespace, pool: Pool) -> None:
     certificate, key = (str(Path(options.keys, name)) for name in ("tls.crt", "tls.key"))
     if not os.access(key, os.R_OK):
         sys.exit(f"cannot read {key}; set shared_directory to a folder that the nodes can see")
-    worker = untyped.Worker(
+    worker: Any = PrivateWorker(
         options.scheduler,
         name=os.environ["SLURM_JOB_ID"],
         nthreads=int(options.nthreads),
-        memory_limit=0,
         death_timeout=float(options.death_timeout),
         interface=options.interface,
         host=None if options.interface else get_ip(get_address_host(options.scheduler)),
-        **LOOPBACK,
         security=untyped.Security(
             require_encryption=True,
             tls_ca_file=certificate,
@@ -51,10 +50,10 @@ async def _serve(options: argparse.Namespace, pool: Pool) -> None:
             f"the worker cannot reach the scheduler at {options.scheduler}; set interface to a "
             "network that the driver and the nodes share"
         )
-    worker.http_server.stop()
     endings = map(asyncio.ensure_future, (worker.finished(), stopping.wait()))
     await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
     await worker.close(timeout=2, executor_wait=False)
+    catch_up()
     os._exit(0)  # The threads that watch the children would never be joined; the children follow.
 
 
@@ -72,8 +71,7 @@ def main() -> None:
     logging.getLogger("distributed").setLevel(logging.ERROR)
     threads = int(options.nthreads)
     memory = parse_bytes(options.memory_limit) - OWN_MEMORY
-    with dask.config.set(QUIET | NO_PAGES):
-        asyncio.run(_serve(options, Pool(threads, memory, tuple(options.preload.split()))))
+    asyncio.run(_serve(options, Pool(threads, memory, tuple(options.preload.split()))))
 
 
 if __name__ == "__main__":

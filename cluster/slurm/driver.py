@@ -1,4 +1,4 @@
-"""A SLURM cluster: a scheduler here, TLS keys in a private folder, and a fleet of worker jobs."""
+"""The driver's end: a scheduler, TLS keys in a private folder, and a fleet of worker jobs."""
 
 import shutil
 import socket
@@ -10,10 +10,11 @@ from typing import Any
 
 from distributed.utils import get_ip_interface
 
-from . import jobs
-from .clusters import Cluster, own_scheduler, untyped
+from ..servers import own_scheduler, untyped
+from ..specs import Cluster, ClusterError, Slurm
+from . import queue
+from .fleet import Fleet
 from .scripts import driver_script, worker_script
-from .specs import ClusterError, Slurm
 
 USABLE_WALLTIME = 0.7  # No item may take more of it, so that a fresh job can always deliver one.
 
@@ -40,13 +41,13 @@ def _host(spec: Slurm) -> str:
 
 def _cancel_quietly(name: str) -> None:
     with suppress(ClusterError):  # A worker without a scheduler ends by itself.
-        jobs.cancel(name)
+        queue.cancel(name)
 
 
 @contextmanager
 def slurm_cluster(spec: Slurm, name: str, preload: tuple[str, ...]) -> Iterator[Cluster]:
     host, folder, security = _host(spec), _folder(spec, name), untyped.Security.temporary()
-    jobs.cancel(name)
+    queue.cancel(name)
     with ExitStack() as stack:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(mode=0o700, parents=True)
@@ -67,20 +68,20 @@ def slurm_cluster(spec: Slurm, name: str, preload: tuple[str, ...]) -> Iterator[
         port = client.scheduler.address.rpartition(":")[2]
         script = worker_script(spec, name, f"tls://{spec.host or host}:{port}", folder, preload)
         stack.callback(_cancel_quietly, name)
-        fleet = jobs.Fleet(name, script, spec.jobs, folder)
+        fleet = Fleet(name, script, spec.jobs, folder)
         yield Cluster(client, fleet.tend, USABLE_WALLTIME * spec.walltime, link)
 
 
 def detach(spec: Slurm, name: str, arguments: list[str], log: Path) -> str:
     """Submit the driver, Python with ``arguments``, as a job of its own. Return its number."""
     driver = f"{name}-driver"
-    if running := jobs.queued(driver):
+    if running := queue.queued(driver):
         raise ClusterError(f"job {', '.join(running)} is driving this sweep already")
-    jobs.slurm("sbatch", "--test-only", script=job_script(spec, name))
-    job = jobs.submit(driver_script(spec, driver, arguments), log)
+    queue.slurm("sbatch", "--test-only", script=job_script(spec, name))
+    job = queue.submit(driver_script(spec, driver, arguments), log)
     sleep(1.5)  # Long enough for SLURM to give a reason, while the user is still here to read it.
     try:
-        jobs.refuse_hopeless([reason for _, reason in jobs.queued(driver).values()])
+        queue.refuse_hopeless([reason for _, reason in queue.queued(driver).values()])
     except ClusterError:
         _cancel_quietly(driver)
         raise

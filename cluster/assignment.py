@@ -1,0 +1,82 @@
+"""How a sweep's work reaches the Dask workers, runs on them, and leaves them again."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from distributed import Reschedule, SchedulerPlugin, Status, WorkerPlugin, get_worker
+from distributed.system import MEMORY_LIMIT
+
+from .isolation import Outcome, Pool, WithdrawnError
+from .versions import require_build
+
+EXTENSION = "wl1lab-pool"  # On a cluster of our own, one pool serves sweep after sweep.
+
+
+class Assignment(WorkerPlugin):
+    """Carries the work, once, to every present and future worker."""
+
+    def __init__(self, token: str, work: bytes, time_limit: float, build: str) -> None:
+        self.token, self.work, self.time_limit, self.build = token, work, time_limit, build
+
+    def setup(self, worker: Any) -> None:
+        self.borrowed = EXTENSION in worker.extensions
+        memory = worker.memory_manager.memory_limit or MEMORY_LIMIT
+        self.pool = worker.extensions.get(EXTENSION) or Pool(worker.state.nthreads, memory)
+
+    def teardown(self, worker: Any) -> None:
+        if self.borrowed:
+            self.pool.withdraw(self.token)
+        else:
+            self.pool.close()
+
+
+class Lease(SchedulerPlugin):
+    """Keeps a pickled `Assignment` on the workers for no longer than its ``client`` is connected.
+
+    It lives on the scheduler, because a driver that is killed cannot clear up after itself.
+    """
+
+    def __init__(self, token: str, client: str, assignment: bytes) -> None:
+        self.token, self.client, self.assignment = token, client, assignment
+
+    async def start(self, scheduler: Any) -> None:
+        try:
+            await scheduler.register_worker_plugin(
+                None, self.assignment, self.token, idempotent=False
+            )
+            if self.client not in scheduler.clients:
+                raise RuntimeError("the driver has gone")
+        except Exception:
+            await release(self.token, scheduler)
+            raise
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        if client == self.client:
+            self.ending = asyncio.create_task(release(self.token, scheduler))
+
+
+async def release(token: str, dask_scheduler: Any) -> None:
+    """On the scheduler: take a lease's work off the workers, then forget the lease."""
+    with suppress(OSError, ValueError):  # A worker has gone, or this has been done already.
+        await dask_scheduler.unregister_worker_plugin(None, token)
+    with suppress(ValueError):
+        dask_scheduler.remove_plugin(token)
+
+
+def run_batch(token: str, batch: Any, budget: float) -> Outcome:
+    """The task. If its worker is closing, it goes to another, and nothing is held against it."""
+    worker = get_worker()
+    assignment: Any = worker.plugins.get(token)
+    if assignment is None:
+        if worker.status == Status.running:
+            raise RuntimeError("the sweep's work has been taken off it")
+        raise Reschedule
+    require_build(assignment.build)
+    try:
+        outcome: Outcome = assignment.pool.run(
+            token, assignment.work, batch, budget, assignment.time_limit
+        )
+    except WithdrawnError:
+        raise Reschedule from None
+    return outcome
