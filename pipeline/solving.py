@@ -33,15 +33,15 @@ def parse_option(text: str) -> tuple[str, Any]:
 
 
 def read_vector(reference: str, role: str, size: int) -> Floats:
+    """A size that is out by one points to the top of a column, where text cannot tell."""
     values = read_array(reference, role)
-    headed = (
-        values.shape == (size + 1, 1) and values[0, 0] == 0 and reference.lower().endswith(".csv")
-    )
-    if headed:
-        raise SweepError(
-            f"{reference} has {size + 1} values, not {size}; is its first line a header?"
-        )
-    return values
+    if values.shape == (size + 1, 1) and values[0, 0] == 0:
+        cause = "if its first line, with the 0, is pandas' header, delete it"
+    elif values.shape == (size - 1, 1):
+        cause = "look for an empty line, or a first value that reads as a title"
+    else:
+        return values
+    raise SweepError(f"{reference} has {len(values)} values, not {size}; {cause}")
 
 
 def solve_files(

@@ -149,9 +149,9 @@ def solve(
     out: Path | None,
     **rest: Any,
 ) -> None:
-    """Recover x from your own A and y: .npy, .npz, .mat or delimited text.
+    """Recover x from your own A and y: .npy, .npz, .mat, .mtx or delimited text.
 
-    Name one array of an archive as data.npz:A.
+    Name one array of an archive as data.npz:A, and a struct's field as data.mat:problem.A.
     """
     from .. import solving
 
