@@ -119,6 +119,8 @@ def _octave_text(path: Path, member: str, role: str) -> Floats:
 def _text(path: Path, role: str) -> Floats:
     limits.at_most(LARGEST_FILE, path.stat().st_size, f"bytes in {path}", "save it as .npy")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise SweepError(f"{path} is not UTF-8 text; save it as CSV or .npy")
     try:
         return parse_table(text, vector=role not in ("matrix", "signals"))
     except ValueError as error:

@@ -56,8 +56,9 @@ def _split_header(lines: Lines, mark: str) -> tuple[str, Lines]:
         # pandas' column numbers stand beside its labels, or over numbers of another form.
         beside = start and (mark != " " and not labelled if words else last[0])
         unlike = len(values) > 2 and not any(f.lstrip("-").isdecimal() for f in last[start:])
+        first = len(_fields(header, mark)) != len(last)  # No names stand above them.
         indented = spare == 1 and line[0] == " " != bottom[0]
-        if _counts_up(values) and (indented or (not spare and (beside or (unlike and not header)))):
+        if _counts_up(values) and (indented or (not spare and (beside or (unlike and first)))):
             header, doubtful = line if indented else mark * start + mark.join(values), 0
         elif words and (spare or not values):
             emptied = len(fields) == 1 and mark != " " and line.count(mark) >= spare > 0
@@ -97,7 +98,8 @@ def _as_csv(body: Lines, mark: str) -> Lines:
         fields = (field for line in body.values() for field in line.split(";") if "," in field)
         if any("." in line for line in body.values()) or all(map(THOUSANDS.fullmatch, fields)):
             raise ValueError(f"line {first}: its commas may mark decimals or thousands; use points")
-        if mark == " " and _distinct_whole([s.rpartition(",")[0] for s in body.values()]):
+        paired = mark == " " and all("," in line for line in body.values())
+        if paired and _distinct_whole([re.sub(r",\d+$", "", s) for s in body.values()]):
             raise ValueError(f"line {first}: its comma may be decimal or end a label; use points")
     return {n: line.rstrip("; ").replace(",", ".").replace(";", ",") for n, line in body.items()}
 

@@ -82,6 +82,7 @@ def read(folder, text, role="matrix"):
         labelled("V1 V2 V3", "123", " "),
         labelled("", ['"1"', '"2"', '"3"'], " "),
         labelled("Three sensors", "pqr"),
+        "Title\n" + pd.DataFrame(TABLE).to_csv(index=False),
         "My matrix\n" + CLEAN.replace(",", " "),
         saved(TABLE, header="a b c", footer="end"),
         saved(TABLE, fmt="%16.7e", delimiter="\t").replace("\n", "\t\n"),  # save -ascii -tabs
@@ -151,6 +152,7 @@ def test_a_vector_as_people_save_it(tmp_path, text):
         ("%%MatrixMarket matrix array real general\n2 1\n2\n1,5", "line 4: '1,5'"),
         ("%%MatrixMarket matrix coordinate integer general\n2 2 1\n1 1 1.5", "line 3"),
         ("%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 1.5", "Truncated"),
+        ("\0".join(CLEAN), "not UTF-8"),
         ("\n", "empty"),
         ("hello", "no table"),
     ],
@@ -305,6 +307,10 @@ def test_a_sweep_runs_and_verifies_from_such_files(here, run):
     result = cli("verify", "store.zarr", "--file", "x.mat", "--file", "A.mtx.gz")
     assert (result.exit_code, "not checked" in result.output) == (0, False), result.output
     assert "not checked" in cli("verify", "store.zarr").output
+
+
+def test_a_row_with_one_decimal_comma(tmp_path):
+    assert_array_equal(read(tmp_path, "0,25 0 3", "weights"), [[0.25, 0, 3]])
 
 
 class Trap:
