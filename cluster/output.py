@@ -17,6 +17,7 @@ from typing import Any, BinaryIO, TextIO
 LARGEST_BACKLOG = 2**25  # bytes that may wait for a slow reader, before trials' prints are dropped
 PATIENCE = 1.0  # seconds for which `catch_up` waits on a reader that takes nothing
 PIECE = 2**12  # bytes in one write, so that a slow reader is seen to take something
+LINE_MILLISECONDS = 50
 GAP = b"\n[wl1lab: prints are left out here, because their reader fell behind]\n"
 
 
@@ -94,13 +95,27 @@ def fill_closed_streams() -> None:
 
 
 def relay(pipe: BinaryIO) -> None:
-    """Pass all that comes through ``pipe`` to standard error, and close it."""
+    """Pass all that comes through ``pipe`` to standard error, and close it.
+
+    An unfinished line waits a moment for its end, so that two processes' lines do not mix.
+    """
+    poller, held = select.poll(), b""
+    poller.register(pipe, select.POLLIN)
     with pipe:
         while data := os.read(pipe.fileno(), 2**16):
-            if sys.__stderr__ is not None:  # Otherwise number 2 may be any file.
-                _outbox.offer(2, data)
+            text = held + data
+            held = text.rpartition(b"\n")[2]
+            if len(held) >= PIECE or (held and not poller.poll(LINE_MILLISECONDS)):
+                held = b""
+            _pass_on(text.removesuffix(held))
             if len(data) < PIECE:
                 sleep(0.005)  # Let prints gather: waking for each would slow the trials.
+    _pass_on(held)
+
+
+def _pass_on(data: bytes) -> None:
+    if data and sys.__stderr__ is not None:  # Otherwise number 2 may be any file.
+        _outbox.offer(2, data)
 
 
 class _Queued(io.FileIO):
