@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import chain
 from math import inf
 from typing import Literal
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from . import native
 from .arrays import Floats
-from .certificate import Certificate, certify, recertify
+from .certificate import NO_BASIS, Certificate, certify, recertify
 from .face import Face
 from .program import (
     Answer,
@@ -106,23 +107,40 @@ def _is_unbounded(program: Program, backend: str) -> bool:
     return ray.status is Status.OPTIMAL and bool(np.abs(ray.x).max() == 1)
 
 
-def solve(
-    program: Program, weights: Floats, backend: str, warmth: Warmth, middle: float = 0.0
-) -> Solution:
-    """Take the back end's first answer that the certificate accepts, or say why there is none.
-
-    The ``weights`` are those to report. Of several minimisers, the one nearest to ``middle`` wins.
-    """
-    for x, dual, basis in _candidates(backend)(program, warmth):
+def _first_optimal(
+    program: Program, answers: Iterator[Answer], warmth: Warmth, middle: float
+) -> tuple[Floats, Certificate]:
+    """The first of the answers that is optimal, or else the last."""
+    for x, dual, basis in answers:
         certificate, warmth.x = certify(program, x, dual, basis), x
         if not certificate.unique and certificate.optimal:
             x, certificate = _break_tie(program, x, certificate, middle)
         if certificate.optimal:
-            return Solution(x, Status.OPTIMAL, certificate, weights, program.penalty)
-    if program.penalty == 0 and (fit := _is_infeasible(program, backend)) is not None:
-        x, status, certificate = fit, Status.INFEASIBLE, certify(program, fit, dual)
+            break
+    return x, certificate
+
+
+def solve(
+    program: Program, weights: Floats, backend: str, warmth: Warmth, middle: float = 0.0
+) -> Solution:
+    """Take the first answer that the certificate accepts, or say why there is none.
+
+    The ``weights`` are those to report. Of several minimisers, the one nearest to ``middle`` wins.
+    """
+    answers = _candidates(backend)(program, warmth)
+    x, certificate = _first_optimal(program, answers, warmth, middle)
+    if certificate.optimal:
+        status = Status.OPTIMAL
+    elif program.penalty == 0 and (fit := _is_infeasible(program, backend)) is not None:
+        x, status, certificate = fit, Status.INFEASIBLE, certify(program, fit, certificate.dual)
+    elif _is_unbounded(program, backend):
+        status = Status.UNBOUNDED
     else:
-        status = Status.UNBOUNDED if _is_unbounded(program, backend) else Status.UNCERTIFIED
+        from . import careful  # Few problems need it, or the SciPy that it imports.
+
+        answers = chain(careful.candidates(program), [(x, certificate.dual, NO_BASIS)])
+        x, certificate = _first_optimal(program, answers, warmth, middle)
+        status = Status.OPTIMAL if certificate.optimal else Status.UNCERTIFIED
     return Solution(x, status, certificate, weights, program.penalty)
 
 

@@ -46,9 +46,9 @@ def _nearest_zero(
         curvature.flat[:: len(rows) + 1] += 1e-3 * missed / size + 1e-14
         step = np.linalg.solve(curvature, misfit)
         change, rise, before = step @ rows, step @ misfit, z
-        for _ in range(HALVINGS):  # until the dual has not passed its peak by much
+        for _ in range(HALVINGS):  # until the dual gains a tenth of what its slope promises
             z = np.minimum(np.maximum(raw + change, floor), ceiling)
-            if change @ (z - before) < 1.5 * rise:
+            if (z - before) @ (raw + change - (z + before) / 2) < 0.9 * rise:
                 break
             change, rise = change / 2, rise / 2
         raw = raw + change

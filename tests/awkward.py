@@ -2,8 +2,11 @@
 
 import cvxpy as cp
 import numpy as np
+from scipy.fft import dct
+from scipy.optimize import linprog
 
-MATRICES = ["gaussian", "integer", "signs", "duplicates", "dependent rows", "low rank", "parallel"]
+MATRICES = ["gaussian", "integer", "signs", "sparse", "incidence", "dct"]
+MATRICES += ["duplicates", "dependent rows", "low rank", "parallel"]
 WEIGHTS = ["ones", "random", "some zero", "most zero", "all zero", "half infinite"]
 BOUNDS = ["none", "nonnegative", "box", "mixed", "away from zero"]
 
@@ -14,6 +17,13 @@ def matrix(rng, kind, m, n):
         A = rng.integers(-2, 3, (m, n)).astype(float)
     elif kind == "signs":
         A = np.sign(A)
+    elif kind == "sparse":
+        A = np.sign(A) * (rng.random((m, n)) < 2 / m)
+    elif kind == "incidence":
+        A = 1.0 * (np.argsort(A, axis=0) < 2)
+    elif kind == "dct":
+        A = dct(np.eye(max(m, n)), norm="ortho", axis=0)[rng.permutation(max(m, n))[:m], :n]
+        A[np.abs(A) < 1e-14] = 0
     elif kind == "duplicates":
         A = A[:, rng.integers(0, max(1, n // 2), n)] * rng.choice([0, 1, 1, -1, 2], n)
     elif kind == "dependent rows":
@@ -76,3 +86,23 @@ def least_objective(A, y, w, limits, penalty, linear=0):
         return cp.Problem(cp.Minimize(cost), [*rules, A @ x == y]).solve(solver="HIGHS")
     loss = cp.sum_squares(y - A @ x) / 2
     return cp.Problem(cp.Minimize(loss + penalty * cost), rules).solve(solver="CLARABEL")
+
+
+def face_width(A, w, limits, x, linear=0):
+    """By HiGHS, how far the points with the fit and the cost of ``x`` spread, up to about 1."""
+    low, high = (np.where(np.isinf(w), 0, b) for b in limits)
+    low, high, w = np.maximum(low, x - 1), np.minimum(high, x + 1), np.where(np.isinf(w), 0, w)
+    parts = np.c_[np.r_[low, -high].clip(0), np.r_[high, -low].clip(0)]  # positive, then negative
+    cost, along = np.r_[w + linear, w - linear], np.random.default_rng(0).standard_normal(len(x))
+    rules = [cost], [cost @ np.r_[x, -x].clip(0)], np.c_[A, -A], A @ x, parts
+    ends = [linprog(sign * np.r_[along, -along], *rules, options={"presolve": False}) for sign in (1, -1)]
+    return -ends[0].fun - ends[1].fun
+
+
+def oversampled_dct(seed, oversampling, k, m=64, n=1024):
+    """A and y, where neighbouring columns are nearly parallel."""
+    rng, x = np.random.default_rng(seed), np.zeros(n)
+    A = np.cos(2 * np.pi * np.outer(rng.random(m), np.arange(1, n + 1)) / oversampling) / m**0.5
+    values = rng.standard_normal(k)
+    x[rng.choice(n, k, replace=False)] = values
+    return A, A @ x
