@@ -14,9 +14,11 @@ from .program import (
     real_array,
 )
 from .propagation import ep
+from .ranking import HALF, largest
 from .recovery import Iteration, Recovery
 
 __all__ = [
+    "HALF",
     "Certificate",
     "InputError",
     "Iteration",
@@ -37,6 +39,7 @@ __all__ = [
     "htp",
     "irl1",
     "isd",
+    "largest",
     "omp",
     "real_array",
     "sdrl1",

@@ -88,7 +88,9 @@ def irl1(
     """Iteratively reweighted l1 (Candes, Wakin and Boyd): weights ``(|x| + rho)^(p - 1)``, (36).
 
     The weights are scaled to a largest of 1. By default ``rho`` after solve t is
-    ``max(2^(1 - t), noise_std, 2^-8)``.
+    ``max(2^(1 - t) s, 2^-8 s, noise_std / a)``. Here ``s`` is the first solve's largest ``|x|``,
+    and ``a`` is the root mean square of ``A``'s entries. For a binary signal ``s`` is 1, and ``a``
+    is rounded to a power of two.
 
     Examples
     --------
@@ -99,11 +101,8 @@ def irl1(
     """
     if not 0 <= checked_number("p", p, -inf, inf) <= 1:
         raise InputError(f"p={p} must lie between 0 and 1")
-    if rho is None:
-        offsets = 1.0, max(checked_number("noise_std", noise_std, -inf, inf), 2.0**-8)
-    else:
-        offsets = 0.0, checked_number("rho", rho, 0, inf)
-    rule = INVERSE, float(p), *offsets
+    offset = 0.0 if rho is None else checked_number("rho", rho, 0, inf)
+    rule = INVERSE, float(p), offset, checked_number("noise_std", noise_std, -inf, inf)
     return _recover(A, y, belief, noise_std, penalty, bounds, rule, max_solves, backend)
 
 

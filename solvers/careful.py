@@ -102,7 +102,7 @@ class _ActiveSet:
 def candidates(program: Program) -> Iterator[Answer]:
     """Yield answers until the caller can certify one."""
     state = _ActiveSet(program)
-    size = float(np.linalg.norm(state.residual))
+    size = float(np.linalg.norm(state.residual)) or 1.0
     level = size / program.steepest()
     for _ in range(STAGES):
         level = max(FALL * level, program.penalty)

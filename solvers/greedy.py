@@ -7,10 +7,12 @@ from numpy.typing import ArrayLike
 
 from .arrays import Floats, Ints, Shorts
 from .dense import combine, copy, dots, length, subtract
+from .face import RANK
 from .jit import kernel, step
 from .lanes import Places, Pointer, keep, padded, pointer, short_dot
 from .problem import Fields, Problem, gather, problem_of
 from .program import InputError, Matrix, Program, checked_count, checked_program
+from .ranking import EQUAL, largest
 from .recovery import Recovery
 
 NEGLIGIBLE = 1e-12  # of ||y||
@@ -84,7 +86,7 @@ def _pursue(fields: Fields, steps: int) -> tuple[Ints, Floats]:
         for k in range(_finalists(p, coarse, residual, pointer(places))):
             gather(p, pointer(places) + k, 1, direction)
             dots(direction, pitch, None, 1, residual, m, overlaps)
-            if abs(overlaps[0]) > fit * p.norms[places[k]]:
+            if abs(overlaps[0]) > (1 + EQUAL) * fit * p.norms[places[k]]:  # The first of equals.
                 best, fit = places[k], abs(overlaps[0]) / p.norms[places[k]]
         if best < 0:
             break
@@ -120,7 +122,7 @@ def _least_squares(columns: Floats, y: Floats) -> Floats:
 
     factor, values, failed = lapack.dposv(columns @ columns.T, columns @ y, overwrite_a=True)
     if failed or factor.diagonal().min() < 0.1:
-        values = lstsq(columns.T, y, lapack_driver="gelsy", check_finite=False)[0]
+        values = lstsq(columns.T, y, RANK, lapack_driver="gelsy", check_finite=False)[0]
     return np.asarray(values)
 
 
@@ -154,7 +156,7 @@ def htp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int, max_rounds: int = 100) -
     for _ in range(checked_count("max_rounds", max_rounds)):
         stepped = columns @ residual / lengths
         stepped[support] += values
-        chosen = np.sort(np.argpartition(np.abs(stepped), -size)[-size:])
+        chosen = largest(stepped, size)
         if chosen.tobytes() in seen:
             break
         seen.add(chosen.tobytes())

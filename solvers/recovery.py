@@ -11,6 +11,7 @@ from .certificate import recertify
 from .convex import Solution, Status
 from .jit import kernel
 from .program import Program
+from .ranking import HALF
 
 WEIGHTS, CENTRE, SOLVED = range(3)  # the rows of each of `Recovery.steps`
 
@@ -19,7 +20,7 @@ WEIGHTS, CENTRE, SOLVED = range(3)  # the rows of each of `Recovery.steps`
 def _rounded(x: Floats, centre: Floats) -> Floats:
     ones = np.empty(len(x))
     for j in range(len(x)):
-        ones[j] = abs(centre[j] - (abs(x[j] - centre[j]) >= 0.5))
+        ones[j] = abs(centre[j] - (abs(x[j] - centre[j]) >= HALF))
     return ones
 
 

@@ -45,7 +45,7 @@ def _iterate(
     weights, linear = (weights, varied) if len(belief) else (varied, linear)
     fields = data, by_column, norms, y, weights, linear, low, high, memo, penalty
     m, n = len(y), len(low)
-    while count < limit and rules.apply(rule, belief, m, steps, count):
+    while count < limit and rules.apply(rule, belief, norms, m, steps, count):
         if not native or len(steps) == count + 1 < limit:
             return count, True
         x = steps[count, SOLVED]

@@ -4,21 +4,23 @@ A rule reads the *sizes* ``|x - centre|`` of the solves so far, writes the next 
 says whether to go on.
 """
 
-from math import log
+from math import log, log2, sqrt
 
 import numpy as np
 
 from .arrays import Floats
-from .jit import kernel, step
+from .jit import kernel, merged, step
+from .ranking import EQUAL, HALF, mark_largest
 from .recovery import CENTRE, SOLVED, WEIGHTS
 
 # A rule is one of these kinds and three numbers, which are zero unless named here.
 FIXED = 0  # the weight
-INVERSE = 1  # p; the first rho, which halves with each solve; and the least rho
+INVERSE = 1  # p; rho, or 0 for the default; and noise_std
 JUMP = 2
 ENERGY = 3
 BELIEF = 4  # 1 if lagged
 CERTAIN = 1e-12  # how near a belief may come to 0 or 1
+LEAST_RHO = 2.0**-8  # of the first
 
 Rule = tuple[int, float, float, float]
 
@@ -28,6 +30,25 @@ def log_odds(belief: float) -> float:
     """``ln((1 - belief) / belief)``: the cost of a one."""
     kept = min(max(belief, CERTAIN), 1 - CERTAIN)
     return log((1 - kept) / kept)
+
+
+@step
+def _default_rho(
+    steps: Floats, count: int, binary: bool, noise_std: float, norms: Floats, m: int
+) -> float:
+    """It halves from the size of the signal's entries, down to the noise in the units of x.
+
+    For a binary signal those units are rounded to a power of two, so that on any matrix of unit
+    variance the floor is ``noise_std`` itself, as in the paper.
+    """
+    squares = size = 0.0
+    for j in range(len(norms)):
+        squares += norms[j] * norms[j]
+        size = max(size, abs(steps[0, SOLVED, j]))
+    unit = sqrt(squares / (m * len(norms))) or 1.0
+    if binary:
+        size, unit = 1.0, 2.0 ** np.rint(log2(unit))
+    return float(max((size or 1.0) * max(2.0 ** (1.0 - count), LEAST_RHO), noise_std / unit))
 
 
 @step
@@ -47,31 +68,26 @@ def _jump(sizes: Floats, ordered: Floats, share: float, weights: Floats) -> None
     """Zero weight above the first jump in the ordered sizes that exceeds a share of the largest."""
     cut = ordered[0]
     for j in range(len(sizes) - 1):
-        if ordered[j + 1] - ordered[j] > share * ordered[-1]:
+        if ordered[j + 1] - ordered[j] > (share + EQUAL) * ordered[-1]:
             cut = ordered[j]
             break
     for j in range(len(sizes)):
-        weights[j] = sizes[j] <= cut
+        weights[j] = sizes[j] <= cut + EQUAL * ordered[-1]
 
 
-@step
+@merged
 def _energy(sizes: Floats, ordered: Floats, earlier: Floats, later: bool, weights: Floats) -> None:
     """Weight 1/2 on the fewest entries that hold 0.99 of the norm; 0 if they did before too."""
     whole = held = 0.0
     for j in range(len(sizes)):
         whole += ordered[j] * ordered[j]
-    place, ties = len(sizes), 0
-    while held < 0.99**2 * whole:
-        place -= 1
-        ties = ties + 1 if place + 1 < len(sizes) and ordered[place] == ordered[place + 1] else 1
-        held += ordered[place] * ordered[place]
-    cut = ordered[place] if ties else np.inf
+    count = 0
+    while held < (0.99**2 - EQUAL) * whole:
+        count += 1
+        held += ordered[-count] * ordered[-count]
+    strong = mark_largest(sizes, count, ordered[-count], ordered[-1])
     for j in range(len(sizes)):
-        ties -= sizes[j] == cut
-        if sizes[j] > cut or (sizes[j] == cut and ties >= 0):
-            weights[j] = 0.0 if later and earlier[j] < 1 else 0.5
-        else:
-            weights[j] = 1.0
+        weights[j] = 1.0 if not strong[j] else 0.0 if later and earlier[j] < 1 else 0.5
 
 
 @step
@@ -90,20 +106,21 @@ def _flip(sizes: Floats, belief: Floats, lagged: bool, weights: Floats, centre: 
     """Algorithm 1: if any errors are large, flip them and move the belief towards the errors."""
     flips = False
     for j in range(len(sizes)):
-        flips |= sizes[j] >= 0.5
+        flips |= sizes[j] >= HALF
     for j in range(len(sizes) if flips else 0):
-        belief[j] = (belief[j] + sizes[j]) / 2
+        moved = (belief[j] + sizes[j]) / 2
+        belief[j] = 0.5 if abs(moved - 0.5) < EQUAL else moved
         weights[j] = (
             (1 - 2 * centre[j]) * log_odds(belief[j]) if lagged else abs(log_odds(belief[j]))
         )
-        centre[j] = abs(centre[j] - (sizes[j] >= 0.5))
+        centre[j] = abs(centre[j] - (sizes[j] >= HALF))
     return flips
 
 
 @kernel
-def apply(rule: Rule, belief: Floats, m: int, steps: Floats, count: int) -> bool:
+def apply(rule: Rule, belief: Floats, norms: Floats, m: int, steps: Floats, count: int) -> bool:
     """After ``count`` solves, set the next one's weights and centre. Say whether to make it."""
-    kind, option, first_rho, least_rho = rule
+    kind, option, rho, noise_std = rule
     n, weights, centre = steps.shape[2], steps[count, WEIGHTS], steps[count, CENTRE]
     if count == 0:
         for j in range(n):
@@ -120,7 +137,8 @@ def apply(rule: Rule, belief: Floats, m: int, steps: Floats, count: int) -> bool
     if kind == BELIEF:
         return _flip(sizes, belief, option > 0, weights, centre)
     if kind == INVERSE:
-        _inverse(sizes, option, max(first_rho * 2.0 ** (1.0 - count), least_rho), weights)
+        rho = rho or _default_rho(steps, count, len(belief) > 0, noise_std, norms, m)
+        _inverse(sizes, option, rho, weights)
         return True
     ordered = np.sort(sizes)
     if kind == JUMP:

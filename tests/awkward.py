@@ -88,15 +88,20 @@ def least_objective(A, y, w, limits, penalty, linear=0):
     return cp.Problem(cp.Minimize(loss + penalty * cost), rules).solve(solver="CLARABEL")
 
 
-def face_width(A, w, limits, x, linear=0):
-    """By HiGHS, how far the points with the fit and the cost of ``x`` spread, up to about 1."""
+def least_on_face(along, A, w, limits, x, linear=0):
+    """By HiGHS, the least ``along @ z`` of the z within 1 of ``x`` that have its fit and cost."""
     low, high = (np.where(np.isinf(w), 0, b) for b in limits)
     low, high, w = np.maximum(low, x - 1), np.minimum(high, x + 1), np.where(np.isinf(w), 0, w)
     parts = np.c_[np.r_[low, -high].clip(0), np.r_[high, -low].clip(0)]  # positive, then negative
-    cost, along = np.r_[w + linear, w - linear], np.random.default_rng(0).standard_normal(len(x))
+    cost = np.r_[w + linear, w - linear]
     rules = [cost], [cost @ np.r_[x, -x].clip(0)], np.c_[A, -A], A @ x, parts
-    ends = [linprog(sign * np.r_[along, -along], *rules, options={"presolve": False}) for sign in (1, -1)]
-    return -ends[0].fun - ends[1].fun
+    return linprog(np.r_[along, -along], *rules, options={"presolve": False}).fun
+
+
+def face_width(A, w, limits, x, linear=0):
+    """How far those z spread along a random direction."""
+    along = np.random.default_rng(0).standard_normal(len(x))
+    return -sum(least_on_face(sign * along, A, w, limits, x, linear) for sign in (1, -1))
 
 
 def oversampled_dct(seed, oversampling, k, m=64, n=1024):

@@ -105,7 +105,8 @@ def test_irl1_uses_the_weights_of_equation_36():
 
 
 def irl1_weights(sizes, m, noise_std):
-    offset = max(2.0 ** (1 - len(sizes)), noise_std, 2.0**-8)
+    first = 1 if noise_std else sizes[0].max()  # Here only the binary signals are told the noise.
+    offset = max(first * 2.0 ** (1 - len(sizes)), noise_std, first * 2.0**-8)
     return (sizes[-1].min() + offset) / (sizes[-1] + offset), False
 
 

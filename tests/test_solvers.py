@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from wl1lab.solvers import InputError, basis_pursuit, simplex, weighted_lasso
+from wl1lab.solvers import InputError, basis_pursuit, careful, irl1, simplex, weighted_lasso
 from wl1lab.solvers.certificate import certify
 from wl1lab.solvers.program import checked_program
 
@@ -193,13 +193,41 @@ def test_column_norms_and_order_do_not_matter(solve, m):
 
 
 @pytest.mark.parametrize("gap", [1e-6, 1e-9, 1e-12])
-def test_nearly_parallel_columns_are_right_or_say_so(gap):
+def test_nearly_parallel_columns_are_solved(gap):
     A, y, _ = gaussian(12, 20, 4)
     A = np.c_[A, A + gap * gaussian(12, 20, 1, seed=1)[0]]
     solution, ones = lasso(A, y), np.ones(40)
     least = awkward.least_objective(A, y, ones, (-np.inf, np.inf), 0.3)
     reached = awkward.objective(A, y, ones, 0.3, solution.x)
-    assert solution.status == "uncertified" or reached <= least + 1e-7
+    assert solution.status == "optimal"
+    assert reached <= least + 1e-7
+
+
+def test_an_oversampled_dct_with_a_tiny_penalty_reaches_cvxpys_objective():
+    A, y = awkward.oversampled_dct(25, 20, 10)
+    solution = weighted_lasso(A, y, penalty=1e-6)
+    assert solution.status == "optimal"
+    assert awkward.objective(A, y, 1, 1e-6, solution.x) == pytest.approx(7.19362443e-6, 1e-7)
+
+
+@pytest.mark.parametrize("oversampling", [20, 40, 100])
+def test_a_matrix_that_is_singular_but_for_rounding_is_solved(oversampling):
+    for seed in range(4):
+        A, y = awkward.oversampled_dct(seed, oversampling, 10, m=32, n=512)
+        weights = np.random.default_rng(seed).uniform(-0.02, 1, 512).clip(0)
+        assert weighted_lasso(A, y, weights, penalty=1e-9).status == "optimal"
+        assert basis_pursuit(A, y, weights).status == "optimal"
+        assert irl1(A, y, max_solves=3).status == "optimal"
+
+
+@settings(max_examples=60)
+@given(PROBLEMS, st.sampled_from([0.0, 0.5]))
+def test_the_last_resort_alone_reaches_the_least_objective(problem, penalty):
+    A, y, weights, bounds = problem
+    program = checked_program(A, y, weights, penalty, bounds)
+    x = next(x for x, dual, _ in careful.candidates(program) if certify(program, x, dual).optimal)
+    least = awkward.least_objective(A, y, weights, bounds, penalty)
+    assert awkward.objective(A, y, weights, penalty, x) == pytest.approx(least, 1e-5, 1e-6)
 
 
 @pytest.mark.parametrize("backend", ["native", "cvxpy"])
@@ -301,7 +329,7 @@ def test_the_certificate_rejects_a_spoilt_answer(solve):
 
 
 @BOTH
-def test_uniqueness_is_shown_only_where_it_holds(solve):
+def test_a_repeated_column_of_the_support_spoils_uniqueness(solve):
     A, y, _ = gaussian(20, 50, 3)
     assert solve(A, y).certificate.unique
     assert not solve(np.c_[A, A[:, 0], A[:, 1], A[:, 2]], y).certificate.unique

@@ -1,0 +1,39 @@
+"""Comparisons of sizes that rounding cannot sway.
+
+Structured matrices and signals give sizes that are equal, or exactly 1/2, but for the last digits.
+Those digits depend on the back end, the processor and the units.
+"""
+
+import numpy as np
+
+from .arrays import Bools, Floats, Ints
+from .jit import kernel
+
+EQUAL = 1e-9  # Sizes are equal if they differ by less than this share of the largest.
+HALF = 0.5 - EQUAL  # An error in [0, 1] of at least this flips its entry.
+
+
+@kernel
+def mark_largest(sizes: Floats, count: int, cut: float, top: float) -> Bools:
+    """Mark the ``count`` largest sizes, which run from ``cut`` to ``top``; the first of equals."""
+    out = np.empty(len(sizes), np.bool_)
+    for j in range(len(sizes)):
+        out[j] = count > 0 and sizes[j] > cut + EQUAL * top
+        count -= out[j]
+    for j in range(len(sizes)):
+        if count > 0 and not out[j] and sizes[j] >= cut - EQUAL * top:
+            out[j], count = True, count - 1
+    return out
+
+
+def largest(values: Floats, count: int) -> Ints:
+    """The places, in order, of the ``count`` entries of largest magnitude; the first of equals.
+
+    Examples
+    --------
+    >>> largest(np.array([0.3, -2.0, 0.1 + 0.2]), 2).tolist()
+    [0, 1]
+    """
+    sizes = np.abs(values, dtype=np.float64)
+    ordered = np.partition(sizes, -count)
+    return mark_largest(sizes, count, ordered[-count], sizes[sizes.argmax()]).nonzero()[0]
