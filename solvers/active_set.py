@@ -37,6 +37,7 @@ FALL = 0.4  # The penalty falls to this share in each pass,
 ARRIVALS = 6  # further if fewer coordinates than this became nonzero,
 CROWD = 0.7  # and less far if the violators exceed this share of a shortlist.
 FIRM = 1e-4  # A smaller pivot, of its column's norm, may be the rounding of a zero.
+STALLED = 1e-6  # A pass has gained nothing if the worst violation changed by a smaller share.
 STILL = 1e-6  # If a fall moves the dual less, the free columns span y: no need to go slowly.
 
 
@@ -119,7 +120,7 @@ def _passes(
     """Pass over ``A`` until no coordinate violates its condition. Return the size, or -1."""
     negligible = ROUNDING * max(length(p.y, p.m), length(free.residual, p.m))
     penalty = p.penalty or VANISHING * (length(p.y, p.m) or 1.0) / (steepest(p) or 1.0)
-    cold, level, fall = size == 0, penalty, FALL
+    cold, level, fall, before = size == 0, penalty, FALL, inf
     for _ in range(300 + 2 * min(p.m, p.n) + p.n // 4):
         aim(free, size, level)
         size = settle(free, size)
@@ -151,7 +152,10 @@ def _passes(
         violated, arrivals = count_above(short.scores, p.n, 0.0), 1
         if violated:
             count = enlist(p, free.x, short, worst, unit, level)
-            size = work_through(p, free, size, short, count, level, level > penalty, drift == 0)
+            # Nearly parallel candidates, freed together, can all turn back. One alone cannot.
+            width = 1 if abs(worst - before) < STALLED * worst else WIDTH
+            rough, before = level > penalty, worst
+            size = work_through(p, free, size, short, count, level, rough, drift == 0, width)
             if size < 0:
                 break
             for k in range(count):

@@ -14,7 +14,6 @@ from dataclasses import dataclass, field
 from math import inf
 
 import numpy as np
-from numba.extending import register_jitable
 
 from .arrays import Floats, Ints
 from .dense import append_places, length
@@ -60,25 +59,20 @@ class Certificate:
         The dual vector ``u``, with which anyone can repeat the check.
     unique
         Whether the estimate is optimal, and no other is.
-    tight
-        The coordinates whose dual condition is not strict. All minimisers agree in the others.
+    face
+        All the minimisers, while a choice among them is still to be made.
     """
 
     primal_error: float
     dual_error: float
     dual: Floats = field(repr=False)
     unique: bool
-    tight: Ints = field(repr=False)
+    face: Face | None = field(default=None, repr=False)
 
     @property
     def optimal(self) -> bool:
         """Whether both errors are within `TOLERANCE`."""
-        return passes(self.primal_error, self.dual_error)
-
-
-@register_jitable
-def passes(primal_error: float, dual_error: float) -> bool:
-    return primal_error <= TOLERANCE and dual_error <= TOLERANCE
+        return self.primal_error <= TOLERANCE and self.dual_error <= TOLERANCE
 
 
 @kernel
@@ -139,14 +133,13 @@ def _errors(
     return primal_error, greatest(worst) if scale < inf else inf, count
 
 
-@kernel
-def plainly_independent(fields: Fields, tight: Ints, basis: Ints) -> bool:
+@merged
+def _plainly_independent(p: Problem, tight: Ints, basis: Ints) -> bool:
     """Whether the tight columns are independent beyond doubt, as those of ``basis`` are.
 
     Then the minimiser is unique, by Lemma 1(b).
     """
-    p, count = problem_of(fields), len(tight)
-    vouched, covered = np.zeros(p.n, np.bool_), True
+    vouched, covered, count = np.zeros(p.n, np.bool_), True, len(tight)
     for j in basis:
         vouched[j] = True
     for j in tight:
@@ -162,7 +155,7 @@ def plainly_independent(fields: Fields, tight: Ints, basis: Ints) -> bool:
 
 
 @kernel
-def measure(fields: Fields, x: Floats, dual: Floats) -> tuple[float, float, Ints]:
+def _measure(fields: Fields, x: Floats, dual: Floats) -> tuple[float, float, Ints]:
     """Both errors, and the tight coordinates."""
     p = problem_of(fields)
     misfit, tight = np.empty(padded(p.m)), np.empty(p.n, np.int64)
@@ -173,20 +166,33 @@ def measure(fields: Fields, x: Floats, dual: Floats) -> tuple[float, float, Ints
     return primal_error, dual_error, tight[:count]
 
 
+@kernel
+def examine(fields: Fields, x: Floats, dual: Floats, basis: Ints) -> tuple[float, float, bool]:
+    """Both errors, and whether ``x`` is plainly the only minimiser."""
+    primal_error, dual_error, tight = _measure(fields, x, dual)
+    optimal = primal_error <= TOLERANCE and dual_error <= TOLERANCE
+    return (
+        primal_error,
+        dual_error,
+        optimal and _plainly_independent(problem_of(fields), tight, basis),
+    )
+
+
 def certify(program: Program, x: Floats, dual: Floats, basis: Ints = NO_BASIS) -> Certificate:
     """Check the optimality conditions of ``program`` at ``x``, with ``dual`` as the witness.
 
     The columns in ``basis`` are known to be independent.
     """
-    fields = program[:]
-    primal_error, dual_error, tight = measure(fields, x, dual)
-    unique = passes(primal_error, dual_error) and (
-        plainly_independent(fields, tight, basis) or Face.around(program, x, dual, tight).is_point()
-    )
-    return Certificate(primal_error, dual_error, dual, unique, tight)
+    primal_error, dual_error, plain = examine(program[:], x, dual, basis)
+    certificate = Certificate(primal_error, dual_error, dual, plain)
+    if plain or not certificate.optimal:
+        return certificate
+    face = Face.around(program, x, dual, _measure(program[:], x, dual)[2])
+    unique = face.is_point()
+    return Certificate(primal_error, dual_error, dual, unique, None if unique else face)
 
 
 def recertify(program: Program, x: Floats, dual: Floats, *, unique: bool) -> Certificate:
     """The same for a program of which it is known whether it has one minimiser."""
-    primal_error, dual_error, tight = measure(program[:], x, dual)
-    return Certificate(primal_error, dual_error, dual, unique, tight)
+    primal_error, dual_error, _ = _measure(program[:], x, dual)
+    return Certificate(primal_error, dual_error, dual, unique)

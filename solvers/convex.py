@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 from . import native
 from .arrays import Floats
 from .certificate import NO_BASIS, Certificate, certify, recertify
-from .face import Face
 from .program import (
     Answer,
     Bounds,
@@ -77,15 +76,6 @@ def _candidates(backend: str) -> Callable[[Program, Warmth], Iterator[Answer]]:
     raise InputError(f"backend={backend!r} is unknown; use 'native' or 'cvxpy'")
 
 
-def _break_tie(
-    program: Program, x: Floats, certificate: Certificate, middle: float
-) -> tuple[Floats, Certificate]:
-    """The minimiser nearest to ``middle``. A solver's own choice could be a true signal by luck."""
-    chosen, dual, tight = x.copy(), certificate.dual, certificate.tight
-    chosen[tight] = Face.around(program, x, dual, tight).nearest(middle)
-    return chosen, recertify(program, chosen, dual, unique=False)
-
-
 def _is_infeasible(program: Program, backend: str) -> Floats | None:
     """The closest fit within the bounds, if it is certified and misses ``y``."""
     fitting = program._replace(weights=np.zeros_like(program.weights), penalty=1.0)
@@ -111,10 +101,12 @@ def _first_optimal(
     program: Program, answers: Iterator[Answer], warmth: Warmth, middle: float
 ) -> tuple[Floats, Certificate]:
     """The first of the answers that is optimal, or else the last."""
-    for x, dual, basis in answers:
-        certificate, warmth.x = certify(program, x, dual, basis), x
-        if not certificate.unique and certificate.optimal:
-            x, certificate = _break_tie(program, x, certificate, middle)
+    for found, dual, basis in answers:
+        x = warmth.x = found
+        certificate = certify(program, x, dual, basis)
+        if certificate.face is not None:  # A solver's own choice could be a true signal by luck.
+            x = certificate.face.nearest(middle)
+            certificate = recertify(program, x, dual, unique=False)
         if certificate.optimal:
             break
     return x, certificate

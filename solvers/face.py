@@ -6,16 +6,17 @@ is linear. Conversely every such point is a minimiser. They form the *optimal fa
 """
 
 from contextlib import suppress
-from math import inf
+from math import inf, sqrt
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from .arrays import Floats, Ints
+from .jit import kernel
 from .program import Program
 
 RANK = 1e-10  # Unit columns with a smaller singular value are dependent.
-AT_END = 1e-10  # a move of A x that counts as none, of ||y|| plus the largest column's share of it
+AT_END = 1e-10  # a move of A x that counts as none, of ||y|| plus the longest term of A x
 PLAIN_RANK = 1e-3  # Rows are clearly independent if no Cholesky pivot is less, of the longest row.
 STEPS, HALVINGS = 200, 60
 POINT_ACCURACY, RAY_ACCURACY = 1e-13, 1e-9  # of the distance at the start
@@ -35,11 +36,11 @@ def _nearest_zero(
     It is ``multiplier @ rows``, clipped, so Newton's method can work on the dual. The rows are
     about 1 long, and ``start`` is within the limits.
     """
-    raw, target, size = np.zeros(len(start)), rows @ start, np.sqrt(start @ start)
-    z = raw.clip(floor, ceiling)
+    raw, target, size = np.zeros(len(start)), rows @ start, sqrt(start @ start)
+    z = np.minimum(np.maximum(raw, floor), ceiling)
     for _ in range(STEPS):
         misfit = target - rows @ z
-        if (missed := np.sqrt(misfit @ misfit)) <= accuracy * size:
+        if (missed := sqrt(misfit @ misfit)) <= accuracy * size:
             break
         inner = rows[:, raw == z]
         curvature = inner @ inner.T
@@ -55,9 +56,37 @@ def _nearest_zero(
     return z
 
 
-class Face(NamedTuple):
-    """The optimal face around one minimiser. The arrays go by tight coordinate."""
+@kernel
+def _segments(
+    x: Floats, pull: Floats, weights: Floats, low: Floats, high: Floats, tight: Ints
+) -> tuple[Floats, Floats]:
+    """Each tight coordinate's floor and ceiling. From zero, it would go the way of its pull."""
+    floor, ceiling = np.empty(len(tight)), np.empty(len(tight))
+    for i, j in enumerate(tight):
+        floor[i], ceiling[i] = low[j], high[j]
+        rising = low[j] == 0 or (high[j] > 0 and pull[i] > 0)
+        if weights[j] > 0 and (x[j] > 0 or (x[j] == 0 and rising)):
+            floor[i] = max(low[j], 0.0)
+        elif weights[j] > 0:
+            ceiling[i] = min(high[j], 0.0)
+    return floor, ceiling
 
+
+@kernel
+def _snapped(z: Floats, floor: Floats, ceiling: Floats, reach: Floats) -> Floats:
+    for i in range(len(z)):
+        for knot in 0.0, floor[i], ceiling[i]:
+            if abs(z[i] - knot) <= reach[i]:
+                z[i] = knot
+        z[i] = min(max(z[i], floor[i]), ceiling[i])
+    return z
+
+
+class Face(NamedTuple):
+    """The optimal face around one minimiser. The other arrays go by tight coordinate."""
+
+    minimiser: Floats
+    tight: Ints
     columns: Floats
     lengths: Floats
     x: Floats
@@ -68,14 +97,11 @@ class Face(NamedTuple):
     @classmethod
     def around(cls, program: Program, x: Floats, dual: Floats, tight: Ints) -> Self:
         matrix = program.matrix
-        columns, lengths, values = matrix.A[:, tight], matrix.lengths[tight], x[tight]
-        low, high, kinked = program.low[tight], program.high[tight], program.weights[tight] > 0
-        rising = (low == 0) | ((high > 0) & (dual @ columns > program.linear[tight]))
-        positive = np.where(values == 0, rising, values > 0)
-        floor = np.where(kinked & positive, np.maximum(low, 0.0), low)
-        ceiling = np.where(kinked & ~positive, np.minimum(high, 0.0), high)
-        size = np.sqrt(program.y @ program.y) + (program.norms * np.abs(x)).max()
-        return cls(columns, lengths, values, floor, ceiling, AT_END * size / lengths)
+        columns, lengths = matrix.A[:, tight], matrix.lengths[tight]
+        pull = dual @ columns - program.linear[tight]
+        floor, ceiling = _segments(x, pull, program.weights, program.low, program.high, tight)
+        size = sqrt(program.y @ program.y) + (program.norms * np.abs(x)).max()
+        return cls(x, tight, columns, lengths, x[tight], floor, ceiling, AT_END * size / lengths)
 
     def is_point(self) -> bool:
         """Whether no null direction of the columns keeps each coordinate on its segment.
@@ -113,6 +139,6 @@ class Face(NamedTuple):
         """The point nearest to the one whose entries all are ``middle``, with exact ends."""
         limits = self.floor - middle, self.ceiling - middle
         z = middle + _nearest_zero(self._equations(), self.x - middle, *limits, POINT_ACCURACY)
-        for knot in 0.0, self.floor, self.ceiling:
-            z = np.where(np.abs(z - knot) <= self.reach, knot, z)
-        return z.clip(self.floor, self.ceiling)
+        chosen = self.minimiser.copy()
+        chosen[self.tight] = _snapped(z, self.floor, self.ceiling, self.reach)
+        return chosen

@@ -11,7 +11,7 @@ import numpy as np
 from . import rules
 from .active_set import descend
 from .arrays import Floats, Ints
-from .certificate import measure, passes, plainly_independent
+from .certificate import examine
 from .convex import Status, solve
 from .jit import kernel
 from .problem import Fields
@@ -46,15 +46,14 @@ def _iterate(
     fields = data, by_column, norms, y, weights, linear, low, high, memo, penalty
     m, n = len(y), len(low)
     while count < limit and rules.apply(rule, belief, norms, m, steps, count):
-        if not native or len(steps) == count + 1 < limit:
+        if not native:
             return count, True
         x = steps[count, SOLVED]
         for j in range(n):
             x[j] = steps[count - 1, SOLVED, j] if count else steps[0, CENTRE, j]
             varied[j] = steps[count, WEIGHTS, j] * (1 - 2 * steps[count, CENTRE, j])
         _, basis = descend(fields, x, dual, floats, integers, n)
-        primal_error, dual_error, tight = measure(fields, x, dual)
-        if not (passes(primal_error, dual_error) and plainly_independent(fields, tight, basis)):
+        if not examine(fields, x, dual, basis)[2] or len(steps) == count + 1 < limit:
             return count, True
         for i in range(len(memo)):
             memos[count, i] = memo[i]
@@ -89,6 +88,8 @@ def reweight(
         )
         if not waiting:
             break
+        if native:  # The active set's answer is in place, with its factor.
+            warmth = Warmth(trail.steps[count, SOLVED], (floats, integers))
         weights, middle = trail.steps[count, WEIGHTS], 0.5 if trail.binary else 0.0
         solution = solve(trail.posed(count), weights, backend, warmth, middle)
         trail.solutions[count] = solution

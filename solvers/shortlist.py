@@ -178,11 +178,12 @@ def work_through(
     level: float,
     rough: bool,
     exact: bool,
+    width: int,
 ) -> int:
     """Try tile after tile while the list's violations matter. Return the size, or -1.
 
     The work may be ``rough`` above the penalty. The pulls are ``exact`` if the pass found the free
-    coordinates optimal.
+    coordinates optimal. A tile has at most ``width`` candidates.
     """
     enough = 0.0
     for tile in range(count):
@@ -197,7 +198,7 @@ def work_through(
         if not enough < worst < inf or (rough and tile > 0 and violated < FEWEST):
             break
         enough = max(enough, (ROUGH if rough else FINE) * worst)
-        lanes = _best(short.scores, count, -2 * worst, worst, WIDTH, WIDTH, short.chosen)
+        lanes = _best(short.scores, count, -2 * worst, worst, width, width, short.chosen)
         size = _try_tile(p, free, size, short, lanes, level, exact and tile == 0)
         if size < 0:
             break

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from wl1lab.solvers import InputError, basis_pursuit, careful, irl1, simplex, weighted_lasso
+from wl1lab.solvers import InputError, basis_pursuit, careful, irl1, native, simplex, weighted_lasso
 from wl1lab.solvers.certificate import certify
-from wl1lab.solvers.program import checked_program
+from wl1lab.solvers.program import Warmth, checked_program
 
 PROBLEMS = st.builds(
     awkward.problem,
@@ -208,6 +208,12 @@ def test_an_oversampled_dct_with_a_tiny_penalty_reaches_cvxpys_objective():
     solution = weighted_lasso(A, y, penalty=1e-6)
     assert solution.status == "optimal"
     assert awkward.objective(A, y, 1, 1e-6, solution.x) == pytest.approx(7.19362443e-6, 1e-7)
+
+
+@pytest.mark.parametrize("seed", [25, 210, 499, 562])
+def test_the_active_set_does_not_stall_on_candidates_that_all_turn_back(seed):
+    program = checked_program(*awkward.oversampled_dct(seed, 20, 10), None, 1e-6)
+    assert certify(program, *next(native.candidates(program, Warmth()))).optimal
 
 
 @pytest.mark.parametrize("oversampling", [20, 40, 100])
