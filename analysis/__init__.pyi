@@ -11,10 +11,12 @@ from .bounds import (
     xi,
 )
 from .claims import Finding, Verdict
+from .comparisons import compare, shifts
 from .conditions import Conditions, lemma2, lemma3
 from .crossings import Crossing, crossing
 from .dataset import TrialStatus, best_axis, cells, cube, definition, labels, runs, select
 from .diagrams import plot_phase_diagram, plot_thresholds
+from .errors import AnalysisError
 from .etas import collapse, eta_ranking, eta_summary
 from .experiment import (
     DEFAULT_PENALTY,
@@ -31,6 +33,7 @@ from .finite import (
     lasso_probability,
     least_measurements,
 )
+from .measures import lost, verdicts
 from .overview import (
     QUICK_CURVES,
     comparison_tables,
@@ -42,7 +45,7 @@ from .overview import (
 from .plots import plot_eta, plot_mean, plot_recovery
 from .report import Section, store_section, tabulated, write_report
 from .search import Search
-from .statistics import compare, recovery, shifts, shortfall, transitions, verdicts
+from .statistics import recovery, shortfall, transitions
 from .studies import STUDIES
 from .style import save_figure
 from .tables import Table
@@ -60,6 +63,7 @@ __all__ = [
     "DEFAULT_PENALTY",
     "QUICK_CURVES",
     "STUDIES",
+    "AnalysisError",
     "Conditions",
     "Crossing",
     "Finding",
@@ -98,6 +102,7 @@ __all__ = [
     "least_measurements",
     "lemma2",
     "lemma3",
+    "lost",
     "optimal_weights",
     "penalty_of",
     "plot_eta",

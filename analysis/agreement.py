@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 from scipy.stats import hypergeom
 
@@ -23,19 +24,12 @@ class Difference:
     p_adjusted: float
 
 
-def differences(first: Floats, second: Floats) -> list[Difference]:
-    """Compare verdicts (1, 0 or NaN) by algorithm, cell and seed. The seeds need not match.
-
-    Half of the level goes to Fisher's exact test in each cell, and half to a Mantel-Haenszel test
-    of each algorithm, which finds a small shift common to its cells. Both have Holm's correction.
-    """
+def _lower(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """One-sided p-values, by cell and by algorithm, for the first being the less likely."""
     s1, s2 = (np.sum(side == 1, axis=2) for side in (first, second))
     n1, n2 = (np.sum(side >= 0, axis=2) for side in (first, second))
     both, total = (n1 > 0) & (n2 > 0), np.maximum(n1 + n2, 2)
-    null = hypergeom(total, s1 + s2, n1)
-    by_cell = holm(
-        np.where(both, np.minimum(2 * np.minimum(null.cdf(s1), null.sf(s1 - 1)), 1), np.nan)
-    )
+    by_cell = np.where(both, hypergeom.cdf(s1, total, s1 + s2, n1), np.nan)
 
     pooled = (s1 + s2) / total
     # Cells may share instances, so also measure the variance across seeds, and take the larger.
@@ -45,13 +39,29 @@ def differences(first: Floats, second: Floats) -> list[Difference]:
     ]
     across_seeds = sum(score.shape[1] * score.var(axis=1) for score in scores)
     independent = np.sum(n1 * n2 * pooled * (1 - pooled) / (total - 1), axis=1)
-    gap = np.maximum(np.abs(np.sum((s1 - n1 * pooled) * both, axis=1)) - 0.5, 0)
-    overall = holm(2 * ndtr(-gap / np.sqrt(np.maximum(across_seeds, independent) + 1e-12)))
+    gap = np.sum((s1 - n1 * pooled) * both, axis=1) + 0.5
+    return by_cell, ndtr(gap / np.sqrt(np.maximum(across_seeds, independent) + 1e-12))
+
+
+def differences(
+    first: Floats, second: Floats, *, lost: tuple[ArrayLike, ArrayLike] = (False, False)
+) -> list[Difference]:
+    """Compare verdicts (1, 0 or NaN) by algorithm, cell and seed. The seeds need not match.
+
+    Half of the level goes to Fisher's exact test in each cell, and half to a Mantel-Haenszel test
+    of each algorithm, which finds a small shift common to its cells. Both have Holm's correction.
+    ``lost`` marks each side's trials that ended without a verdict; a difference must be significant
+    under their least favourable outcome.
+    """
+    rose = _lower(np.where(lost[0], 1, first), np.where(lost[1], 0, second))
+    fell = _lower(np.where(lost[1], 1, second), np.where(lost[0], 0, first))
+    by_cell, overall = (holm(2 * np.minimum(*sides)) for sides in zip(rose, fell, strict=True))
+    both = np.asarray((first >= 0).any(axis=2) & (second >= 0).any(axis=2))
 
     def difference(a: int, cell: int | None, p: float) -> Difference:
         where = both[a] if cell is None else [cell]
-        rates = (float(s[a, where].sum() / n[a, where].sum()) for s, n in ((s1, n1), (s2, n2)))
-        return Difference(a, cell, next(rates), next(rates), min(2 * p, 1.0))
+        then, now = (float(np.nanmean(side[a, where])) for side in (first, second))
+        return Difference(a, cell, then, now, min(2 * p, 1.0))
 
     found = [
         difference(a, None, overall[a]) for a in np.flatnonzero(overall < FALSE_ALARMS / 2).tolist()

@@ -8,14 +8,19 @@ from .weighting import Floats
 
 
 def exact_interval(
-    successes: ArrayLike, trials: ArrayLike, level: float = 0.95
+    successes: ArrayLike, trials: ArrayLike, level: float = 0.95, *, unknown: ArrayLike = 0
 ) -> tuple[Floats, Floats]:
-    """Clopper and Pearson's interval, which covers at least as often as it says."""
+    """Clopper and Pearson's interval, which covers at least as often as it says.
+
+    Besides the ``trials``, ``unknown`` ones ended without a verdict. The low end counts them as
+    failures, and the high end as successes.
+    """
     if not 0 < level < 1:
         raise ValueError(f"level={level} must lie between 0 and 1")
-    s, n, tail = np.asarray(successes, float), np.asarray(trials, float), (1 - level) / 2
+    s, tail = np.asarray(successes, float), (1 - level) / 2
+    n, most = np.add(trials, unknown, dtype=float), s + np.asarray(unknown)
     low = np.where(s > 0, betaincinv(s, n - s + 1, tail), 0.0)
-    high = np.where(s < n, betaincinv(s + 1, n - s, 1 - tail), 1.0)
+    high = np.where(most < n, betaincinv(most + 1, n - most, 1 - tail), 1.0)
     return np.where(n > 0, low, np.nan), np.where(n > 0, high, np.nan)
 
 

@@ -3,6 +3,7 @@
 A claim is a set of quantities, each with a range in which the claim puts it. It *holds* if every
 95% interval lies within its range. It *does not hold* if some interval, widened by Bonferroni's
 correction for their number, lies wholly outside. Otherwise there are *too few trials*.
+Every interval allows for either outcome of each trial that ended without a verdict.
 """
 
 from collections.abc import Callable, Iterable
@@ -12,13 +13,15 @@ from math import inf, isnan, nan
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri
 
 from .binomial import exact_interval
-from .crossings import Crossing, crossing
+from .comparisons import duel
+from .crossings import Crossing, crossing, separation
 from .dataset import with_dimensions
-from .statistics import recovery, verdicts
+from .means import mean_interval
+from .measures import extremes, is_verdict, lost
+from .statistics import recovery, unknown
 from .tables import shown
 from .theory import goodness_of_fit
 
@@ -99,9 +102,13 @@ def by_intervals(measure: Callable[[xr.Dataset], Iterable[Quantity]]) -> Check:
     return lambda data: judge(measure(data))
 
 
-def share(successes: float, trials: float) -> Interval:
+def share(successes: int, failures: int, most_successes: int, most_failures: int) -> Interval:
+    """The share of successes. Trials without a verdict may raise each count to its most."""
+
     def interval(level: float) -> tuple[float, float, float]:
-        low, high = exact_interval(successes, trials, level)
+        low = exact_interval(successes, successes + most_failures, level)[0]
+        high = exact_interval(most_successes, most_successes + failures, level)[1]
+        trials = successes + failures
         return successes / trials if trials else nan, float(low), float(high)
 
     return interval
@@ -110,34 +117,38 @@ def share(successes: float, trials: float) -> Interval:
 def recovery_rate(data: xr.Dataset, variable: str = "recovered") -> Interval:
     """One algorithm's recovery probability, pooled over the cells."""
     counts = recovery(data, variable)
-    return share(int(counts["successes"].sum()), int(counts["trials"].sum()))
-
-
-def paired(data: xr.Dataset, first: str, second: str) -> np.ndarray:
-    """1 where only the first recovers, -1 where only the second does, NaN without both verdicts."""
-    ours, theirs = verdicts(with_dimensions(data.sel(algorithm=[first, second])))
-    return np.asarray(ours - theirs)
+    successes, either = int(counts["successes"].sum()), int(unknown(counts).sum())
+    failures = int(counts["trials"].sum()) - successes
+    return share(successes, failures, successes + either, failures + either)
 
 
 def beats(data: xr.Dataset, first: str, second: str, where: str = "") -> Quantity:
     """The exact sign test: of the instances that only one recovers, the first takes most."""
-    difference = paired(data, first, second)
-    wins, losses = int(np.sum(difference > 0)), int(np.sum(difference < 0))
-    return Quantity(
-        f"{first} against {second}{where}, {wins} wins to {losses}", share(wins, wins + losses), 0.5
-    )
+    found = duel(with_dimensions(data.sel(algorithm=[first, second])), second, "recovered")
+    wins, losses = int(found.wins.sum()), int(found.losses.sum())
+    interval = share(wins, losses, int(found.most_wins.sum()), int(found.most_losses.sum()))
+    return Quantity(f"{first} against {second}{where}, {wins} wins to {losses}", interval, 0.5)
 
 
-def mean(values: ArrayLike) -> Interval:
-    """Student's interval, of the values that are not NaN."""
-    sample = np.asarray(values, float).ravel()
-    sample = sample[~np.isnan(sample)]
+def mean_difference(
+    data: xr.Dataset, first: str, second: str, variable: str = "recovered"
+) -> Interval:
+    """The first algorithm's mean less the second's, on the same instances.
+
+    A measure has no limits, so one trial that ended without it leaves the interval open.
+    """
+    pair = with_dimensions(data.sel(algorithm=[first, second]))
+    (least, most), unresolved = extremes(pair, variable), lost(pair).any(axis=0)
+    limits = (-1.0, 1.0) if is_verdict(pair, variable) else None
+    with np.errstate(invalid="ignore"):  # Two estimates that diverged have no difference.
+        smallest, largest = least[0] - most[1], most[0] - least[1]
 
     def interval(level: float) -> tuple[float, float, float]:
-        if len(sample) < 2:
-            return nan, nan, nan
-        half = stdtrit(len(sample) - 1, (1 + level) / 2) * sample.std(ddof=1) / len(sample) ** 0.5
-        return sample.mean(), sample.mean() - half, sample.mean() + half
+        value, low, high = mean_interval(smallest[~unresolved], level, limits)
+        if unresolved.any():
+            low = min(low, mean_interval(smallest, level, limits)[1])
+            high = max(high, mean_interval(largest, level, limits)[2])
+        return value, low, high
 
     return interval
 
@@ -146,9 +157,9 @@ def midpoint(
     data: xr.Dataset, variable: str = "recovered", along: str = "m"
 ) -> Callable[[float], Crossing]:
     """The 50% point of the one curve in ``data``, as a function of the level."""
-    counts = recovery(data, variable).sortby(along)
+    counts = recovery(data, variable)
     arrays = counts[along].values, counts["successes"].values[0], counts["trials"].values[0]
-    return lambda level: crossing(*arrays, level=level)
+    return lambda level: crossing(*arrays, unknown=unknown(counts)[0], level=level)
 
 
 def ratio(
@@ -157,21 +168,23 @@ def ratio(
     """``scale`` times the ratio of two 50% points, taken as independent."""
 
     def interval(level: float) -> tuple[float, float, float]:
-        a, b = top(level), bottom(level)
-        value = scale * a.estimate / b.estimate
-        down = np.hypot(1 - a.low / a.estimate, b.high / b.estimate - 1)
-        up = np.hypot(a.high / a.estimate - 1, 1 - b.low / b.estimate)
-        return value, value * np.exp(-down), value * np.exp(up)
+        logarithms = separation(top(level).logarithm(), bottom(level).logarithm())
+        value, low, high = (scale * np.exp(logarithms)).tolist()
+        return value, low, high
 
     return interval
 
 
-def never(counterexamples: int, trials: int, what: str) -> tuple[Verdict, list[str]]:
-    """The test of a statement about every instance; see `NEVER`."""
-    verdict = (
-        Verdict.FAILS if counterexamples else Verdict.HOLDS if trials >= 300 else Verdict.UNDECIDED
-    )
-    return verdict, [f"{counterexamples:,} of {trials:,} {what}"]
+def never(
+    data: xr.Dataset, counterexamples: int, trials: int, what: str
+) -> tuple[Verdict, list[str]]:
+    """The test of a statement about every instance in ``data``; see `NEVER`."""
+    evidence = [f"{counterexamples:,} of {trials:,} {what}"]
+    if unjudged := np.count_nonzero(lost(data)):
+        evidence.append(f"{unjudged:,} trials without a verdict may be counterexamples")
+    if counterexamples:
+        return Verdict.FAILS, evidence
+    return Verdict.HOLDS if trials >= 300 and not unjudged else Verdict.UNDECIDED, evidence
 
 
 NEVER = "One counterexample refutes it; none in 300 or more trials bears it out."
@@ -181,7 +194,7 @@ def _agreement(data: xr.Dataset) -> tuple[Verdict, list[str]]:
     fit = goodness_of_fit(data)
     if fit is None or isnan(fit.p_value):
         return Verdict.UNDECIDED, []
-    sharp = ndtri(0.995) * fit.standard_error <= 0.03
+    sharp = ndtri(0.995) * fit.standard_error + fit.allowance <= 0.03
     return Verdict.FAILS if fit.p_value < 0.01 else Verdict.HOLDS if sharp else Verdict.UNDECIDED, [
         str(fit)
     ]

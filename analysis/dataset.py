@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .errors import AnalysisError
+
 if TYPE_CHECKING:  # Workers need only `TrialStatus`, and xarray is slow to import.
     from xarray import Dataset
 
@@ -24,6 +26,7 @@ class TrialStatus(IntEnum):
 
 
 FAULTS = tuple(status.name.lower() for status in TrialStatus if status > TrialStatus.DONE)
+DIMENSIONS = ("algorithm", "cell", "seed")
 SIZES = ("n", "k", "m")
 
 
@@ -42,11 +45,16 @@ def labels(data: "Dataset") -> list[str]:
 
 
 def with_dimensions(data: "Dataset") -> "Dataset":
-    """Undo what selecting one algorithm or one cell did to the dimensions."""
+    """Undo what selecting one algorithm, cell or seed did to the dimensions."""
+    if others := [str(name) for name in data.dims if name not in DIMENSIONS]:
+        raise AnalysisError(
+            f"this takes a store's cells, not {', '.join(others)}; use select, and cube last"
+        )
+    if "seed" in data.coords and "seed" not in data.dims and "status" in data:
+        planned = data["planned"]
+        data = data.expand_dims("seed").assign(planned=planned)
     if "cell" not in data.dims:
-        scalars = [
-            k for k, v in data.coords.items() if not v.dims and k not in ("algorithm", "cell")
-        ]
+        scalars = [k for k, v in data.coords.items() if not v.dims and k not in DIMENSIONS]
         data = data.expand_dims("cell")
         data = data.assign_coords({k: ("cell", [data[k].item()]) for k in scalars})
     if "algorithm" not in data.dims:
@@ -109,27 +117,35 @@ def best_axis(data: "Dataset") -> str:
     return min(["m", *numeric], key=lambda name: len(curves(data, name)[1]))
 
 
+def _matches(values: Any, wanted: Any) -> Any:
+    if values.dtype.kind == "f":
+        return np.isclose(values[:, None], np.atleast_1d(wanted), 1e-6, 0).any(axis=1)
+    return np.isin(values.tolist(), np.atleast_1d(wanted).tolist())
+
+
+def row_dimension(data: "Dataset") -> str:
+    """Whether the problem's values lie along ``cell`` or, as for 50% points, along ``curve``."""
+    return "curve" if "curve" in data.dims else "cell"
+
+
 def select(data: "Dataset", **wanted: Any) -> "Dataset":
     """Keep the cells with the given values, each one value, a list or an inclusive ``slice``.
 
     ``select(data, n=512, m=[100, 120])`` keeps the ``cell`` dimension; ``algorithm`` and ``seed``
     select as in ``data.sel``. Numbers match to six digits, so 0.707107 finds the root of a half.
     """
-    dimension = "curve" if "curve" in data.dims else "cell"
+    dimension = row_dimension(data)
     keep = np.ones(data.sizes[dimension], bool)
     for name in [name for name in wanted if name not in data.dims]:
         if name not in coordinates(data, dimension):
             raise KeyError(f"{name} is not one of {', '.join(coordinates(data, dimension))}")
         values, value = data[name].values, wanted[name]
         if isinstance(value, slice):
-            low, high = value.start, value.stop
-            keep &= (True if low is None else values >= low) & (
-                True if high is None else values <= high
-            )
-        elif values.dtype.kind == "f":
-            keep &= np.isclose(values[:, None], np.atleast_1d(value), 1e-6, 0).any(axis=1)
+            for end, inside in ((value.start, np.greater_equal), (value.stop, np.less_equal)):
+                if end is not None:
+                    keep &= inside(values, end) | _matches(values, end)
         else:
-            keep &= np.isin(values.tolist(), np.atleast_1d(value).tolist())
+            keep &= _matches(values, value)
         if not keep.any():
             raise KeyError(
                 f"no cell is left with {name}={value}; it takes {sorted(set(values.tolist()))}"
@@ -140,16 +156,24 @@ def select(data: "Dataset", **wanted: Any) -> "Dataset":
 def cube(data: "Dataset", *names: str) -> "Dataset":
     """Replace ``cell`` by one dimension for each of ``names``, by default each value that varies.
 
-    Combinations that were not run are NaN.
+    Combinations that were not run are NaN. Selecting ignores rounding: 0.3 finds ``0.1 + 0.2``.
     """
-    rows = cells(data)
-    axes = list(names) or varying(rows) or ["m"]
+    from .indexes import RoundedIndex  # Imports pandas.
+
+    dimension = row_dimension(data)
+    rows = cells(data, dimension)
+    axes = list(names) or varying(rows) or ["m" if "m" in rows[0] else "k"]
     if len(_groups(rows, axes)) < len(rows):
         raise ValueError(
             f"{', '.join(axes)} do not tell the cells apart; use {', '.join(varying(rows))}"
         )
     constant = {k: v for k, v in rows[0].items() if k not in axes and all(r[k] == v for r in rows)}
-    bare = data.drop_vars(["cell", "message", *constant], errors="ignore").assign_coords(constant)
+    bare = data.drop_vars([dimension, "message", *constant], errors="ignore").assign_coords(
+        constant
+    )
     if len(axes) == 1:
-        return bare.swap_dims(cell=axes[0]).sortby(axes[0])
-    return bare.set_index(cell=axes).unstack("cell").sortby(axes)
+        dense = bare.swap_dims({dimension: axes[0]}).sortby(axes[0])
+    else:
+        dense = bare.set_index({dimension: tuple(axes)}).unstack(dimension).sortby(axes)
+    reals = [name for name in axes if dense[name].dtype.kind == "f"]
+    return dense.assign_coords({name: RoundedIndex.of(dense[name].values) for name in reals})

@@ -1,14 +1,14 @@
 """Statistics of Zhang et al.'s weight factor eta over a sweep's trials."""
 
 import warnings
-from itertools import combinations
 
 import numpy as np
 import xarray as xr
 
 from .bounds import theta
 from .dataset import TrialStatus, with_dimensions
-from .statistics import by_cell, recovery, when_done
+from .measures import when_done
+from .statistics import by_cell, recovery, unknown
 from .weighting import Floats
 
 # Eta spans many orders of magnitude, so its histograms have bins of a tenth of a decade.
@@ -56,14 +56,17 @@ def eta_ranking(
     """In each cell, how well a smaller eta picks the algorithm that recovers more often.
 
     Of the pairs of algorithms that differ in both, ``concordant`` are ranked rightly and
-    ``discordant`` wrongly. ``agreement``, Goodman and Kruskal's gamma, runs from -1 to 1.
+    ``discordant`` wrongly. ``agreement``, Goodman and Kruskal's gamma, runs from -1 to 1. A pair
+    is left out if the outcomes of trials without a verdict could change which recovers more often.
     """
-    etas, chances = eta_summary(data, variable)[statistic], recovery(data)["probability"]
-    first, second = np.array(list(combinations(range(len(etas)), 2)), int).reshape(-1, 2).T
-    signs = (etas.values[second] - etas.values[first]) * (
-        chances.values[first] - chances.values[second]
+    etas, counts = eta_summary(data, variable)[statistic], recovery(data)
+    successes, lost = counts["successes"].values, unknown(counts)
+    ran = counts["trials"].values + lost
+    least, most = np.array([successes, successes + lost]) / np.where(ran > 0, ran, np.nan)
+    better, eta = least[:, None] > most, etas.values
+    right, wrong = (
+        np.sum(better & order, axis=(0, 1)) for order in (eta[:, None] < eta, eta[:, None] > eta)
     )
-    right, wrong = np.sum(signs > 0, axis=0), np.sum(signs < 0, axis=0)
     agreement = (right - wrong) / np.where(right + wrong > 0, right + wrong, np.nan)
     variables = {"concordant": right, "discordant": wrong, "agreement": agreement}
     return xr.Dataset(
@@ -74,5 +77,7 @@ def eta_ranking(
 def collapse(data: xr.Dataset, variable: str = "recovered", *, eta: str = "eta") -> xr.Dataset:
     """`recovery` with ``rescaled_m``, ``m / (2 eta k ln(n - k))``, eta being the cell's median."""
     counts, median = recovery(data, variable), eta_summary(data, eta)["median"]
-    rescaled = theta(counts["m"], counts["n"], counts["k"]) / median.where(median > 0)
+    rescaled = theta(counts["m"], counts["n"], counts["k"]) / median.where(
+        (median > 0) & (median < np.inf)
+    )
     return counts.assign(rescaled_m=rescaled.transpose("algorithm", "cell"))

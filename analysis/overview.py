@@ -3,13 +3,14 @@
 import numpy as np
 import xarray as xr
 
-from .dataset import FAULTS, TrialStatus, cells, curves, definition, labels
+from .comparisons import compare, shifts
+from .dataset import cells, curves, definition, labels
 from .experiment import obstacle
-from .statistics import compare, recovery, shifts, shortfall, transitions
+from .measures import MARKS, lost
+from .statistics import UNFINISHED, recovery, shortfall, transitions
 from .tables import Table
 from .theory import expected, goodness_of_fit, requirements
 
-UNFINISHED = ("not_run", *FAULTS)
 QUICK_CURVES = 24  # Up to this many curves, a summary can afford their predictions unasked.
 
 
@@ -22,8 +23,8 @@ def predictable_curves(data: xr.Dataset) -> int:
     )
 
 
-def _unfinished(counts: xr.Dataset, full: bool) -> list[str]:
-    return [name for name in UNFINISHED if full or counts[name].any()]
+def _present(counts: xr.Dataset, names: tuple[str, ...], full: bool) -> list[str]:
+    return [name for name in names if full or counts[name].any()]
 
 
 def _attempted(counts: xr.Dataset) -> np.ndarray:
@@ -35,13 +36,21 @@ def summary_table(
 ) -> Table:
     """Recovery by cell; with ``theory``, beside the prediction and the asymptotic threshold."""
     counts = recovery(data, variable)
-    names = ["trials", "successes", "probability", "low", "high", *_unfinished(counts, full)]
+    names = [
+        "trials",
+        "successes",
+        "probability",
+        "low",
+        "high",
+        *_present(counts, UNFINISHED, full),
+    ]
     if theory:
         prediction = expected(data, variable)
         counts = counts.assign(
             predicted=prediction["probability"], gaussian_threshold=prediction["threshold"]
         )
         names += ["predicted", "gaussian_threshold"]
+    names += _present(counts, MARKS, full)
     title = "Recovery probabilities, with exact 95% intervals"
     return Table.of(counts, names, full=full, keep=_attempted(counts), title=title)
 
@@ -50,13 +59,14 @@ def transition_table(
     data: xr.Dataset, variable: str = "recovered", *, along: str, theory: bool, full: bool
 ) -> Table:
     found = transitions(data, variable, along=along)
-    names = [f"{along}50", "low", "high", "trials", *_unfinished(found, full)]
+    names = [f"{along}50", "low", "high", "trials", *_present(found, UNFINISHED, full)]
     if theory and along == "m":
         needs = requirements(data, 0.5, variable, samples=10_000)
         found = found.assign(
             predicted_least_m=needs["least_m"], gaussian_threshold=needs["threshold"]
         )
         names += ["predicted_least_m", "gaussian_threshold"]
+    names += _present(found, MARKS, full)
     title = "50% points, with 95% intervals (- where a curve does not cross)"
     return Table.of(found, names, full=full, keep=_attempted(found), title=title)
 
@@ -71,14 +81,24 @@ def comparison_tables(
 ) -> tuple[Table, Table]:
     """Paired wins and losses by cell, and the shift of each curve's 50% point."""
     pairs, moved = compare(data, against, variable), shifts(data, against, variable, along=along)
-    names = ("pairs", "wins", "losses", "p_value", "p_adjusted")
+    names = (
+        "pairs",
+        "wins",
+        "losses",
+        "p_value",
+        "p_adjusted",
+        *_present(pairs, ("unresolved",), full),
+    )
+    method = "exact test, Holm's correction"
+    if pairs["unresolved"].any():
+        method += ", the least favourable outcome of the unresolved pairs"
     return (
         Table.of(
             pairs,
             names,
             full=full,
-            keep=pairs["pairs"].values > 0,
-            title=f"Against {against}, on the same instances (exact test, Holm's correction)",
+            keep=pairs["p_value"].notnull().values,
+            title=f"Against {against}, on the same instances ({method})",
         ),
         Table.of(
             moved,
@@ -97,7 +117,7 @@ def remarks(data: xr.Dataset, variable: str = "recovered", *, theory: bool) -> l
         f"{int(counts['trials'].sum()):,} of {total:,} trials have a verdict.",
         shortfall(counts),
     ]
-    failed = data["status"].values > TrialStatus.DONE
+    failed = lost(data)
     if failed.any() and "message" in data:
         messages, numbers = np.unique(data["message"].values[failed].tolist(), return_counts=True)
         lines += [f"{numbers[i]:,} x {messages[i]}" for i in np.argsort(-numbers)[:5]]

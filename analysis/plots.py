@@ -1,6 +1,6 @@
 """Plots. Each accepts ``ax``, returns it, and neither shows nor saves."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,10 @@ from matplotlib.axes import Axes
 
 from .bounds import theta
 from .dataset import TrialStatus, cells, curves, definition, labels, varying, with_dimensions
+from .errors import AnalysisError
 from .etas import ETA_EDGES, collapse, eta_histogram, eta_mode, eta_values
+from .means import mean_interval
+from .measures import SMALLER_IS_BETTER, is_verdict, measured, rounding
 from .statistics import recovery, shortfall
 from .style import axes_or_new, finish, literal, named, series_style
 from .theory import expected
@@ -27,6 +30,8 @@ AXIS_LABELS = {
 MOVES = {"m/n": "m", "theta": "m", "rescaled_m": "m", "noise_variance": "noise_std"}
 GREY = "0.35"
 
+Names = Iterable[str] | Mapping[str, str] | None
+
 
 def _abscissa(data: xr.Dataset, x: str) -> Floats:
     """The position of each algorithm's cells along the axis."""
@@ -39,22 +44,45 @@ def _abscissa(data: xr.Dataset, x: str) -> Floats:
     return np.broadcast_to(values.values, (data.sizes["algorithm"], data.sizes["cell"]))
 
 
+def _legend(algorithms: list[str], details: list[str], names: Names) -> list[str]:
+    """The text for each algorithm's curves, which ``details`` tell apart."""
+
+    def text(label: str, detail: str, renamed: Mapping[str, str]) -> str:
+        if label in renamed or len(algorithms) > 1 or not detail:
+            return ", ".join(filter(None, [renamed.get(label, literal(label)), detail]))
+        return detail
+
+    series = [(label, detail) for label in algorithms for detail in details]
+    usual = [text(*pair, {}) for pair in series]
+    if names is None:
+        return usual
+    if isinstance(names, Mapping):
+        for key in names.keys() - {*algorithms, *usual}:
+            known = ", ".join(map(repr, dict.fromkeys([*algorithms, *usual])))
+            raise AnalysisError(f"names has the key {key!r}, which is none of {known}")
+        return [names.get(old, text(*pair, names)) for old, pair in zip(usual, series, strict=True)]
+    if isinstance(names, Set):
+        raise AnalysisError("names is a set, which has no order; give a list or a mapping")
+    given = [names] if isinstance(names, str) else list(names)
+    if len(given) != len(usual):
+        raise AnalysisError(
+            f"names has {len(given)} for {len(usual)} curves; they are {'; '.join(usual)}"
+        )
+    return given
+
+
 def _series(
-    data: xr.Dataset, x: str, names: Iterable[str] | None
+    data: xr.Dataset, x: str, names: Names
 ) -> Iterator[tuple[int, list[int], dict[str, Any]]]:
     """Each algorithm's place, a curve's cells, and their style with its label."""
     keys, groups = curves(data, MOVES.get(x, x))
-    rows, algorithms = cells(data), labels(data)
+    rows = cells(data)
     firsts = [{key: rows[group[0]][key] for key in keys} for group in groups]
-    differing, given = varying(firsts), iter(names or ())
-    for a, label in enumerate(algorithms):
-        for c, group in enumerate(groups):
-            parts = [
-                literal(label) * (len(algorithms) > 1 or not differing),
-                named(firsts[c], differing),
-            ]
-            text = next(given, None) or ", ".join(filter(None, parts))
-            yield a, group, series_style(a * len(groups) + c) | {"label": text}
+    differing = varying(firsts)
+    texts = _legend(labels(data), [named(first, differing) for first in firsts], names)
+    for place, text in enumerate(texts):
+        a, c = divmod(place, len(groups))
+        yield a, groups[c], series_style(place) | {"label": text}
 
 
 def plot_recovery(
@@ -63,19 +91,22 @@ def plot_recovery(
     *,
     x: str = "m",
     theory: bool = True,
-    names: Iterable[str] | None = None,
+    names: Names = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Recovery curves with exact 95% intervals, one for each algorithm and curve.
 
     ``x`` is a coordinate, ``"m/n"``, ``"theta"``, ``"rescaled_m"`` or ``"noise_variance"``. Where
     ``theory`` applies, a line is the finite-n prediction and a dotted one the asymptotic threshold.
-    ``names`` replace the legend's labels.
+    ``names`` replace the legend's texts: one for each curve, or a mapping from an algorithm's label
+    or a whole text to its new one.
     """
     data, ax = with_dimensions(data), axes_or_new(ax)
     counts, places, sizes = recovery(data, variable), _abscissa(data, x), data["m"].values
     chance, low, high = (counts[name].values for name in ("probability", "low", "high"))
-    prediction, keys = expected(data, variable) if theory else None, {}
+    # Theory knows the sweep's criteria, and not a verdict that the user has made since.
+    known = theory and variable.partition("_")[0] == "recovered"
+    prediction, keys = expected(data, variable) if known else None, {}
     # Where solid lines are predictions, points that have none are joined by dashes.
     joined = "--" if prediction and prediction["probability"].notnull().any() else "-"
     for a, group, style in _series(data, x, names):
@@ -99,6 +130,8 @@ def plot_recovery(
                 gaussian = data["matrix"].values[group[0]] == "gaussian"
                 keys["asymptotic threshold" if gaussian else "Gaussian reference"] = ":"
         seen = [i for i in group if not np.isnan(chance[a, i])]
+        if blank := [i for i in group if i not in seen and not np.isnan(low[a, i])]:
+            ax.vlines(places[a, blank], 0, 1, colour, linewidth=0.7)  # All ended without a verdict.
         errors = chance[a, seen] - low[a, seen], high[a, seen] - chance[a, seen]
         ax.errorbar(
             places[a, seen],
@@ -114,17 +147,51 @@ def plot_recovery(
     return finish(ax, AXIS_LABELS.get(x, literal(x)), "probability of recovery", shortfall(counts))
 
 
-def plot_mean(data: xr.Dataset, variable: str, *, x: str = "m", ax: Axes | None = None) -> Axes:
-    """The mean of a measure such as ``seconds`` or ``solves``, with two standard errors."""
-    data, ax = with_dimensions(data), axes_or_new(ax)
-    values, places = data[variable].where(data["status"] == TrialStatus.DONE), _abscissa(data, x)
-    mean, error = (
-        values.mean("seed").values,
-        (2 * values.std("seed") / values.count("seed") ** 0.5).values,
+def _means(values: Floats, variable: str) -> Floats:
+    """The mean and its interval in each cell of a curve."""
+    finite = values[np.isfinite(values)]
+    limits = (
+        (float(finite.min()), float(finite.max()))
+        if len(finite) and variable in SMALLER_IS_BETTER
+        else None
     )
-    for a, group, style in _series(data, x, None):
-        ax.errorbar(places[a, group], mean[a, group], error[a, group], elinewidth=0.7, **style)
-    return finish(ax, AXIS_LABELS.get(x, literal(x)), f"mean {variable}", shortfall(data))
+    # A cell whose trials all agree may yet hide a rare one like those elsewhere on the curve.
+    alike = np.fmax.reduce(values, axis=1) <= np.fmin.reduce(values, axis=1) + rounding(variable)
+    found = np.array(
+        [
+            mean_interval(row, limits=limits if same else None)
+            for row, same in zip(values, alike, strict=True)
+        ]
+    ).T
+    return found if (finite < 0).any() else np.maximum(found, 0)
+
+
+def plot_mean(
+    data: xr.Dataset, variable: str, *, x: str = "m", names: Names = None, ax: Axes | None = None
+) -> Axes:
+    """The mean of a measure such as ``seconds`` or ``solves``, with 95% intervals.
+
+    It is over the trials that are done and have the measure. An infinite mean, as of the errors of
+    an algorithm that diverged, is a triangle at the top. ``names`` is as in `plot_recovery`.
+    """
+    data = with_dimensions(data)
+    if is_verdict(data, variable):
+        return plot_recovery(data, variable, x=x, theory=False, names=names, ax=ax)
+    ax, values, places = axes_or_new(ax), measured(data, variable), _abscissa(data, x)
+    notes = [shortfall(data, intervals=False)]
+    for a, group, style in _series(data, x, names):
+        found = _means(values[a, group], variable)
+        mean, low, high = np.where(np.isfinite(found), found, np.nan)
+        errors = np.maximum([mean - low, high - mean], 0)
+        ax.errorbar(places[a, group], mean, errors, elinewidth=0.7, **style)
+        if len(infinite := places[a, group][found[0] == np.inf]):
+            top: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+            ax.plot(infinite, np.ones(len(infinite)), "^", color=style["color"], **top)
+    if np.isposinf(values).any():
+        notes.append("A triangle at the top is an infinite mean.")
+    if absent := np.count_nonzero(np.isnan(values) & (data["status"].values == TrialStatus.DONE)):
+        notes.append(f"Trials without this measure, left out: {absent:,}.")
+    return finish(ax, AXIS_LABELS.get(x, literal(x)), f"mean {variable}", " ".join(notes).strip())
 
 
 def plot_eta(data: xr.Dataset, variable: str = "eta", *, ax: Axes | None = None) -> Axes:
@@ -150,5 +217,5 @@ def plot_eta(data: xr.Dataset, variable: str = "eta", *, ax: Axes | None = None)
         ax,
         variable.replace("_", " ").replace("eta", r"$\eta$,", 1).rstrip(","),
         "share of trials",
-        shortfall(data),
+        shortfall(data, intervals=False),
     )

@@ -1,32 +1,28 @@
-"""Recovery probabilities, transitions and paired comparisons. Dataset in, Dataset out.
+"""Recovery probabilities and transitions. Dataset in, Dataset out.
 
-Only trials with a verdict count. The others are tallied beside them, by cause.
+An estimate is of the trials with a verdict. Its interval allows for either outcome of each trial
+that ended without one, and those are tallied beside it, by cause.
 """
 
-from typing import Any
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
-from .binomial import exact_interval, holm, sign_test
-from .dataset import FAULTS, TrialStatus, curves, definition, labels, with_dimensions
+from .binomial import exact_interval
+from .dataset import FAULTS, TrialStatus, curves, definition, with_dimensions
+from .measures import MARKS, marked, verdicts
 from .weighting import Floats
 
+if TYPE_CHECKING:
+    from .crossings import Crossing
+
 CELLS, CURVES = ("algorithm", "cell"), ("algorithm", "curve")
-
-
-def when_done(data: xr.Dataset, variable: str) -> Floats:
-    """A variable's values, and NaN for each trial that is not done."""
-    return np.where(data["status"].values == TrialStatus.DONE, data[variable].values, np.nan)
-
-
-def verdicts(data: xr.Dataset, variable: str = "recovered") -> Floats:
-    """1, 0, or NaN without a verdict, by algorithm, cell and seed."""
-    if variable not in data:
-        known = ", ".join(str(name) for name in data if str(name).startswith("recovered"))
-        raise KeyError(f"the store has no variable {variable!r}; its verdicts are {known}")
-    return when_done(data, variable)
+UNFINISHED = ("not_run", *FAULTS)
+SAME_INSTANCES = ("known", "known_fraction", "known_weight", "wrong", "hidden")  # along these
 
 
 def by_cell(data: xr.Dataset, **variables: Any) -> xr.Dataset:
@@ -53,18 +49,19 @@ def recovery(data: xr.Dataset, variable: str = "recovered", *, level: float = 0.
 
     The variables are ``trials`` (those with a verdict), ``successes``, ``probability``, ``low`` and
     ``high``, then the counts ``not_run``, ``uncertified``, ``error``, ``timeout``, ``crashed`` and
-    ``out_of_memory``.
+    ``out_of_memory``. Except for those not run, ``low`` counts these as failures and ``high`` as
+    successes. Last, ``diverged`` and ``tied`` count two kinds of failure among the ``trials``.
     """
     data = with_dimensions(data)
     status, outcomes = data["status"].values, verdicts(data, variable)
     successes = np.count_nonzero(outcomes == 1, axis=2)
     trials = successes + np.count_nonzero(outcomes == 0, axis=2)
-    low, high = exact_interval(successes, trials, level)
     ends = definition(data)["first_seed"] + data["planned"].values
     planned = np.sort(data["seed"].values).searchsorted(ends)
     faults = {
         name: np.count_nonzero(status == TrialStatus[name.upper()], axis=2) for name in FAULTS
     }
+    low, high = exact_interval(successes, trials, level, unknown=sum(faults.values()))
     return by_cell(
         data,
         trials=trials,
@@ -74,30 +71,71 @@ def recovery(data: xr.Dataset, variable: str = "recovered", *, level: float = 0.
         high=high,
         not_run=np.maximum(planned - trials - sum(faults.values()), 0),
         **faults,
+        **{mark: np.count_nonzero(marked(data, mark), axis=2) for mark in MARKS},
     )
 
 
-def shortfall(data: xr.Dataset) -> str:
-    """In words, the trials without a verdict; "" if there are none."""
+def unknown(counts: xr.Dataset) -> Any:
+    """How many of the trials counted by `recovery` ended without a verdict."""
+    return sum(counts[name].values for name in FAULTS)
+
+
+def _listed(counts: xr.Dataset, names: tuple[str, ...]) -> str:
+    totals = {name.replace("_", " "): int(counts[name].values.sum()) for name in names}
+    return ", ".join(f"{total:,} {name}" for name, total in totals.items() if total)
+
+
+def shortfall(data: xr.Dataset, *, intervals: bool = True) -> str:
+    """In words, the trials that diverged, tied or have no verdict; "" if there are none.
+
+    It says that ``intervals`` allow for the last, unless they do not.
+    """
     counts = data if "not_run" in data else recovery(data)
-    totals = {name.replace("_", " "): int(counts[name].sum()) for name in ("not_run", *FAULTS)}
-    parts = ", ".join(f"{total:,} {name}" for name, total in totals.items() if total)
-    return f"Trials without a verdict, left out: {parts}." if parts else ""
+    sentences = []
+    if failures := _listed(counts, MARKS):
+        sentences.append(f"Among the failures: {failures}.")
+    if missing := _listed(counts, UNFINISHED):
+        treatment = "left out"
+        if intervals and unknown(counts).any():
+            treatment += " of estimates (intervals allow for either outcome of those that ran)"
+        sentences.append(f"Trials without a verdict, {treatment}: {missing}.")
+    return " ".join(sentences)
+
+
+def seed_effects(influence: Floats, outcomes: Floats) -> Floats:
+    """How far each trial of a curve, by cell and seed, has moved its 50% point."""
+    trials = np.maximum(np.count_nonzero(outcomes >= 0, axis=1, keepdims=True), 1)
+    residuals = outcomes - np.nansum(outcomes, axis=1, keepdims=True) / trials
+    return np.asarray(influence[:, None] * np.nan_to_num(residuals))
+
+
+def margin(effects: Floats, level: float) -> float:
+    """The half-width of Student's interval for a sum of independent, centred effects."""
+    count = max(int(np.count_nonzero(effects)), 2)
+    spread = np.sqrt(np.sum(effects**2) * count / (count - 1))
+    return float(stdtrit(count - 1, (1 + level) / 2) * spread)
 
 
 def crossings(
-    counts: xr.Dataset, along: str, level: float
-) -> tuple[list[str], list[list[int]], Any]:
-    """The curves' names and cells, and an array of their crossings by algorithm."""
+    counts: xr.Dataset, outcomes: Callable[[], Floats], along: str, level: float
+) -> tuple[list[str], list[list[int]], list[list["Crossing"]]]:
+    """The curves' names and cells, and their crossings by algorithm and curve."""
     from .crossings import crossing  # Imports scipy.optimize, which a plain summary can do without.
 
     keys, groups = curves(counts, along)
-    x, successes, trials = (counts[name].values for name in (along, "successes", "trials"))
-    found = [
-        [crossing(x[group], s[group], n[group], level=level) for group in groups]
-        for s, n in zip(successes, trials, strict=True)
-    ]
-    return keys, groups, np.array(found, object)
+    x, s, n = (counts[name].values for name in (along, "successes", "trials"))
+    lost = unknown(counts)
+
+    def one(a: int, group: list[int]) -> "Crossing":
+        found = crossing(x[group], s[a, group], n[a, group], unknown=lost[a, group], level=level)
+        if along not in SAME_INSTANCES or found.influence is None:
+            return found
+        # The points of such a curve err together.
+        effects = seed_effects(found.influence, outcomes()[a, group])
+        excess = margin(effects.sum(axis=0), level) ** 2 - margin(effects, level) ** 2
+        return found.widened(max(excess, 0) ** 0.5)
+
+    return keys, groups, [[one(a, group) for group in groups] for a in range(len(s))]
 
 
 def _summed(counts: xr.Dataset, name: str, groups: list[list[int]]) -> Any:
@@ -112,97 +150,15 @@ def transitions(
     A curve is the cells that differ only in ``along``. The variables are ``m50`` (or ``k50``, ...),
     ``low``, ``high`` and the counts of trials. A curve that never crosses one half gives NaN.
     """
-    counts = recovery(data, variable)
-    keys, groups, found = crossings(counts, along, level)
+    counts, outcomes = (
+        recovery(data, variable),
+        cache(lambda: verdicts(with_dimensions(data), variable)),
+    )
+    keys, groups, found = crossings(counts, outcomes, along, level)
     parts = {f"{along}50": "estimate", "low": "low", "high": "high"}
     values = {
         name: np.array([[getattr(item, part) for item in row] for row in found])
         for name, part in parts.items()
     }
-    totals = {name: _summed(counts, name, groups) for name in ("trials", "not_run", *FAULTS)}
+    totals = {name: _summed(counts, name, groups) for name in ("trials", *UNFINISHED, *MARKS)}
     return by_curve(counts, keys, groups, **values, **totals)
-
-
-def _baseline(data: xr.Dataset, against: str) -> int:
-    names = labels(data)
-    matches = [n for n in names if n == against] or [
-        n for n in names if n.lower() == against.lower()
-    ]
-    if len(matches) != 1 or len(names) < 2:
-        raise KeyError(f"cannot compare against {against!r}: the algorithms are {', '.join(names)}")
-    return names.index(matches[0])
-
-
-def compare(data: xr.Dataset, against: str, variable: str = "recovered") -> xr.Dataset:
-    """Each other algorithm against one, cell by cell, on the same instances.
-
-    Of the ``pairs`` of trials that both have a verdict on, ``wins`` are recovered by the algorithm
-    alone and ``losses`` by the baseline alone. ``p_value`` is the exact McNemar test's, and
-    ``p_adjusted`` has Holm's correction for all the cells and algorithms compared.
-    """
-    data = with_dimensions(data)
-    base, outcomes = _baseline(data, against), verdicts(data, variable)
-    others = [place for place in range(len(outcomes)) if place != base]
-    difference = outcomes[others] - outcomes[base]
-    pairs, wins, losses = (
-        np.sum(test, axis=2) for test in (~np.isnan(difference), difference > 0, difference < 0)
-    )
-    p_value = np.where(pairs > 0, sign_test(wins, losses), np.nan)
-    return by_cell(
-        data.isel(algorithm=others),
-        pairs=pairs,
-        wins=wins,
-        losses=losses,
-        p_value=p_value,
-        p_adjusted=holm(p_value),
-    )
-
-
-def _shift(
-    ours: Any, theirs: Any, a: Floats, b: Floats, level: float
-) -> tuple[float, float, float]:
-    shift = ours.estimate - theirs.estimate
-    if ours.influence is None or theirs.influence is None:
-        return shift, ours.low - theirs.high, ours.high - theirs.low
-    variance = 0.0
-    for row in zip(a, b, ours.influence, theirs.influence, strict=True):
-        terms = [
-            gain * np.nan_to_num(values - np.nanmean(values)) if gain else np.zeros(len(values))
-            for values, gain in zip(row[:2], row[2:], strict=True)
-        ]
-        pairs = max(int(np.count_nonzero(terms[0] - terms[1])), 2)
-        variance += np.sum((terms[0] - terms[1]) ** 2) * pairs / (pairs - 1)
-    half = ndtri((1 + level) / 2) * np.sqrt(variance)
-    return shift, shift - half, shift + half
-
-
-def shifts(
-    data: xr.Dataset,
-    against: str,
-    variable: str = "recovered",
-    *,
-    along: str = "m",
-    level: float = 0.95,
-) -> xr.Dataset:
-    """The ``shift`` of each other algorithm's 50% point, with ``low`` and ``high``.
-
-    A negative shift along m means fewer measurements. The interval is by the delta method, and
-    gains from the pairing of the trials.
-    """
-    data = with_dimensions(data)
-    base, outcomes = _baseline(data, against), verdicts(data, variable)
-    keys, groups, found = crossings(recovery(data, variable), along, level)
-    others = [place for place in range(len(outcomes)) if place != base]
-    values = np.array(
-        [
-            [
-                _shift(
-                    found[a, c], found[base, c], outcomes[a, group], outcomes[base, group], level
-                )
-                for c, group in enumerate(groups)
-            ]
-            for a in others
-        ]
-    )
-    parts = dict(zip(("shift", "low", "high"), np.moveaxis(values, 2, 0), strict=True))
-    return by_curve(data.isel(algorithm=others), keys, groups, **parts)

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from .dataset import SIZES, cells, coordinates, labels, varying
+from .dataset import SIZES, cells, coordinates, labels, row_dimension, varying
 
 
 def shown(value: Any) -> str:
@@ -45,7 +45,7 @@ class Table:
 
         Unless ``full``, the coordinates that do not vary are left out, apart from the sizes.
         """
-        dimension, names = "curve" if "curve" in data.dims else "cell", list(variables)
+        dimension, names = row_dimension(data), list(variables)
         places, keys = cells(data, dimension), coordinates(data, dimension)
         if not full:
             differing = varying(places)

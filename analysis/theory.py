@@ -32,7 +32,8 @@ from .finite import (
     least_measurements,
     pursuit_chances,
 )
-from .statistics import by_cell, by_curve, recovery, verdicts
+from .measures import extremes
+from .statistics import by_cell, by_curve, recovery, unknown
 
 
 def expected(data: xr.Dataset, variable: str = "recovered") -> xr.Dataset:
@@ -92,7 +93,10 @@ def predictor(
 def _criterion(data: xr.Dataset, variable: str) -> Values:
     sweep = definition(data)
     extra = {f"recovered_{criterion['name']}": criterion for criterion in sweep["extra_criteria"]}
-    return dict({"recovered": sweep["criterion"], **extra}[variable])
+    criteria = {"recovered": sweep["criterion"], **extra}
+    if variable not in criteria:
+        raise KeyError(f"theory knows no verdict {variable!r}, only {', '.join(criteria)}")
+    return dict(criteria[variable])
 
 
 def _each_curve(data: xr.Dataset) -> Iterator[tuple[int, int, list[int], Values, Values]]:
@@ -187,18 +191,24 @@ class Fit:
     """How a simulation agrees with the prediction, over the ``cells`` that have one.
 
     ``excess`` is the mean of success minus predicted probability over the trials of the cells
-    predicted between 2% and 98%.
+    predicted between 2% and 98%. Trials without a verdict could move it by up to ``allowance``.
     """
 
     cells: int
     excess: float
     standard_error: float
     p_value: float
+    allowance: float = 0.0
 
     def __str__(self) -> str:
+        caveat = (
+            " with the best-fitting outcome of the trials without a verdict"
+            if self.allowance
+            else ""
+        )
         return (
             f"simulation minus prediction is {self.excess:+.4f} (standard error "
-            f"{self.standard_error:.4f}); over {self.cells} cells, p = {self.p_value:.2g}"
+            f"{self.standard_error:.4f}); over {self.cells} cells, p = {self.p_value:.2g}{caveat}"
         )
 
 
@@ -208,31 +218,37 @@ def goodness_of_fit(data: xr.Dataset, variable: str = "recovered") -> Fit | None
     Two tests share the level: a t test of the excess, which finds a small shift common to all
     cells, and exact binomial tests of each cell, which find one that is far off. The t test pools
     within seeds, so it holds although algorithms share instances. Both allow for the prediction's
-    own sampling error.
+    own sampling error, and for either outcome of a trial without a verdict.
     """
     data = with_dimensions(data)
     theory, counts = expected(data, variable), recovery(data, variable)
     p, error = theory["probability"].values, theory["standard_error"].values
-    successes, trials = counts["successes"].values, counts["trials"].values
+    successes, lost = counts["successes"].values, unknown(counts)
+    trials = counts["trials"].values + lost
     tested = ~np.isnan(p) & (trials > 0)
     if not tested.any():
         return None
     margin = 3 * error + 3 / _samples_for(data)
-    below = bdtr(successes, trials, np.clip(p - margin, 0, 1))
+    below = bdtr(successes + lost, trials, np.clip(p - margin, 0, 1))
     above = np.where(successes > 0, bdtrc(successes - 1, trials, np.clip(p + margin, 0, 1)), 1.0)
     p_values = [2 * tested.sum() * np.minimum(below, above)[tested].min()]
 
     middle = tested & (p > 0.02) & (p < 0.98)
-    residuals = verdicts(data, variable)[middle] - p[middle, None]
-    sizes = np.sum(~np.isnan(residuals), axis=0)
-    excess, spread = np.nan, np.inf
-    if (seeds := np.count_nonzero(sizes)) > 1:
-        excess = np.nansum(residuals) / sizes.sum()
-        scatter = np.sum((np.nansum(residuals, axis=0) - excess * sizes) ** 2) * seeds / (seeds - 1)
+    least, most = (end[middle] - p[middle, None] for end in extremes(data, variable))
+    sizes = np.sum(~np.isnan(least), axis=0)
+    excess, spread, allowance = np.nan, np.inf, 0.0
+    if (seeds := np.count_nonzero(sizes)) > 1 and np.any(least == most):
+        excess = least[least == most].mean()
+        low, high = np.nanmean(least), np.nanmean(most)
+        residuals, nearest = (least, low) if abs(low) < abs(high) else (most, high)
+        scatter = (
+            np.sum((np.nansum(residuals, axis=0) - nearest * sizes) ** 2) * seeds / (seeds - 1)
+        )
         independent = np.sum((trials * p * (1 - p))[middle])
         # The errors of the predictions along one curve move together.
         drift = np.where(middle, trials * error, 0)
         shared = sum(np.sum(drift[:, group].sum(axis=1) ** 2) for group in curves(data, "m")[1])
-        spread = np.sqrt(max(scatter, independent) + shared) / sizes.sum()
-        p_values.append(2 * stdtr(seeds - 1, -abs(excess) / spread))
-    return Fit(int(tested.sum()), float(excess), float(spread), float(min(2 * min(p_values), 1.0)))
+        spread, allowance = np.sqrt(max(scatter, independent) + shared) / sizes.sum(), high - low
+        p_values.append(2 * stdtr(seeds - 1, -max(low, -high, 0) / spread))
+    p_value = min(2 * min(p_values), 1.0)
+    return Fit(int(tested.sum()), float(excess), float(spread), float(p_value), float(allowance))

@@ -1,5 +1,8 @@
 """Whether the statistics keep their promises, and what ep and the two back ends give."""
 
+import sys
+from pathlib import Path
+
 import numpy as np
 from scipy.special import ndtr
 from timing import row
@@ -8,7 +11,11 @@ import wl1lab
 from wl1lab import analysis
 from wl1lab.pipeline import studies
 
-REPEATS = 400
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+import simulated
+from grids import TRIALS
+
+REPEATS = 1000
 
 
 def _truths():
@@ -30,12 +37,9 @@ def _truths():
 
 
 def _search(curve, rng):
-    search, counts = analysis.Search(0.01, 50_000, 1, len(curve)), {}
-    while not search.finished:
-        for m, wanted in search.wanted.items():
-            successes, trials = counts.get(m, (0, 0))
-            counts[m] = successes + rng.binomial(wanted - trials, curve[m - 1]), wanted
-        search.advance(counts)
+    search = simulated.search(
+        lambda m: curve[m - 1], rng, precision=0.01, budget=50_000, high=len(curve)
+    )
     return search.found, search.wanted.total()
 
 
@@ -61,19 +65,41 @@ def adaptive():
         found, spent = zip(*(_search(curve, rng) for _ in range(REPEATS)), strict=True)
         each, usual = 100, _grid(curve, span, 100, rng)
         grid = usual
-        for _ in range(3):  # Find the grid whose interval is as wide.
-            each = round(each * (_width(grid) / _width(found)) ** 2)
+        for _ in range(4):  # Find the grid whose interval is as wide.
+            each = min(round(each * (_width(grid) / _width(found)) ** 2), 10**6)
             grid = _grid(curve, span, each, rng)
-        coverage = (
+        matched = _width(grid) < 1.1 * _width(found)
+        covered = (
             f"{np.mean([c.low <= truth <= c.high for c in cs]):.1%}" for cs in (found, grid, usual)
         )
         row(
             name,
             f"{np.mean(spent):,.0f}",
-            f"{20 * each:,}",
-            f"{20 * each / np.mean(spent):.1f}x",
-            *coverage,
+            f"{20 * each:,}" if matched else "too coarse",
+            f"{20 * each / np.mean(spent):.1f}x" if matched else "-",
+            *covered,
         )
+
+
+def coverage():
+    """How often each 95% interval holds the truth, in each class of simulated data."""
+    for experiment, repeats in (
+        (simulated.crossings, 40_000),
+        (simulated.crossings_with_lost_trials, 4000),
+        (simulated.crossings_on_shared_instances, 2000),
+        (simulated.shifts, 6000),
+        (simulated.ratios, 6000),
+        (simulated.searches, 3000),
+        (simulated.means, 40_000),
+    ):
+        row(experiment.__name__, "Intervals", "Coverage", header=True)
+        for name, hits in sorted(simulated.by_class(experiment, repeats, seed=2029).items()):
+            row(name, f"{len(hits):,}", f"{np.mean(hits):.1%}")
+        print()
+    rng = np.random.default_rng(2030)
+    row("Width over the ideal, at a step of", *(f"{n:,} trials" for n in TRIALS), header=True)
+    for step in (0.3, 0.6, 1.2, 2):
+        row(f"{step} probits", *(f"{simulated.extra_width(step, n, rng):.1f}" for n in TRIALS))
 
 
 def alarms():

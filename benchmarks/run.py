@@ -11,7 +11,7 @@ PARTS = {
     **dict.fromkeys(("solves", "large"), "solves"),
     **dict.fromkeys(("sweeps", "overhead", "against_cvxpy", "scale"), "sweeps"),
     "features": "features",
-    **dict.fromkeys(("adaptive", "alarms", "ep", "back_ends"), "calibration"),
+    **dict.fromkeys(("coverage", "adaptive", "alarms", "ep", "back_ends"), "calibration"),
 }
 
 if __name__ == "__main__":

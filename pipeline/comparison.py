@@ -39,10 +39,11 @@ def _compare_trials(
 def _compare_rates(
     then: xr.Dataset, now: xr.Dataset, equal: Any, sweep: dict[str, Any], result: Verification
 ) -> None:
-    sides = []
+    sides, lost = [], []
     for data in (then, now):
         left = ~equal.reindex(seed=data["seed"].values, fill_value=False).values
         sides.append(np.where(left, analysis.verdicts(data), np.nan))
+        lost.append(analysis.lost(data))
     counts = [np.sum(side >= 0, axis=2) for side in sides]
     tested = (counts[0] > 0) & (counts[1] > 0)
     if alone := int(sum(count[~tested].sum() for count in counts)):
@@ -53,8 +54,10 @@ def _compare_rates(
     result.notes.append(
         f"{counts[1][tested].sum():,} trials met other instances, and were compared statistically"
     )
+    if unknown := sum(np.count_nonzero(side[tested]) for side in lost):
+        result.notes.append(f"the tests allow for either outcome of {unknown:,} without a verdict")
     cells = unpack_cells(sweep["cells"])
-    for found in analysis.differences(*sides):
+    for found in analysis.differences(*sides, lost=(lost[0], lost[1])):
         where = "over all cells" if found.cell is None else f"at {describe(cells[found.cell])}"
         result.changed_results.append(
             f"{sweep['algorithms'][found.algorithm]} {where}: recovery {found.first:.3f} then, "

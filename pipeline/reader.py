@@ -57,6 +57,17 @@ def naming_damage(path: Path) -> Iterator[None]:
         raise _damaged(path, "a checksum fails") from None
 
 
+def _ordinary(data: "xr.Dataset") -> "xr.Dataset":
+    """Without what is peculiar to the store, and would get in the way of plain xarray."""
+    # Zarr gives text as NumPy's StringDType, on which `idxmin` and others fail.
+    texts = {k: v for k, v in data.coords.items() if v.dtype.kind == "T"}
+    data = data.drop_encoding().assign_coords(
+        {k: (v.dims, np.array(v.values.tolist(), str)) for k, v in texts.items()}
+    )
+    data["fingerprint"].encoding = {"dtype": "float64"}  # Classic netCDF has no unsigned integers.
+    return data
+
+
 def open_lazily(path: Path) -> "xr.Dataset":
     """The statuses now, and the rest on demand: a trial seen as done then always has its data."""
     import xarray as xr  # Writing a store does without it, and starts sooner.
@@ -78,7 +89,7 @@ def open_store(path: str | PathLike[str]) -> "xr.Dataset":
 
     Up to two million trials are read into memory; a larger store's variables are read on demand.
     """
-    data = open_lazily(Path(path))
+    data = _ordinary(open_lazily(Path(path)))
     if data["status"].size > EAGER_TRIALS:
         return data
     with naming_damage(Path(path)):

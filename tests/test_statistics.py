@@ -1,38 +1,20 @@
-import json
-
 import numpy as np
 import pytest
-import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import ndtr
 from scipy.stats import binomtest
+from simulated import dataset, search
 from support import small
 
 from wl1lab import analysis
-from wl1lab.analysis import Search, crossing
+from wl1lab.analysis import crossing
 from wl1lab.analysis.binomial import holm
 
 
 def lopsided(m):
     """A Gumbel curve, as skewed as the Lasso's. It crosses one half at m = 100."""
     return np.exp(-np.log(2) * np.exp(-(np.asarray(m) - 100) / 18))
-
-
-def dataset(recovered, m, labels=("a", "b"), **others):
-    recovered, dims = np.asarray(recovered, float), ("algorithm", "cell", "seed")
-    variables = {
-        name: (dims, values)
-        for name, values in {
-            "recovered": recovered,
-            "status": 1 - np.isnan(recovered),
-            **others,
-        }.items()
-    }
-    variables["planned"] = (dims[:2], np.full(recovered.shape[:2], recovered.shape[2]))
-    sizes = {"n": ("cell", [500] * len(m)), "k": ("cell", [10] * len(m)), "m": ("cell", m)}
-    coords = {"algorithm": list(labels), "seed": np.arange(recovered.shape[2]), **sizes}
-    return xr.Dataset(variables, coords, {"sweep": json.dumps({"first_seed": 0})})
 
 
 @given(st.integers(1, 300), st.floats(0, 1))
@@ -117,19 +99,6 @@ def test_eta_statistics_by_hand():
     assert analysis.collapse(data).rescaled_m.values.ravel() == pytest.approx(
         50 / (20 * np.log(490)) / np.array([1, 10])
     )
-
-
-def search(chance, rng, **options):
-    found, counts = (
-        Search(**{"precision": 0.02, "budget": 10**5, "low": 1, "high": 500} | options),
-        {},
-    )
-    while not found.finished:
-        for m, wanted in found.wanted.items():
-            successes, trials = counts.get(m, (0, 0))
-            counts[m] = successes + rng.binomial(wanted - trials, chance(m)), wanted
-        found.advance(counts)
-    return found
 
 
 def test_a_search_reaches_its_precision_with_an_honest_interval():

@@ -16,9 +16,8 @@ from ..claims import (
     Verdict,
     beats,
     by_intervals,
-    mean,
+    mean_difference,
     never,
-    paired,
     recovery_rate,
 )
 from ..dataset import select
@@ -121,15 +120,16 @@ def _proposition_2(data: xr.Dataset) -> tuple[Verdict, list[str]]:
     single = data.sel(algorithm="cbir")
     met = single["right_flips"] > single["flips"] / 2
     sparser = single["misses"] + single["false_positives"] < single["initial_errors"]
-    return never(int((met & ~sparser).sum()), int(met.sum()), "such solves leave no fewer errors")
+    return never(
+        single, int((met & ~sparser).sum()), int(met.sum()), "such solves leave no fewer errors"
+    )
 
 
 def _few_iterations(data: xr.Dataset) -> Iterator[Quantity]:
     for tau in TAUS:
-        solves = select(data, tau=tau, m=slice(30, None), algorithm="bprl1")["solves"]
-        yield Quantity(
-            f"tau = {tau}: share with at most 3 solves", mean((solves <= 3).where(solves > 0)), 0.8
-        )
+        part = select(data, tau=tau, m=slice(30, None), algorithm="bprl1")
+        few = recovery_rate(part.assign(few=part["solves"] <= 3), "few")
+        yield Quantity(f"tau = {tau}: share with at most 3 solves", few, 0.8)
 
 
 FIG4 = Study(
@@ -233,7 +233,7 @@ def _perfect_belief(data: xr.Dataset) -> Iterator[Quantity]:
 def _coincide(data: xr.Dataset) -> Iterator[Quantity]:
     for label in REWEIGHTED:
         yield Quantity(
-            f"{label} minus bpdn", mean(paired(select(data, tau=0.0), label, "bpdn")), -0.1, 0.1
+            f"{label} minus bpdn", mean_difference(select(data, tau=0.0), label, "bpdn"), -0.1, 0.1
         )
 
 
@@ -295,7 +295,7 @@ def _cheaper(variable: str, pairs: list[tuple[str, str]]) -> Check:
         lambda data: (
             Quantity(
                 f"{variable} of {dear} less those of {cheap}",
-                mean(data[variable].sel(algorithm=dear) - data[variable].sel(algorithm=cheap)),
+                mean_difference(data, dear, cheap, variable),
                 0,
             )
             for cheap, dear in pairs
@@ -303,7 +303,7 @@ def _cheaper(variable: str, pairs: list[tuple[str, str]]) -> Check:
     )
 
 
-PAIRED_MEANS = "Student's intervals for the paired differences."
+PAIRED_MEANS = "Intervals for the means of the paired differences."
 FIG7 = Study(
     "Each method's cost over the grids of Fig. 6. Times are this program's, with warm starts. "
     "Those of isd include settling the tie in its last solve.",

@@ -18,10 +18,11 @@ from ..claims import (
     by_intervals,
     recovery_rate,
 )
+from ..comparisons import shifts
 from ..dataset import select
 from ..diagrams import threshold_curve
 from ..plots import plot_recovery
-from ..statistics import shifts, shortfall, transitions
+from ..statistics import shortfall, transitions
 from ..style import finish, new_figure, series_style, shared_legend
 from ..theory import expected
 from .stojnic import AGREES, falling_curves, threshold_gaps

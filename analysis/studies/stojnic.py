@@ -16,9 +16,8 @@ from ..claims import (
     agrees_with_prediction,
     beats,
     by_intervals,
-    mean,
+    mean_difference,
     midpoint,
-    paired,
 )
 from ..crossings import Crossing
 from ..dataset import cells, curves, definition, labels, with_dimensions
@@ -149,7 +148,9 @@ SECTION4 = Study(
             by_intervals(
                 lambda data: [
                     Quantity(
-                        "guessed set minus l1", mean(paired(data, "guessed set", "l1")), most=0.01
+                        "guessed set minus l1",
+                        mean_difference(data, "guessed set", "l1"),
+                        most=0.01,
                     )
                 ]
             ),

@@ -24,8 +24,8 @@ from ..claims import (
 )
 from ..dataset import cells, select
 from ..experiment import weight_groups
+from ..measures import verdicts
 from ..plots import plot_recovery
-from ..statistics import verdicts
 from ..style import new_figure, shared_legend
 from .study import Study
 
@@ -86,7 +86,9 @@ def _past_bound(data: xr.Dataset) -> Iterator[Quantity]:
 def _implies(premise: str, conclusion: str, what: str) -> Check:
     def check(data: xr.Dataset) -> tuple[Verdict, list[str]]:
         met = verdicts(data, premise) == 1
-        return never(int(np.sum(met & (verdicts(data, conclusion) == 0))), int(met.sum()), what)
+        return never(
+            data, int(np.sum(met & (verdicts(data, conclusion) == 0))), int(met.sum()), what
+        )
 
     return check
 
@@ -191,8 +193,11 @@ def _modified_cs(data: xr.Dataset) -> Iterator[Quantity]:
 
 
 def _never_exact(data: xr.Dataset) -> tuple[Verdict, list[str]]:
-    exact = verdicts(select(data, wrong=slice(1, None)), "recovered_support")
-    return never(int(np.sum(exact == 1)), int(np.sum(exact >= 0)), "trials find the exact support")
+    part = select(data, wrong=slice(1, None))
+    exact = verdicts(part, "recovered_support")
+    return never(
+        part, int(np.sum(exact == 1)), int(np.sum(exact >= 0)), "trials find the exact support"
+    )
 
 
 FIG2 = Study(
