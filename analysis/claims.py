@@ -102,13 +102,12 @@ def by_intervals(measure: Callable[[xr.Dataset], Iterable[Quantity]]) -> Check:
     return lambda data: judge(measure(data))
 
 
-def share(successes: int, failures: int, most_successes: int, most_failures: int) -> Interval:
-    """The share of successes. Trials without a verdict may raise each count to its most."""
+def share(successes: int, trials: int, may_succeed: int = 0, may_fail: int = 0) -> Interval:
+    """The share of successes. Trials without a verdict may add up to so many of each outcome."""
 
     def interval(level: float) -> tuple[float, float, float]:
-        low = exact_interval(successes, successes + most_failures, level)[0]
-        high = exact_interval(most_successes, most_successes + failures, level)[1]
-        trials = successes + failures
+        low = exact_interval(successes, trials, level, unknown=may_fail)[0]
+        high = exact_interval(successes, trials, level, unknown=may_succeed)[1]
         return successes / trials if trials else nan, float(low), float(high)
 
     return interval
@@ -117,16 +116,16 @@ def share(successes: int, failures: int, most_successes: int, most_failures: int
 def recovery_rate(data: xr.Dataset, variable: str = "recovered") -> Interval:
     """One algorithm's recovery probability, pooled over the cells."""
     counts = recovery(data, variable)
-    successes, either = int(counts["successes"].sum()), int(unknown(counts).sum())
-    failures = int(counts["trials"].sum()) - successes
-    return share(successes, failures, successes + either, failures + either)
+    either = int(unknown(counts).sum())
+    return share(int(counts["successes"].sum()), int(counts["trials"].sum()), either, either)
 
 
 def beats(data: xr.Dataset, first: str, second: str, where: str = "") -> Quantity:
     """The exact sign test: of the instances that only one recovers, the first takes most."""
     found = duel(with_dimensions(data.sel(algorithm=[first, second])), second, "recovered")
     wins, losses = int(found.wins.sum()), int(found.losses.sum())
-    interval = share(wins, losses, int(found.most_wins.sum()), int(found.most_losses.sum()))
+    more = int(found.most_wins.sum()) - wins, int(found.most_losses.sum()) - losses
+    interval = share(wins, wins + losses, *more)
     return Quantity(f"{first} against {second}{where}, {wins} wins to {losses}", interval, 0.5)
 
 

@@ -130,10 +130,9 @@ def crossings(
         found = crossing(x[group], s[a, group], n[a, group], unknown=lost[a, group], level=level)
         if along not in SAME_INSTANCES or found.influence is None:
             return found
-        # The points of such a curve err together.
+        # The points of such a curve err together, which the fit cannot see.
         effects = seed_effects(found.influence, outcomes()[a, group])
-        excess = margin(effects.sum(axis=0), level) ** 2 - margin(effects, level) ** 2
-        return found.widened(max(excess, 0) ** 0.5)
+        return found.widened(margin(effects.sum(axis=0), level))
 
     return keys, groups, [[one(a, group) for group in groups] for a in range(len(s))]
 

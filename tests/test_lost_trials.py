@@ -1,4 +1,4 @@
-"""Trials that ended without a verdict may have gone either way, and each inference allows for it."""
+"""Trials that ended without a verdict may have gone either way: all inference allows for it."""
 
 from itertools import product
 
