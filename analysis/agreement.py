@@ -24,12 +24,13 @@ class Difference:
     p_adjusted: float
 
 
-def _lower(first: Floats, second: Floats) -> tuple[Floats, Floats]:
-    """One-sided p-values, by cell and by algorithm, for the first being the less likely."""
+def _tails(first: Floats, second: Floats) -> list[tuple[Floats, Floats]]:
+    """One-sided p-values, by cell and by algorithm: for a rise, and then for a fall."""
     s1, s2 = (np.sum(side == 1, axis=2) for side in (first, second))
     n1, n2 = (np.sum(side >= 0, axis=2) for side in (first, second))
     both, total = (n1 > 0) & (n2 > 0), np.maximum(n1 + n2, 2)
-    by_cell = np.where(both, hypergeom.cdf(s1, total, s1 + s2, n1), np.nan)
+    null = total, s1 + s2, n1
+    by_cell = np.where(both, [hypergeom.cdf(s1, *null), hypergeom.sf(s1 - 1, *null)], np.nan)
 
     pooled = (s1 + s2) / total
     # Cells may share instances, so also measure the variance across seeds, and take the larger.
@@ -39,8 +40,11 @@ def _lower(first: Floats, second: Floats) -> tuple[Floats, Floats]:
     ]
     across_seeds = sum(score.shape[1] * score.var(axis=1) for score in scores)
     independent = np.sum(n1 * n2 * pooled * (1 - pooled) / (total - 1), axis=1)
-    gap = np.sum((s1 - n1 * pooled) * both, axis=1) + 0.5
-    return by_cell, ndtr(gap / np.sqrt(np.maximum(across_seeds, independent) + 1e-12))
+    gap = np.sum((s1 - n1 * pooled) * both, axis=1)
+    overall = ndtr(
+        (0.5 + np.array([gap, -gap])) / np.sqrt(np.maximum(across_seeds, independent) + 1e-12)
+    )
+    return list(zip(by_cell, overall, strict=True))
 
 
 def differences(
@@ -53,13 +57,16 @@ def differences(
     ``lost`` marks each side's trials that ended without a verdict; a difference must be significant
     under their least favourable outcome.
     """
-    rose = _lower(np.where(lost[0], 1, first), np.where(lost[1], 0, second))
-    fell = _lower(np.where(lost[1], 1, second), np.where(lost[0], 0, first))
+    if np.any(lost[0]) or np.any(lost[1]):
+        rose = _tails(np.where(lost[0], 1, first), np.where(lost[1], 0, second))[0]
+        fell = _tails(np.where(lost[0], 0, first), np.where(lost[1], 1, second))[1]
+    else:
+        rose, fell = _tails(first, second)
     by_cell, overall = (holm(2 * np.minimum(*sides)) for sides in zip(rose, fell, strict=True))
-    both = np.asarray((first >= 0).any(axis=2) & (second >= 0).any(axis=2))
 
     def difference(a: int, cell: int | None, p: float) -> Difference:
-        where = both[a] if cell is None else [cell]
+        both = np.any(first[a] >= 0, axis=1) & np.any(second[a] >= 0, axis=1)
+        where = both if cell is None else [cell]
         then, now = (float(np.nanmean(side[a, where])) for side in (first, second))
         return Difference(a, cell, then, now, min(2 * p, 1.0))
 

@@ -42,18 +42,18 @@ def duel(data: xr.Dataset, against: str, variable: str, better: Better | None = 
     (others, base), (worst, best) = _places(data, against), extremes(data, variable)
     if direction(data, variable, better) == "smaller":
         worst, best = -best, -worst
-    ran, unknown = ~np.isnan(worst[others]) & ~np.isnan(worst[base]), lost(data)
+    ran, unknown = ~np.isnan(worst), lost(data)
+    ran = ran[others] & ran[base]
     unresolved = ran & (unknown[others] | unknown[base])
-    ours = worst[others], best[others]
-    theirs = [np.broadcast_to(end[base], ran.shape) for end in (worst, best)]
-    contests = (
-        (ours[0], theirs[1]),
-        (theirs[0], ours[1]),
-        (ours[1], theirs[0]),
-        (theirs[1], ours[0]),
-    )
-    tests = ran & ~unresolved, unresolved, *(exceeds(a, b, variable) for a, b in contests)
-    return Duel(*(np.count_nonzero(test, axis=2) for test in tests))
+
+    def score(ours: Floats, theirs: Floats) -> list[Counts]:
+        a, b = np.broadcast_arrays(ours[others], theirs[base])
+        return [np.count_nonzero(exceeds(x, y, variable), axis=2) for x, y in ((a, b), (b, a))]
+
+    wins, most_losses = score(worst, best)
+    most_wins, losses = score(best, worst) if unknown.any() else (wins, most_losses)
+    pairs, open_pairs = (np.count_nonzero(test, axis=2) for test in (ran, unresolved))
+    return Duel(pairs - open_pairs, open_pairs, wins, losses, most_wins, most_losses)
 
 
 def compare(

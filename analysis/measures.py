@@ -74,6 +74,8 @@ def measured(data: xr.Dataset, variable: str) -> Floats:
 def extremes(data: xr.Dataset, variable: str) -> tuple[Floats, Floats]:
     """The least and the most that each trial's value can be; NaN if it has not run."""
     values, unknown = measured(data, variable), lost(data)
+    if not unknown.any():
+        return values, values
     least, most = (0, 1) if variable in MARKS or is_verdict(data, variable) else (-np.inf, np.inf)
     return np.where(unknown, least, values), np.where(unknown, most, values)
 
@@ -102,5 +104,6 @@ def rounding(variable: str) -> float:
 def exceeds(first: Floats, second: Floats, variable: str) -> NDArray[np.bool_]:
     """Where ``first`` is the larger by more than rounding. It is false where either is NaN."""
     larger = np.asarray(first > second)
-    larger[larger] = ~np.isclose(first[larger], second[larger], ROUNDING, rounding(variable))
+    if variable.partition("_")[0] != "recovered":
+        larger[larger] = ~np.isclose(first[larger], second[larger], ROUNDING, rounding(variable))
     return larger

@@ -71,7 +71,10 @@ class Search:
         return bool(np.sqrt(found.influence**2 @ variances) < SAMPLING_SPENT * sum(found.reach))
 
     def advance(self, counts: Mapping[int, tuple[int, int]]) -> None:
-        """``counts`` has the successes and the verdicts among the wanted trials at each m."""
+        """``counts`` has the successes and the verdicts among the wanted trials at each m.
+
+        They have all run, so the rest ended without a verdict.
+        """
         sizes = sorted(counts)
         successes, trials = zip(*(counts[m] for m in sizes), strict=True)
         lost = [self.wanted[m] - counts[m][1] for m in sizes]

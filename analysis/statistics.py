@@ -44,6 +44,11 @@ def by_curve(
     return xr.Dataset({k: (CURVES, v) for k, v in variables.items()}, coordinates, data.attrs)
 
 
+def _count(rare: Any) -> Any:
+    """By algorithm and cell. Seeing that there are none is far quicker than counting."""
+    return np.count_nonzero(rare, axis=2) if rare.any() else np.zeros(rare.shape[:2], np.intp)
+
+
 def recovery(data: xr.Dataset, variable: str = "recovered", *, level: float = 0.95) -> xr.Dataset:
     """Each algorithm's recovery probability in each cell, with its exact binomial interval.
 
@@ -58,9 +63,7 @@ def recovery(data: xr.Dataset, variable: str = "recovered", *, level: float = 0.
     trials = successes + np.count_nonzero(outcomes == 0, axis=2)
     ends = definition(data)["first_seed"] + data["planned"].values
     planned = np.sort(data["seed"].values).searchsorted(ends)
-    faults = {
-        name: np.count_nonzero(status == TrialStatus[name.upper()], axis=2) for name in FAULTS
-    }
+    faults = {name: _count(status == TrialStatus[name.upper()]) for name in FAULTS}
     low, high = exact_interval(successes, trials, level, unknown=sum(faults.values()))
     return by_cell(
         data,
@@ -71,7 +74,7 @@ def recovery(data: xr.Dataset, variable: str = "recovered", *, level: float = 0.
         high=high,
         not_run=np.maximum(planned - trials - sum(faults.values()), 0),
         **faults,
-        **{mark: np.count_nonzero(marked(data, mark), axis=2) for mark in MARKS},
+        **{mark: _count(marked(data, mark)) for mark in MARKS},
     )
 
 

@@ -32,7 +32,7 @@ from .finite import (
     least_measurements,
     pursuit_chances,
 )
-from .measures import extremes
+from .measures import lost, verdicts
 from .statistics import by_cell, by_curve, recovery, unknown
 
 
@@ -223,27 +223,33 @@ def goodness_of_fit(data: xr.Dataset, variable: str = "recovered") -> Fit | None
     data = with_dimensions(data)
     theory, counts = expected(data, variable), recovery(data, variable)
     p, error = theory["probability"].values, theory["standard_error"].values
-    successes, lost = counts["successes"].values, unknown(counts)
-    trials = counts["trials"].values + lost
+    successes, either = counts["successes"].values, unknown(counts)
+    trials = counts["trials"].values + either
     tested = ~np.isnan(p) & (trials > 0)
     if not tested.any():
         return None
     margin = 3 * error + 3 / _samples_for(data)
-    below = bdtr(successes + lost, trials, np.clip(p - margin, 0, 1))
+    below = bdtr(successes + either, trials, np.clip(p - margin, 0, 1))
     above = np.where(successes > 0, bdtrc(successes - 1, trials, np.clip(p + margin, 0, 1)), 1.0)
     p_values = [2 * tested.sum() * np.minimum(below, above)[tested].min()]
 
     middle = tested & (p > 0.02) & (p < 0.98)
-    least, most = (end[middle] - p[middle, None] for end in extremes(data, variable))
-    sizes = np.sum(~np.isnan(least), axis=0)
+    residuals = verdicts(data, variable)[middle] - p[middle, None]
+    unjudged = lost(data)[middle]
+    judged = np.sum(~np.isnan(residuals), axis=0)
+    sizes = judged + unjudged.sum(axis=0)
     excess, spread, allowance = np.nan, np.inf, 0.0
-    if (seeds := np.count_nonzero(sizes)) > 1 and np.any(least == most):
-        excess = least[least == most].mean()
-        low, high = np.nanmean(least), np.nanmean(most)
-        residuals, nearest = (least, low) if abs(low) < abs(high) else (most, high)
-        scatter = (
-            np.sum((np.nansum(residuals, axis=0) - nearest * sizes) ** 2) * seeds / (seeds - 1)
+    if (seeds := np.count_nonzero(sizes)) > 1 and judged.any():
+        by_seed = np.nansum(residuals, axis=0)
+        excess = by_seed.sum() / judged.sum()
+        # Each seed's total if its trials without a verdict all fail, and if they all succeed.
+        least = by_seed - np.sum(
+            np.broadcast_to(p[middle, None], unjudged.shape), 0, where=unjudged
         )
+        most = least + sizes - judged
+        low, high = least.sum() / sizes.sum(), most.sum() / sizes.sum()
+        totals, nearest = (least, low) if abs(low) < abs(high) else (most, high)
+        scatter = np.sum((totals - nearest * sizes) ** 2) * seeds / (seeds - 1)
         independent = np.sum((trials * p * (1 - p))[middle])
         # The errors of the predictions along one curve move together.
         drift = np.where(middle, trials * error, 0)

@@ -137,3 +137,18 @@ def test_a_real_sweep_says_what_its_intervals_allow_for(run, tmp_path):
     assert sum(int(row["unresolved"]) for row in rows(result.stdout)) > 0
     assert "allow for either outcome" in result.stderr
     assert "either outcome" in analysis.plot_recovery(data).get_xlabel().replace("\n", " ")
+
+
+def test_verifying_against_other_seeds_allows_for_lost_trials(run, tmp_path):
+    def fragile(A, y, k):
+        x = wl1lab.solvers.omp(A, y, k=k).x
+        if not np.allclose(A @ x, y):
+            raise ArithmeticError("stuck")
+        return x
+
+    run(small(100, "omp", m=20), "then.zarr")
+    with pytest.warns(UserWarning, match="no verdict"):
+        run(small(100, {"name": fragile, "label": "omp"}, {"first_seed": 100}, m=20), "now.zarr")
+    result = cli("verify", tmp_path / "now.zarr", "--against", tmp_path / "then.zarr")
+    assert "allow for either outcome" in result.output
+    assert "changed results" not in result.output
