@@ -60,7 +60,7 @@ class Certificate:
     unique
         Whether the estimate is optimal, and no other is.
     face
-        All the minimisers, while a choice among them is still to be made.
+        All the minimisers, if there are several and none has been chosen.
     """
 
     primal_error: float

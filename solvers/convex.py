@@ -97,19 +97,20 @@ def _is_unbounded(program: Program, backend: str) -> bool:
     return ray.status is Status.OPTIMAL and bool(np.abs(ray.x).max() == 1)
 
 
-def _first_optimal(
+def _best_answer(
     program: Program, answers: Iterator[Answer], warmth: Warmth, middle: float
 ) -> tuple[Floats, Certificate]:
-    """The first of the answers that is optimal, or else the last."""
-    for found, dual, basis in answers:
-        x = warmth.x = found
-        certificate = certify(program, x, dual, basis)
+    """The only or the chosen minimiser; failing that, any minimiser; or else the last answer."""
+    kept: tuple[Floats, Certificate] | None = None
+    for x, dual, basis in answers:
+        certificate, warmth.x = certify(program, x, dual, basis), x
+        if certificate.unique:
+            return x, certificate
         if certificate.face is not None:  # A solver's own choice could be a true signal by luck.
-            x = certificate.face.nearest(middle)
-            certificate = recertify(program, x, dual, unique=False)
-        if certificate.optimal:
-            break
-    return x, certificate
+            chosen, kept = certificate.face.nearest(middle), (x, certificate)
+            if (proof := recertify(program, chosen, dual, unique=False)).optimal:
+                return chosen, proof
+    return kept or (x, certificate)
 
 
 def solve(
@@ -120,8 +121,8 @@ def solve(
     The ``weights`` are those to report. Of several minimisers, the one nearest to ``middle`` wins.
     """
     answers = _candidates(backend)(program, warmth)
-    x, certificate = _first_optimal(program, answers, warmth, middle)
-    if certificate.optimal:
+    x, certificate = _best_answer(program, answers, warmth, middle)
+    if certificate.optimal and certificate.face is None:
         status = Status.OPTIMAL
     elif program.penalty == 0 and (fit := _is_infeasible(program, backend)) is not None:
         x, status, certificate = fit, Status.INFEASIBLE, certify(program, fit, certificate.dual)
@@ -130,8 +131,9 @@ def solve(
     else:
         from . import careful  # Few problems need it, or the SciPy that it imports.
 
+        warmth.memory = None
         answers = chain(careful.candidates(program), [(x, certificate.dual, NO_BASIS)])
-        x, certificate = _first_optimal(program, answers, warmth, middle)
+        x, certificate = _best_answer(program, answers, warmth, middle)
         status = Status.OPTIMAL if certificate.optimal else Status.UNCERTIFIED
     return Solution(x, status, certificate, weights, program.penalty)
 

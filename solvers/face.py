@@ -5,6 +5,7 @@ its condition is strict, and each other, *tight*, coordinate stays on a segment 
 is linear. Conversely every such point is a minimiser. They form the *optimal face*.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from math import inf, sqrt
 from typing import NamedTuple, Self
@@ -15,45 +16,51 @@ from .arrays import Floats, Ints
 from .jit import kernel
 from .program import Program
 
-RANK = 1e-10  # Unit columns with a smaller singular value are dependent.
-AT_END = 1e-10  # a move of A x that counts as none, of ||y|| plus the longest term of A x
+RANK = 1e-10  # Unit columns are dependent if a pivoted QR factorisation has a smaller pivot.
+AT_END = 1e-10  # a move of A x that counts as none, of ||y||
+TERM_SHARE = 1e-3  # how much of the longest term of A x counts towards that, as y may be zero
 PLAIN_RANK = 1e-3  # Rows are clearly independent if no Cholesky pivot is less, of the longest row.
 STEPS, HALVINGS = 200, 60
-POINT_ACCURACY, RAY_ACCURACY = 1e-13, 1e-9  # of the distance at the start
+CAUTION = 1e-3  # the most damping of a Newton step, of the relative misfit; whole steps lower it
+LEAST_DAMPING = 1e-15  # of a row's squared length
+POINT_ACCURACY, RAY_ACCURACY = 1e-13, 1e-9  # the misfit at the end, of the point's norm
+ROUNDING = 1e-15  # a misfit that cannot be mended, of the norm at the start
 
 
 def _row_space(matrix: Floats) -> Floats:
     """Orthonormal rows with the null space of ``matrix``, whose columns are at most 1 long."""
-    _, values, rows = np.linalg.svd(matrix, full_matrices=False)
-    return np.asarray(rows[values > RANK])
+    from scipy.linalg import qr  # Slow to import, and most sweeps never come here.
+
+    Q, R, _ = qr(matrix.T, mode="economic", pivoting=True, check_finite=False)
+    return np.asarray(Q.T[np.abs(R.diagonal()) > RANK])
 
 
-def _nearest_zero(
+def _towards_zero(
     rows: Floats, start: Floats, floor: Floats, ceiling: Floats, accuracy: float
-) -> Floats:
-    """The z of least norm between floor and ceiling with ``rows @ z = rows @ start``.
+) -> Iterator[Floats]:
+    """Approach the z of least norm between floor and ceiling with ``rows @ z = rows @ start``.
 
     It is ``multiplier @ rows``, clipped, so Newton's method can work on the dual. The rows are
     about 1 long, and ``start`` is within the limits.
     """
     raw, target, size = np.zeros(len(start)), rows @ start, sqrt(start @ start)
-    z = np.minimum(np.maximum(raw, floor), ceiling)
+    z, caution = np.minimum(np.maximum(raw, floor), ceiling), CAUTION
     for _ in range(STEPS):
+        yield z
         misfit = target - rows @ z
-        if (missed := sqrt(misfit @ misfit)) <= accuracy * size:
+        if (missed := sqrt(misfit @ misfit)) <= accuracy * sqrt(z @ z) + ROUNDING * size:
             break
         inner = rows[:, raw == z]
         curvature = inner @ inner.T
-        curvature.flat[:: len(rows) + 1] += 1e-3 * missed / size + 1e-14
+        curvature.flat[:: len(rows) + 1] += caution * missed / size + LEAST_DAMPING
         step = np.linalg.solve(curvature, misfit)
         change, rise, before = step @ rows, step @ misfit, z
         for _ in range(HALVINGS):  # until the dual gains a tenth of what its slope promises
             z = np.minimum(np.maximum(raw + change, floor), ceiling)
             if (z - before) @ (raw + change - (z + before) / 2) < 0.9 * rise:
                 break
-            change, rise = change / 2, rise / 2
-        raw = raw + change
-    return z
+            change, rise, caution = change / 2, rise / 2, min(4 * caution, CAUTION)
+        raw, caution = raw + change, caution / 4
 
 
 @kernel
@@ -100,7 +107,7 @@ class Face(NamedTuple):
         columns, lengths = matrix.A[:, tight], matrix.lengths[tight]
         pull = dual @ columns - program.linear[tight]
         floor, ceiling = _segments(x, pull, program.weights, program.low, program.high, tight)
-        size = sqrt(program.y @ program.y) + (program.norms * np.abs(x)).max()
+        size = sqrt(program.y @ program.y) + TERM_SHARE * (program.norms * np.abs(x)).max()
         return cls(x, tight, columns, lengths, x[tight], floor, ceiling, AT_END * size / lengths)
 
     def is_point(self) -> bool:
@@ -109,6 +116,7 @@ class Face(NamedTuple):
         Those inside their segments may move either way, so they must be independent. The others,
         with that span taken out and their signs turned, must have no null vector d >= 0. The
         projection of the ones on the cone of such d is at least 1 long, unless the cone is {0}.
+        No iterate is shorter than that projection, so the first short one decides.
         """
         below, above = self.x - self.floor, self.ceiling - self.x
         inside, (m, count) = np.minimum(below, above) > self.reach, self.columns.shape
@@ -120,8 +128,8 @@ class Face(NamedTuple):
             return False
         ends = (unit * np.where(below <= above, 1.0, -1.0))[:, ~inside]
         rows, ones = _row_space(ends - span.T @ (span @ ends)), np.ones(ends.shape[1])
-        ray = ones + _nearest_zero(rows, -ones, -ones, inf * ones, RAY_ACCURACY)
-        return bool(ray @ ray < 0.5)
+        rays = (ones + z for z in _towards_zero(rows, -ones, -ones, inf * ones, RAY_ACCURACY))
+        return any(ray @ ray < 0.5 for ray in rays)
 
     def _equations(self) -> Floats:
         """Well-conditioned rows with the null space of the columns."""
@@ -138,7 +146,7 @@ class Face(NamedTuple):
     def nearest(self, middle: float) -> Floats:
         """The point nearest to the one whose entries all are ``middle``, with exact ends."""
         limits = self.floor - middle, self.ceiling - middle
-        z = middle + _nearest_zero(self._equations(), self.x - middle, *limits, POINT_ACCURACY)
+        *_, z = _towards_zero(self._equations(), self.x - middle, *limits, POINT_ACCURACY)
         chosen = self.minimiser.copy()
-        chosen[self.tight] = _snapped(z, self.floor, self.ceiling, self.reach)
+        chosen[self.tight] = _snapped(middle + z, self.floor, self.ceiling, self.reach)
         return chosen

@@ -98,10 +98,9 @@ class Recovery:
 
     @classmethod
     def of(cls, solution: Solution, weights: Floats | None = None) -> Self:
-        """The recovery that consists of one solve."""
-        return cls(
-            solution.x, (Iteration(solution.weights if weights is None else weights, solution),)
-        )
+        """The recovery that consists of one solve, by default with that solve's weights."""
+        used = solution.weights if weights is None else weights
+        return cls(solution.x, (Iteration(used, solution),))
 
     @property
     def status(self) -> Status | None:

@@ -86,6 +86,20 @@ def test_a_zero_column_ties_only_without_a_cost():
     assert [solution.tied for solution in solutions] == [True, False, False]
 
 
+def test_a_thin_face_between_nearly_parallel_columns_has_one_point_of_least_norm():
+    problem = awkward.problem(6999, 13, 35, "parallel", "most zero", "away from zero")
+    (ours, _), (theirs, _) = (solve(problem, 0, backend) for backend in BACKENDS)
+    assert ours.tied
+    assert_allclose(ours.x, theirs.x, atol=1e-6)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_the_least_norm_is_found_from_far_out_on_an_endless_face(backend):
+    A, y, start = [[1, -1, 0], [0, 0, 1]], [2**-10, 1], [2**24 + 2**-10, 2**24, 1]
+    solution = solvers.basis_pursuit(A, y, 0, bounds=(0, None), start=start, backend=backend)
+    assert_allclose(solution.x, [2**-10, 0, 1])
+
+
 def test_only_an_optimal_solve_is_tied():
     assert not solvers.basis_pursuit([[1, 1], [1, 1]], [1, 2]).tied
     assert not solvers.omp([[1, 1]], [1], k=1).tied
