@@ -45,7 +45,7 @@ def _towards_zero(
     """
     raw, target, size = np.zeros(len(start)), rows @ start, sqrt(start @ start)
     z, caution = np.minimum(np.maximum(raw, floor), ceiling), CAUTION
-    for _ in range(STEPS):
+    for _ in range(STEPS + len(start)):
         yield z
         misfit = target - rows @ z
         if (missed := sqrt(misfit @ misfit)) <= accuracy * sqrt(z @ z) + ROUNDING * size:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .arrays import Bools, Floats, Ints
 from .jit import kernel
+from .program import InputError
 
 EQUAL = 1e-9  # Sizes are equal if they differ by less than this share of the largest.
 HALF = 0.5 - EQUAL  # An error in [0, 1] of at least this flips its entry.
@@ -35,5 +36,7 @@ def largest(values: Floats, count: int) -> Ints:
     [0, 1]
     """
     sizes = np.abs(values, dtype=np.float64)
+    if sizes.ndim != 1 or not 0 <= count <= len(sizes):
+        raise InputError(f"count={count} entries cannot be chosen from shape {sizes.shape}")
     ordered = np.partition(sizes, -count)
     return mark_largest(sizes, count, ordered[-count], sizes[sizes.argmax()]).nonzero()[0]

@@ -223,6 +223,7 @@ def test_greedy_methods_recover_easy_signals_and_not_impossible_ones(name):
         (lambda A, y: solvers.isd(A, y, max_solves=0), "max_solves"),
         (lambda A, y: solvers.ep(A, y, density=1, noise_std=1), "density"),
         (lambda A, y: solvers.omp(A, y, k=3), "2 columns"),
+        (lambda A, y: solvers.largest(y, 3), "count=3"),
     ],
 )
 def test_bad_options_are_named(call, words):
