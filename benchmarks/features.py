@@ -9,8 +9,8 @@ from timing import COMMAND, cost, row, seconds
 
 import wl1lab
 from wl1lab import analysis
-from wl1lab.pipeline.methods import BINARY_ONLY, METHODS
-from wl1lab.pipeline.solving import solve_files
+from wl1lab.pipeline.commands.solving import solve_files
+from wl1lab.pipeline.trials.methods import BINARY_ONLY, METHODS
 
 SWEEP = """seeds = {seeds}
 algorithm = ["basis_pursuit", "omp"]

@@ -11,9 +11,9 @@ from timing import COMMAND, cost, row, seconds
 
 import wl1lab
 from wl1lab.pipeline import studies
-from wl1lab.pipeline.problems import draw, generator, stream_key
-from wl1lab.pipeline.runner import fill
-from wl1lab.pipeline.session import Session
+from wl1lab.pipeline.running.runner import fill
+from wl1lab.pipeline.running.session import Session
+from wl1lab.pipeline.trials.kinds import draw, generator, stream_key
 
 SPECTRUM = """algorithm = ["cbir", "bprl1", "irl1"]
 [problem]

@@ -2,8 +2,8 @@
 
 from wl1lab.solvers import checked_matrix
 
-from . import task  # noqa: F401
-from .provenance import environment
+from .running import task  # noqa: F401
+from .store.provenance import environment
 
 environment()
 checked_matrix([[1.0]])  # Numba sets itself up on the first call of any kernel.

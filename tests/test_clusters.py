@@ -24,7 +24,7 @@ from support import (
 
 import wl1lab
 from wl1lab.cluster import Local, job_script, open_cluster
-from wl1lab.pipeline.cluster_file import read_cluster
+from wl1lab.pipeline.running.cluster_file import read_cluster
 
 SITE = 'kind = "slurm"\njobs = 2\ncores = 1\nmemory = "2GB"\nwalltime = "00:10:00"\n'
 

@@ -16,8 +16,8 @@ from numpy.testing import assert_array_equal
 from support import cli, small
 
 from wl1lab import SweepError
-from wl1lab.pipeline.datafiles import read_array
-from wl1lab.pipeline.delimited import parse_table
+from wl1lab.pipeline.user.datafiles import read_array
+from wl1lab.pipeline.user.delimited import parse_table
 
 TABLE = np.array([[1.5, -2, 0.25], [3, 4.125, -1e-3], [0, 7, 8.5]])
 CLEAN = "1.5,-2,0.25\n3,4.125,-1e-3\n0,7,8.5\n"

@@ -11,7 +11,7 @@ import pytest
 from support import ROOT
 
 import wl1lab
-from wl1lab.pipeline.cluster_file import read_cluster
+from wl1lab.pipeline.running.cluster_file import read_cluster
 
 FOLDERS = ("solvers", "analysis", "pipeline")
 WITH_EXAMPLES = [

@@ -130,7 +130,7 @@ def test_an_adaptive_sweep_is_repeatable_and_resumes(run, tmp_path):
     assert ((found.high - found.low) / 2 <= 0.04 * found.m50).all()
     assert not found.not_run.any()
     assert_same_results(data, run(sweep(0.04), "ones.zarr", trials_per_task=5))
-    with wl1lab.pipeline.store.writing(tmp_path / "ones.zarr") as store:
+    with wl1lab.pipeline.store.writer.writing(tmp_path / "ones.zarr") as store:
         store.reset(np.random.default_rng(0).random(store.status.shape) < 0.3)
     assert_same_results(data, run(sweep(0.04), "ones.zarr"))
 

@@ -47,7 +47,7 @@ def test_the_studies_have_the_papers_sizes():
 
 def test_a_verdict_that_contradicts_the_record_fails_the_run(quick):
     out, _ = quick
-    with wl1lab.pipeline.store.writing(out / "zhang-fig7.zarr") as store:
+    with wl1lab.pipeline.store.writer.writing(out / "zhang-fig7.zarr") as store:
         solves = store.arrays.items["solves"]
         solves[:] = 11 - solves[:]
     result = cli("reproduce", "Zhang_Fig7", "--quick", "--out", out)
@@ -111,7 +111,7 @@ def test_a_report_is_self_contained_and_labels_stay_text(run, tmp_path):
 
 def test_a_partial_store_and_curves_that_never_cross_can_be_drawn(run, tmp_path):
     run(small(k=[10, 12, 14], m=[3, 4, 5]))
-    with wl1lab.pipeline.store.writing(tmp_path / "store.zarr") as store:
+    with wl1lab.pipeline.store.writer.writing(tmp_path / "store.zarr") as store:
         store.reset(np.broadcast_to(np.arange(9)[:, None] < 4, store.status.shape))
     data = wl1lab.open_store(tmp_path / "store.zarr")
     assert analysis.transitions(data).m50.isnull().all()

@@ -24,8 +24,8 @@ from support import (
 )
 
 import wl1lab
-from wl1lab.pipeline.repair import repair
-from wl1lab.pipeline.session import Session
+from wl1lab.pipeline.checking.repair import repair
+from wl1lab.pipeline.running.session import Session
 
 FORMAT_1 = Path(__file__).parent / "format1"
 

@@ -31,7 +31,7 @@ def verify(
     site: Path | None,
 ) -> None:
     """Say whether a store is sound and its results come out the same. It is never changed."""
-    from .. import verification
+    from ..checking import verification
 
     result = verification.verify(
         store,
@@ -53,8 +53,8 @@ def verify(
 @options.cluster
 def repair(store: Path, files: tuple[Path, ...], workers: int | None, site: Path | None) -> None:
     """Mend a damaged or unfinished store by running just the trials that it lacks."""
-    from ..repair import repair as mend
-    from ..session import Session
+    from ..checking.repair import repair as mend
+    from ..running.session import Session
 
     with Session(None, workers, site) as session:
         click.echo(f"{store}: {mend(store, files, session):,} trials run again")
@@ -83,9 +83,10 @@ def rerun(
 
     It resumes an interrupted run, and does nothing while another is under way.
     """
-    from .. import history, studies
-    from ..session import Session
-    from ..sweep import Sweep
+    from ..checking import history
+    from ..running.session import Session
+    from ..studies import catalogue as studies
+    from ..sweeps.sweep import Sweep
 
     sweeps = {}
     for target in targets or studies.NAMES:

@@ -49,7 +49,7 @@ def summary(
     theory: bool | None,
 ) -> None:
     """Print recovery probabilities with their intervals. The sweep may still be running."""
-    from ..reader import naming_damage, open_lazily
+    from ..store.reader import naming_damage, open_lazily
 
     data, variable = open_lazily(store), f"recovered_{criterion}" if criterion else "recovered"
     with _naming_mistakes(), naming_damage(store):
@@ -79,7 +79,7 @@ def summary(
 @click.option("--against", metavar="ALGORITHM", help="The baseline. Default: the first algorithm.")
 def report(store: Path, out: Path, against: str | None) -> None:
     """Write one self-contained page of a sweep's figures, tables and provenance."""
-    from ..reader import open_store
+    from ..store.reader import open_store
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise SweepError(f"--out {out} must end in .html")
@@ -104,8 +104,8 @@ def report(store: Path, out: Path, against: str | None) -> None:
 )
 def predict(sweep_file: Path, as_csv: bool, probability: float | None, seed: int) -> None:
     """Predict a sweep's success probabilities at finite n, without running a solver."""
-    from ..prediction import outline
-    from ..sweep import Sweep
+    from ..sweeps.prediction import outline
+    from ..sweeps.sweep import Sweep
 
     if probability != probability:
         raise SweepError("--probability must be a number between 0 and 1")
@@ -153,7 +153,7 @@ def solve(
 
     Name one array of an archive as data.npz:A, and a struct's field as data.mat:problem.A.
     """
-    from .. import solving
+    from . import solving
 
     sources = filter(None, (matrix, measurements, rest["weights"], rest["belief"]))
     if out and (

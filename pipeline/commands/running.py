@@ -14,7 +14,7 @@ from . import options
 
 
 def _detach(spec: Any, target: Path) -> None:
-    from ..session import job_name
+    from ..running.session import job_name
 
     if not isinstance(spec, cluster.Slurm):
         raise SweepError('--detach needs --cluster with a file of kind = "slurm"')
@@ -68,17 +68,17 @@ def run(
     if not (site or dry_run or detach or store.exists()):  # There will be work to do, here.
         early = cluster.started_ahead(min(workers or 2, 2), PRELOAD)
         click.get_current_context().with_resource(early)
-    from ..compatibility import outdated, refuse_other_sweep
-    from ..runner import fill
-    from ..session import Session, job_name
-    from ..store import writing
-    from ..sweep import Sweep
+    from ..running.compatibility import outdated, refuse_other_sweep
+    from ..running.runner import fill
+    from ..running.session import Session, job_name
+    from ..store.writer import writing
+    from ..sweeps.sweep import Sweep
 
     sweep = Sweep.from_file(sweep_file, **options.given(backend=backend))
     sweep.refuse_oversize()
     session = Session(None, workers, site, trials_per_task)
     if dry_run:
-        from ..estimate import estimate
+        from ..running.estimate import estimate
 
         if isinstance(session.spec, cluster.Slurm):
             click.echo(cluster.job_script(session.spec, job_name(store)))
@@ -128,9 +128,9 @@ def reproduce(
       stojnic-fig3  stojnic-fig5  stojnic-section4
       universality  candes-reweighted  optimal-weights
     """
-    from .. import studies
-    from ..runner import fill
-    from ..session import Session
+    from ..running.runner import fill
+    from ..running.session import Session
+    from ..studies import catalogue as studies
 
     overrides = options.given(seeds=seeds, backend=backend)
     sweeps = {

@@ -1,0 +1,1 @@
+"""Verifying, comparing and repairing stores, and scheduled reruns."""

@@ -1,0 +1,1 @@
+"""Bringing a store up to what a sweep asks for."""

@@ -1,0 +1,1 @@
+"""The built-in sweeps, which `analysis.STUDIES` draws and judges."""

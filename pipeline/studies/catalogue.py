@@ -1,0 +1,73 @@
+"""Running the built-in studies, and writing their figures, claims and report."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from wl1lab import analysis
+
+from ..store.reader import open_store
+from ..sweeps.sweep import Sweep
+from ..validation import choice, load
+
+SWEEPS = Path(__file__).parent
+NAMES = (
+    *(f"zhang-fig{number}" for number in (1, 2, 4, 6, 7)),
+    *("stojnic-fig3", "stojnic-fig5", "stojnic-section4"),
+    *("universality", "candes-reweighted", "optimal-weights"),
+)
+QUICK_SHARE = 10  # A quick run has a tenth of the seeds.
+
+
+def study_names(given: Iterable[str]) -> list[str]:
+    """The studies named, or all."""
+    return list(dict.fromkeys(choice(name, NAMES, "study", "study") for name in given)) or list(
+        NAMES
+    )
+
+
+def full_seeds(name: str) -> int:
+    return int(load(SWEEPS / f"{name}.toml")["seeds"])
+
+
+def study_sweep(name: str, *, quick: bool, **overrides: Any) -> Sweep:
+    """A quick run has the first seeds of the full one, which can therefore extend its store."""
+    seeds = full_seeds(name) // (QUICK_SHARE if quick else 1)
+    return Sweep.from_file(SWEEPS / f"{name}.toml", **{"seeds": seeds} | overrides)
+
+
+def _section(name: str, folder: Path) -> analysis.Section:
+    study, data = analysis.STUDIES[name], open_store(folder / f"{name}.zarr")
+    seeds, full = data.sizes["seed"], full_seeds(name)
+    size = (
+        f"{seeds} trials a cell" if seeds >= full else f"QUICK RUN: {seeds} of {full} trials a cell"
+    )
+    section = analysis.tabulated(f"{name}.zarr", data)
+    section.description = study.description
+    section.findings = [claim.judge(data) for claim in study.claims]
+    section.tables += study.tables(data)
+    for stem, figure in study.figures(data).items():
+        figure.suptitle(f"{analysis.definition(data)['title']} ({size})", fontsize=11)
+        png, _ = analysis.save_figure(figure, folder / (stem or name))
+        section.images[stem or name] = png.read_bytes()
+    return section
+
+
+def present(names: list[str], folder: Path) -> dict[str, analysis.Section]:
+    """Write the figures, ``claims.json`` and ``report.html`` of studies whose stores are there."""
+    sections = {name: _section(name, folder) for name in names}
+    short = [name for name in names if sections[name].data.sizes["seed"] < full_seeds(name)]
+    warning = f"This is a quick run, with fewer trials than the full size: {', '.join(short)}."
+    title = "wl1lab: the studies and their claims"
+    analysis.write_report(
+        folder / "report.html", title, list(sections.values()), warning * bool(short)
+    )
+    claims = [
+        {"study": name, **asdict(finding), "quick": name in short}
+        for name, section in sections.items()
+        for finding in section.findings
+    ]
+    (folder / "claims.json").write_text(json.dumps(claims, indent=1) + "\n")
+    return sections

@@ -1,0 +1,1 @@
+"""From a sweep file to checked cells and algorithms."""

@@ -1,0 +1,162 @@
+"""Grid rules: a closed set of ways to write a list of values. Nothing is evaluated as code."""
+
+from bisect import bisect, bisect_left
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from math import ceil, log, sqrt
+from typing import Any
+
+import numpy as np
+
+from wl1lab import analysis
+
+from .. import limits
+from ..errors import SweepError
+from ..trials.cells import Cell
+from ..validation import COUNT, POSITIVE, REAL, REQUIRED, choice, listed, number, peek, read, typed
+
+Values = Callable[[Cell], list[Any]]
+
+
+@dataclass(frozen=True)
+class Adaptive:
+    """Search m, between ``low`` and ``high``, for the 50% point."""
+
+    precision: float
+    budget: int
+    low: int
+    high: int | None
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A key's values, given those of the keys that it ``needs``."""
+
+    values: Values
+    count: int
+    needs: tuple[str, ...] = ()
+
+
+def _range(table: Any, place: str) -> list[float]:
+    fields = {"start": (REAL, REQUIRED), "stop": (REAL, REQUIRED), "step": (POSITIVE, 1.0)}
+    given = read(table, {"rule": (("range",), "range"), **fields}, place)
+    start, stop, step = (Decimal(repr(given[key])) for key in fields)
+    if stop < start:
+        raise SweepError(f"{place}: stop={stop} is below start={start}; swap them")
+    count = int((stop - start) / step) + 1
+    limits.at_most(limits.CELLS, count, f"values of {place}", "take a larger step")
+    kind = int if given["start"].is_integer() and given["step"].is_integer() else float
+    return [kind(start + i * step) for i in range(count)]
+
+
+def numbers(value: Any, kind: Any, place: str) -> list[Any]:
+    """One value, a list, or a range that includes its ends."""
+    if isinstance(value, range):
+        limits.at_most(limits.CELLS, len(value), f"values of {place}", "take a larger step")
+    values = _range(value, place) if isinstance(value, Mapping) else listed(value, place)
+    return [typed(kind, item, place) for item in values]
+
+
+def _power(table: Any, key: str, place: str) -> Axis:
+    fields = {"scale": (POSITIVE, REQUIRED), "exponent": (number(ge=0, le=4), REQUIRED)}
+    rule = read(table, fields, place)
+    return Axis(lambda c: [ceil(round(rule["scale"] * c["n"] ** rule["exponent"], 9))], 1, ("n",))
+
+
+def _multiples(
+    values: Any, unit: Callable[[Cell], float], needs: tuple[str, ...], place: str
+) -> Axis:
+    factors = numbers(values, number(gt=0, le=1e9), f"{place}.values")
+    return Axis(
+        lambda c: [analysis.round_half_up(f * unit(c)) for f in factors], len(factors), needs
+    )
+
+
+def _ratio(table: Any, key: str, place: str) -> Axis:
+    others = tuple(name for name in ("n", "k", "m") if name != key)
+    rule = read(table, {"values": (Any, REQUIRED), "of": (others, "n")}, place)
+    return _multiples(rule["values"], lambda c: c[rule["of"]], (rule["of"],), place)
+
+
+def _theta(table: Any, key: str, place: str) -> Axis:
+    values = read(table, {"values": (Any, REQUIRED)}, place)["values"]
+    return _multiples(values, lambda c: 2 * c["k"] * log(c["n"] - c["k"]), ("n", "k"), place)
+
+
+def _spread(low: float, high: float, count: int, least: int, most: int) -> list[int]:
+    """``count`` distinct whole numbers from ``low`` to ``high``, or around them, if they fit."""
+    span = min(max(high - low, count - 1), most - least)
+    start = min(max((low + high - span) / 2, least), most - span)
+    return [analysis.round_half_up(value) for value in np.linspace(start, start + span, count)]
+
+
+def _band(table: Any, key: str, place: str) -> Axis:
+    fields = {"count": (number(int, ge=2, le=1000), 11), "width": (number(gt=0, le=100), 3.0)}
+    rule = read(table, {**fields, "nonnegative": (bool, False)}, place)
+    options = {"bounds": [0, np.inf]} if rule["nonnegative"] else {}
+
+    def threshold(cell: Cell, k: int) -> float:
+        given = {"known_fraction": 0.0, "wrong": 0, "hidden": False, "groups": "", **cell, "k": k}
+        given["known"] = analysis.known_counts(k, given)[0]
+        name = "lasso" if cell.get("noise_std") else "basis_pursuit"
+        try:
+            m = analysis.threshold_of(
+                {"known_weight": 0.0, **given}, {"name": name, "options": options}
+            )
+        except ValueError:  # The known set does not fit.
+            return np.inf if given["known"] <= k else 0.0
+        return m if m == m else np.inf
+
+    def edges(cell: Cell, m: float) -> tuple[float, float]:
+        share = min(m / cell["n"], 1.0)
+        reach = rule["width"] * (m / 4 if cell.get("noise_std") else sqrt(m * (1 - share)))
+        return m - reach, m + reach + reach * bool(cell.get("noise_std"))
+
+    def around_m(cell: Cell) -> list[int]:
+        m = threshold(cell, cell["k"])
+        if m == np.inf:
+            raise SweepError(
+                f"{place}: theory gives no threshold at k={cell['k']}; list the values"
+            )
+        most = limits.MATRIX_ENTRIES if cell.get("noise_std") else cell["n"]
+        return _spread(*edges(cell, m), rule["count"], 1, most)
+
+    def around_k(cell: Cell) -> list[int]:
+        ks = range(1, cell["n"])
+        low, high = (
+            bisect(ks, m, key=lambda k: threshold(cell, k)) for m in edges(cell, cell["m"])
+        )
+        least = max(1, cell.get("known", 1))
+        most = bisect_left(ks, np.inf, key=lambda k: threshold(cell, k))
+        return _spread(low, high, rule["count"], least, max(most, least))
+
+    if key == "m":
+        return Axis(around_m, rule["count"], ("n", "k"))
+    return Axis(around_k, rule["count"], ("n", "m"))
+
+
+def _adaptive(table: Any, key: str, place: str) -> Axis:
+    fields = {"precision": (number(gt=0, lt=1), 0.01), "budget": (number(int, ge=100), 50_000)}
+    rule = Adaptive(**read(table, {**fields, "low": (COUNT, 1), "high": (COUNT, None)}, place))
+    return Axis(lambda cell: [rule], 1, ("k",))
+
+
+RULES: dict[str, tuple[Callable[[Any, str, str], Axis], tuple[str, ...]]] = {
+    "power": (_power, ("k", "m")),
+    "ratio": (_ratio, ("k", "m")),
+    "theta": (_theta, ("m",)),
+    "band": (_band, ("k", "m")),
+    "adaptive": (_adaptive, ("m",)),
+}
+
+
+def axis(key: str, value: Any, kind: Any, place: str) -> Axis:
+    """The values of one problem key."""
+    if (name := peek(value, "rule")) is not None:
+        allowed = ["range", *(name for name, (_, keys) in RULES.items() if key in keys)]
+        if (name := choice(name, allowed, f"{place}.rule", "rule")) != "range":
+            rest = {word: item for word, item in value.items() if word.lower() != "rule"}
+            return RULES[name][0](rest, key, place)
+    values = numbers(value, kind, place)
+    return Axis(lambda cell: values, len(values))

@@ -1,0 +1,38 @@
+"""What theory expects of a sweep that has not run."""
+
+import json
+from os import PathLike
+
+import numpy as np
+import xarray as xr
+
+from wl1lab import analysis
+
+from ..trials.cells import Cell
+from .sweep import Sweep
+
+ADAPTIVE_POINTS = 20
+
+
+def representative_cells(sweep: Sweep) -> list[Cell]:
+    """The sweep's cells, with an even grid in place of an adaptive m."""
+    if not sweep.adaptive:
+        return sweep.cells
+    grids = ((c, np.linspace(c["m"].low, c["m"].high, ADAPTIVE_POINTS)) for c in sweep.cells)
+    return [cell | {"m": int(m)} for cell, grid in grids for m in np.unique(grid.round())]
+
+
+def outline(sweep: Sweep) -> xr.Dataset:
+    """A store's coordinates and attributes, without trials."""
+    cells = representative_cells(sweep)
+    coordinates = {name: ("cell", [cell[name] for cell in cells]) for name in cells[0]}
+    return xr.Dataset(
+        coords={"algorithm": sweep.labels, "cell": np.arange(len(cells)), **coordinates},
+        attrs={"sweep": json.dumps(sweep.definition.stored())},
+    )
+
+
+def predict(sweep: Sweep | str | PathLike[str], *, seed: int = 0) -> xr.Dataset:
+    """Each cell's success probability, without running a solver. See `analysis.predicted`."""
+    resolved = sweep if isinstance(sweep, Sweep) else Sweep.from_file(sweep)
+    return analysis.predicted(outline(resolved), seed=seed)

@@ -1,0 +1,1 @@
+"""What a user brings: functions, arrays and data files."""
