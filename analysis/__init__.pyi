@@ -20,6 +20,8 @@ from .errors import AnalysisError
 from .etas import collapse, eta_ranking, eta_summary
 from .experiment import (
     DEFAULT_PENALTY,
+    LASSO,
+    PURSUIT,
     criterion_of,
     known_counts,
     penalty_of,
@@ -61,6 +63,8 @@ from .weighting import Groups, round_half_up
 
 __all__ = [
     "DEFAULT_PENALTY",
+    "LASSO",
+    "PURSUIT",
     "QUICK_CURVES",
     "STUDIES",
     "AnalysisError",

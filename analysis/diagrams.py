@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from .dataset import cells, curves, definition, labels, varying, with_dimensions
-from .experiment import is_nonnegative, obstacle
+from .experiment import PURSUIT, is_nonnegative, obstacle, program_of
 from .statistics import recovery, shortfall, transitions
 from .style import COLOURS, axes_or_new, finish
 from .thresholds import weak_threshold
@@ -58,7 +58,7 @@ def _pattern(data: xr.Dataset) -> dict[str, Any] | None:
     sweep, rows = definition(data), cells(data)
     algorithm = sweep["algorithms"][labels(data)[0]]
     given = rows[0] | algorithm["options"]
-    if algorithm["name"] != "basis_pursuit" or obstacle(
+    if program_of(algorithm) != PURSUIT or obstacle(
         rows[0], algorithm, sweep["criterion"], matrix=False
     ):
         return None

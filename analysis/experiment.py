@@ -16,7 +16,10 @@ from .weighting import Groups, round_half_up
 
 Values = Mapping[str, Any]
 
-DEFAULT_PENALTY = {"rule": "theory", "phi": 9.0}
+MOST_SHRINKAGE = 0.5  # of a nonzero, at the Lasso's threshold
+DEFAULT_PENALTY: Values = {"rule": "theory", "phi": 9.0}
+PROGRAMS = LASSO, PURSUIT = "lasso", "basis_pursuit"  # those that theory knows
+EQUAL_AMPLITUDES = ("signs", "binary")
 POSITIVE_AMPLITUDES = ("nonnegative", "binary")
 
 
@@ -86,17 +89,22 @@ def criterion_of(cell: Values, criterion: Values) -> Values:
     return {"name": "signs"} if cell["noise_std"] else {"name": "relative_error", "tolerance": 1e-4}
 
 
+def program_of(algorithm: Values) -> str:
+    """The convex program that a stored algorithm solves once, if it is one of `PROGRAMS`."""
+    return str(algorithm.get("program", algorithm["name"]))
+
+
 def obstacle(cell: Values, algorithm: Values, criterion: Values, *, matrix: bool = True) -> str:
     """Why no theory applies, or "" if one does. ``matrix=False`` overlooks the ensemble."""
-    name, options, rule = algorithm["name"], algorithm["options"], criterion_of(cell, criterion)
-    if name not in ("lasso", "basis_pursuit"):
+    name, options, rule = program_of(algorithm), algorithm["options"], criterion_of(cell, criterion)
+    if name not in PROGRAMS:
         return "its weights are not fixed in advance"
-    if cell["kind"] != "sparse" or cell["signals"]:
+    if ":" in cell["kind"] or cell.get("signals", True):  # A user's function, or no such key.
         return "the signal model is not a built-in sparse one"
     if matrix and cell["matrix"] != "gaussian":
         return "the matrix is not Gaussian"
     bounded = list(options.get("bounds", (-inf, inf))) != [-inf, inf]
-    if name == "lasso":
+    if name == LASSO:
         if bounded:
             return "the Lasso has bounds"
         return "" if rule["name"] in ("signs", "partial_signs") else "success is not equal signs"
@@ -113,6 +121,26 @@ def obstacle(cell: Values, algorithm: Values, criterion: Values, *, matrix: bool
 def threshold_of(cell: Values, algorithm: Values) -> float:
     """The asymptotic m for a Gaussian matrix: the statistical dimension, or 2 eta k ln |V|."""
     groups = weight_groups(cell, algorithm["options"])
-    if algorithm["name"] != "lasso":
+    if program_of(algorithm) != LASSO:
         return dimension(groups, is_nonnegative(algorithm["options"]))
     return scaling_law(groups) if groups.off_support()[0].sum() > 1 else np.nan
+
+
+def asymptote(cell: Values, algorithm: Values, criterion: Values) -> float:
+    """`threshold_of` where it applies, and else NaN.
+
+    The Lasso's is Zhang's for the penalty (19), which needs phi / (phi - 1) times as many rows, and
+    for nonzeros of one size that stand well clear of the shrinkage that this penalty causes.
+    """
+    if obstacle(cell, algorithm, criterion, matrix=False):
+        return np.nan
+    threshold, options = threshold_of(cell, algorithm), algorithm["options"]
+    if program_of(algorithm) != LASSO:
+        return threshold
+    rule, groups = options.get("penalty", DEFAULT_PENALTY), weight_groups(cell, options)
+    usual = isinstance(rule, Mapping) and rule["phi"] >= DEFAULT_PENALTY["phi"]
+    if not (usual and cell["amplitudes"] in EQUAL_AMPLITUDES and 0 < threshold < inf):
+        return np.nan
+    penalty = rule_penalty(groups, threshold, cell["noise_std"], rule["phi"])
+    shrinkage = penalty * groups.weights[groups.inside > 0].max() / threshold
+    return threshold if shrinkage <= MOST_SHRINKAGE * cell["amplitude"] else np.nan

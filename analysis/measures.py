@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from .dataset import TrialStatus
+from .dataset import TrialStatus, definition
 from .errors import AnalysisError
 from .weighting import Floats
 
@@ -14,8 +14,7 @@ Better = Literal["smaller", "larger"]
 
 MARKS = ("diverged", "tied")  # kinds of failed recovery, each 1 or 0 by trial
 ERRORS = ("relative_error", "misses", "false_positives")
-SMALLER_IS_BETTER = (*ERRORS, *MARKS, "initial_errors", "seconds", "solves")
-UNDIRECTED = ("support_size", "flips", "right_flips", "penalty", "status", "run", "fingerprint")
+BOOKKEEPING = ("status", "run", "fingerprint")
 ROUNDING = 1e-5  # relative to the values: measures are stored with seven digits
 EXACT = 1e-6  # relative to the signal: errors that differ by less are equal
 
@@ -42,12 +41,17 @@ def marked(data: xr.Dataset, mark: str) -> NDArray[np.bool_]:
     return np.asarray((data[mark].values == 1) & (data["status"].values == TrialStatus.DONE))
 
 
+def directions(data: xr.Dataset) -> dict[str, str]:
+    """The store's measures, each with its `Better` or with "" for neither."""
+    return dict(definition(data).get("better", {}))
+
+
 def is_verdict(data: xr.Dataset, variable: str) -> bool:
     """Whether it is one of the store's verdicts, or a variable of the user's that is 1 or 0."""
     if variable in data and variable.partition("_")[0] == "recovered":
         return True
     values = when_done(data, variable)
-    if variable in (*SMALLER_IS_BETTER, *UNDIRECTED) or variable.partition("_")[0] == "eta":
+    if variable in (*directions(data), *BOOKKEEPING):
         return False
     return bool(np.all((values == 0) | (values == 1) | np.isnan(values)))
 
@@ -88,12 +92,12 @@ def direction(data: xr.Dataset, variable: str, better: Better | None = None) -> 
         return better
     if is_verdict(data, variable):
         return "larger"
-    if variable not in SMALLER_IS_BETTER:
+    if not (known := directions(data).get(variable)):
         raise AnalysisError(
             f'neither more nor less {variable} is known to be better; give better="smaller" or '
             '"larger"'
         )
-    return "smaller"
+    return "smaller" if known == "smaller" else "larger"
 
 
 def rounding(variable: str) -> float:

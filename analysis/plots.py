@@ -12,7 +12,7 @@ from .dataset import TrialStatus, cells, curves, definition, labels, varying, wi
 from .errors import AnalysisError
 from .etas import ETA_EDGES, collapse, eta_histogram, eta_mode, eta_values
 from .means import mean_interval
-from .measures import SMALLER_IS_BETTER, is_verdict, measured, rounding
+from .measures import directions, is_verdict, measured, rounding
 from .statistics import recovery, shortfall
 from .style import axes_or_new, finish, literal, named, series_style
 from .theory import expected
@@ -147,14 +147,10 @@ def plot_recovery(
     return finish(ax, AXIS_LABELS.get(x, literal(x)), "probability of recovery", shortfall(counts))
 
 
-def _means(values: Floats, variable: str) -> Floats:
-    """The mean and its interval in each cell of a curve."""
+def _means(values: Floats, variable: str, cost: bool) -> Floats:
+    """The mean and its interval in each cell of a curve. A ``cost`` is better when smaller."""
     finite = values[np.isfinite(values)]
-    limits = (
-        (float(finite.min()), float(finite.max()))
-        if len(finite) and variable in SMALLER_IS_BETTER
-        else None
-    )
+    limits = (float(finite.min()), float(finite.max())) if len(finite) and cost else None
     # A cell whose trials all agree may yet hide a rare one like those elsewhere on the curve.
     alike = np.fmax.reduce(values, axis=1) <= np.fmin.reduce(values, axis=1) + rounding(variable)
     found = np.array(
@@ -180,7 +176,7 @@ def plot_mean(
     ax, values, places = axes_or_new(ax), measured(data, variable), _abscissa(data, x)
     notes = [shortfall(data, intervals=False)]
     for a, group, style in _series(data, x, names):
-        found = _means(values[a, group], variable)
+        found = _means(values[a, group], variable, directions(data).get(variable) == "smaller")
         mean, low, high = np.where(np.isfinite(found), found, np.nan)
         errors = np.maximum([mean - low, high - mean], 0)
         ax.errorbar(places[a, group], mean, errors, elinewidth=0.7, **style)

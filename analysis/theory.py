@@ -15,12 +15,15 @@ from .bounds import sample_bound
 from .dataset import cells, curves, definition, labels, with_dimensions
 from .experiment import (
     DEFAULT_PENALTY,
+    EQUAL_AMPLITUDES,
+    LASSO,
     Values,
+    asymptote,
     criterion_of,
     is_nonnegative,
     obstacle,
     penalty_of,
-    threshold_of,
+    program_of,
     weight_groups,
 )
 from .finite import (
@@ -52,6 +55,8 @@ def _magnitudes(cell: Values) -> Magnitudes:
         return lambda rng, count: rng.permuted(np.tile(sizes[:, None], count), axis=0)
     if kind in ("gaussian", "nonnegative"):
         return lambda rng, count: scale * np.abs(rng.standard_normal((k, count)))
+    if kind not in EQUAL_AMPLITUDES:
+        raise NoPrediction("theory does not know these amplitudes")
     return lambda rng, count: np.full((k, 1), scale)
 
 
@@ -87,12 +92,14 @@ def predictor(
             seed,
         )
 
-    return lasso if algorithm["name"] == "lasso" else pursuit
+    return lasso if program_of(algorithm) == LASSO else pursuit
 
 
 def _criterion(data: xr.Dataset, variable: str) -> Values:
     sweep = definition(data)
-    extra = {f"recovered_{criterion['name']}": criterion for criterion in sweep["extra_criteria"]}
+    extra = {
+        f"recovered_{item.get('label', item['name'])}": item for item in sweep["extra_criteria"]
+    }
     criteria = {"recovered": sweep["criterion"], **extra}
     if variable not in criteria:
         raise KeyError(f"theory knows no verdict {variable!r}, only {', '.join(criteria)}")
@@ -121,8 +128,7 @@ def predicted(
     chance, error, threshold = np.full((3, *shape), np.nan)
     reason, sizes = np.full(shape, "", object), data["m"].values
     for a, _, group, cell, algorithm in _each_curve(data):
-        if not obstacle(cell, algorithm, criterion, matrix=False):
-            threshold[a, group] = threshold_of(cell, algorithm)
+        threshold[a, group] = asymptote(cell, algorithm, criterion)
         try:
             key = json.dumps([cell, algorithm, criterion, samples, seed])
             chance[a, group], error[a, group] = _curve(key, tuple(sizes[group]))
@@ -161,8 +167,7 @@ def requirements(
     )
     reason = np.full(table["least_m"].shape, "", object)
     for a, c, _, cell, algorithm in _each_curve(data):
-        if not obstacle(cell, algorithm, criterion, matrix=False):
-            table["threshold"][a, c] = threshold_of(cell, algorithm)
+        table["threshold"][a, c] = asymptote(cell, algorithm, criterion)
         try:
             predict, weights = (
                 predictor(cell, algorithm, criterion, samples, seed),
@@ -178,7 +183,11 @@ def requirements(
             reason[a, c] = str(why)
             continue
         rule = algorithm["options"].get("penalty", DEFAULT_PENALTY)
-        if algorithm["name"] == "lasso" and isinstance(rule, dict):
+        if (
+            program_of(algorithm) == LASSO
+            and isinstance(rule, dict)
+            and cell["amplitudes"] in EQUAL_AMPLITUDES
+        ):
             for equation in (12,) if weights.wrong_zeros() else (12, 20):
                 table[f"bound_{equation}"][a, c] = sample_bound(
                     weights, equation, cell["noise_std"], rule["phi"]

@@ -9,7 +9,7 @@ from timing import row
 
 import wl1lab
 from wl1lab import analysis
-from wl1lab.pipeline import studies
+from wl1lab.pipeline.studies import catalogue as studies
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 import simulated

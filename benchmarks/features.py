@@ -10,7 +10,7 @@ from timing import COMMAND, cost, row, seconds
 import wl1lab
 from wl1lab import analysis
 from wl1lab.pipeline.commands.solving import solve_files
-from wl1lab.pipeline.trials.methods import BINARY_ONLY, METHODS
+from wl1lab.pipeline.trials.methods import METHODS
 
 SWEEP = """seeds = {seeds}
 algorithm = ["basis_pursuit", "omp"]
@@ -51,9 +51,10 @@ FEATURES = {
 
 
 def _algorithm(name, scale):
-    problem = {"kind": "spectrum"} if name in BINARY_ONLY else {"amplitudes": "gaussian"}
-    n, k, m = (60, None, 30) if name in BINARY_ONLY else (200, 30, 90)
+    problem = {"kind": "spectrum"} if not METHODS[name].real else {"amplitudes": "gaussian"}
+    n, k, m = (60, None, 30) if not METHODS[name].real else (200, 30, 90)
     noise = {"noise_std": 0.05} if name == "lasso" else {}
+    name = {"name": name, "penalty": {"rule": "theory"}} if noise else name
     sizes = n * scale, k and k * scale, m * scale
     trials = [
         wl1lab.run_trial(name, *sizes, seed, **problem, **noise) for seed in range(1 + 30 // scale)

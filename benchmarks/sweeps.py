@@ -10,10 +10,11 @@ import numpy as np
 from timing import COMMAND, cost, row, seconds
 
 import wl1lab
-from wl1lab.pipeline import studies
-from wl1lab.pipeline.running.runner import fill
+from wl1lab.pipeline.running.filling import fill
 from wl1lab.pipeline.running.session import Session
-from wl1lab.pipeline.trials.kinds import draw, generator, stream_key
+from wl1lab.pipeline.studies import catalogue as studies
+from wl1lab.pipeline.trials.instances import generator
+from wl1lab.pipeline.trials.kinds import stream_key
 
 SPECTRUM = """algorithm = ["cbir", "bprl1", "irl1"]
 [problem]
@@ -80,13 +81,14 @@ def sweeps():
 
 
 def _bare_loop(sweep):
+    kind, inputs = sweep.definition.problem, sweep.definition.inputs
     for cell in sweep.cells:
         key, penalty = (
             stream_key(cell),
             0.5 * np.sqrt(18 * cell["m"] * np.log(cell["n"] - cell["k"])),
         )
         for seed in range(sweep.seeds):
-            instance = draw(cell, generator(key, seed), {})
+            instance = kind.draw(generator(key, seed), cell, inputs)
             x = wl1lab.solvers.weighted_lasso(instance.A, instance.y, penalty=penalty).x
             np.array_equal(np.sign(x), instance.x)
 

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Collection, Mapping
+from decimal import Decimal
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
+from . import limits
 from .errors import SweepError
 
 REQUIRED: Any = object()
@@ -31,6 +33,8 @@ COUNT, NATURAL = number(int, ge=1, le=2**31), number(int, ge=0, le=2**31)
 POSITIVE, NOT_NEGATIVE, REAL = number(gt=0), number(ge=0), number()
 FRACTION, WEIGHT = number(ge=0, le=1), number(infinite=True, ge=0)
 TEXT = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\p{Cc}]*$")]
+SCALAR = bool | number(int, gt=-(2**63), lt=2**63) | number() | str
+CLOSE = 0.75  # how alike two words must be for one to be suggested; "amp" is not "omp"
 
 _adapter = cache(TypeAdapter)
 
@@ -76,7 +80,9 @@ def choice(value: Any, known: Collection[str], place: str, what: str = "value") 
     words = {canonical(word): word for word in known}
     word = canonical(str(value))
     if word not in words:
-        close = get_close_matches(word, words, 1)
+        close = get_close_matches(word, words, 1, CLOSE) or [
+            other for other in words if word in other.split("_")
+        ]
         guess = f"did you mean {words[close[0]]!r}? Choose" if close else "choose"
         raise SweepError(f"{place}: unknown {what} {value!r}; {guess} from {', '.join(known)}")
     return words[word]
@@ -124,3 +130,23 @@ def listed(value: Any, place: str) -> list[Any]:
     if isinstance(value, list) and not value:
         raise SweepError(f"{place} is an empty list; give at least one value")
     return value if isinstance(value, list) else [value]
+
+
+def _range(table: Any, place: str) -> list[float]:
+    fields = {"start": (REAL, REQUIRED), "stop": (REAL, REQUIRED), "step": (POSITIVE, 1.0)}
+    given = read(table, {"rule": (("range",), "range"), **fields}, place)
+    start, stop, step = (Decimal(repr(given[key])) for key in fields)
+    if stop < start:
+        raise SweepError(f"{place}: stop={stop} is below start={start}; swap them")
+    count = int((stop - start) / step) + 1
+    limits.at_most(limits.CELLS, count, f"values of {place}", "take a larger step")
+    kind = int if given["start"].is_integer() and given["step"].is_integer() else float
+    return [kind(start + i * step) for i in range(count)]
+
+
+def swept(value: Any, kind: Any, place: str) -> list[Any]:
+    """One value, a list, or a range that includes its ends."""
+    if isinstance(value, range):
+        limits.at_most(limits.CELLS, len(value), f"values of {place}", "take a larger step")
+    values = _range(value, place) if isinstance(value, Mapping) else listed(value, place)
+    return [typed(kind, item, place) for item in values]

@@ -97,10 +97,9 @@ class Recovery:
     iterations: Sequence[Iteration] = ()
 
     @classmethod
-    def of(cls, solution: Solution, weights: Floats | None = None) -> Self:
-        """The recovery that consists of one solve, by default with that solve's weights."""
-        used = solution.weights if weights is None else weights
-        return cls(solution.x, (Iteration(used, solution),))
+    def of(cls, solution: Solution) -> Self:
+        """The recovery that consists of one solve."""
+        return cls(solution.x, (Iteration(solution.weights, solution),))
 
     @property
     def status(self) -> Status | None:
@@ -114,6 +113,14 @@ class Recovery:
         """Whether the last solve had more than one minimiser; False without a solve."""
         solves = self.iterations
         return not self._ends_plainly() and bool(solves) and solves[-1].solution.tied
+
+    @property
+    def penalty(self) -> float:
+        """The last solve's penalty: 0 for basis pursuit, and NaN without a solve."""
+        solves = self.iterations
+        if type(solves) is Trail:
+            return solves.program.penalty
+        return solves[-1].solution.penalty if solves else np.nan
 
     def _ends_plainly(self) -> bool:
         """Whether the last solve is known, without building it, to have found the one minimiser."""

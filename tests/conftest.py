@@ -38,3 +38,10 @@ def run(client, tmp_path):
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def verify(client, tmp_path):
+    return lambda name="store.zarr", **options: wl1lab.verify(
+        tmp_path / name, client=client, progress=False, **options
+    )

@@ -14,6 +14,7 @@ from scipy.special import ndtr
 from wl1lab import analysis
 from wl1lab.analysis import claims, crossing
 from wl1lab.analysis.means import mean_interval
+from wl1lab.pipeline.trials.measures import MEASURES
 
 
 def dataset(recovered, m, labels=("a", "b"), along="m", **others):
@@ -25,7 +26,9 @@ def dataset(recovered, m, labels=("a", "b"), along="m", **others):
     fixed = {"n": 500, "k": 10, "m": 50, "noise_std": 0.0}
     cells = {name: ("cell", [value] * len(m)) for name, value in fixed.items()}
     coords = {"algorithm": list(labels), "seed": np.arange(recovered.shape[2])}
-    attributes = {"sweep": json.dumps({"first_seed": 0})}
+    attributes = {
+        "sweep": json.dumps({"first_seed": 0, "better": {k: v.better for k, v in MEASURES.items()}})
+    }
     return xr.Dataset(variables, coords | cells | {along: ("cell", m)}, attributes)
 
 

@@ -15,9 +15,9 @@ from wl1lab.pipeline.running.cluster_file import read_cluster
 
 FOLDERS = ("solvers", "analysis", "pipeline")
 WITH_EXAMPLES = [
-    f"{p.parent.name}.{p.stem}"
+    ".".join(p.relative_to(ROOT).with_suffix("").parts)
     for f in FOLDERS
-    for p in sorted((ROOT / f).glob("*.py"))
+    for p in sorted((ROOT / f).rglob("*.py"))
     if ">>>" in p.read_text()
 ]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -1,23 +1,21 @@
 """The answer of a verification: same, or different and why."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
-import xarray as xr
-from numpy.typing import NDArray
-
-from ..trials.cells import describe, unpack_cells
-
-RELATIVE, ABSOLUTE = 1e-4, 1e-6  # the tolerance on numbers; verdicts must be equal
-NAMED = 10  # trials named for each kind of finding
-UNCOMPARED = ("seconds", "run", "message", "fingerprint", "status", "planned")
 
 
 @dataclass
 class Verification:
-    """It is true if everything checked is the same. Each list holds findings in words."""
+    """What `verify` found. It is true if everything checked is the same, and prints as a report.
+
+    Attributes
+    ----------
+    compared
+        The number of trials compared.
+    damage, changed_stream, changed_results
+        Each kind of finding, in words.
+    unchecked, notes
+        What could not be checked, and what may explain a difference.
+    """
 
     compared: int = 0
     damage: list[str] = field(default_factory=list)
@@ -28,6 +26,7 @@ class Verification:
 
     @property
     def verdict(self) -> str:
+        """``"same"``, ``"nothing compared"``, or the kinds of finding."""
         kinds = {
             "damaged store": self.damage,
             "changed random stream": self.changed_stream,
@@ -49,39 +48,3 @@ class Verification:
             *self.notes,
         )
         return "\n  ".join([f"{self.verdict}: {self.compared:,} trials compared", *lines])
-
-
-def listed(sweep: dict[str, Any], places: NDArray[Any], details: Iterable[str]) -> list[str]:
-    labels, cells = list(sweep["algorithms"]), unpack_cells(sweep["cells"])
-    lines = [
-        f"{labels[a]} at {describe(cells[c])}, seed {sweep['first_seed'] + s}: {detail}"
-        for (a, c, s), detail in zip(places[:NAMED].tolist(), details, strict=False)
-    ]
-    return lines + [f"and {len(places) - NAMED:,} more such trials"] * (len(places) > NAMED)
-
-
-def changes(
-    sweep: dict[str, Any], places: NDArray[Any], then: Mapping[str, Any], now: Mapping[str, Any]
-) -> list[str]:
-    """The trials, at ``places``, whose values differ between two sets of columns."""
-    differing = {
-        name: ~np.isclose(now[name], then[name], RELATIVE, ABSOLUTE, equal_nan=True)
-        for name in then
-        if name in now and name not in UNCOMPARED
-    }
-    (rows,) = np.any(list(differing.values()), axis=0).nonzero()
-    rows = rows[np.argsort(~differing["recovered"][rows], kind="stable")]
-    details = (
-        ", ".join(
-            f"{k} {then[k][row]:.6g} then, {now[k][row]:.6g} now"
-            for k, v in differing.items()
-            if v[row]
-        )
-        for row in rows
-    )
-    return listed(sweep, places[rows], details)
-
-
-def columns(data: xr.Dataset, places: NDArray[Any]) -> dict[str, Any]:
-    names = [str(name) for name in data if data[name].ndim == 3 and name != "message"]
-    return {name: data[name].variable.to_numpy()[tuple(places.T)] for name in names}

@@ -1,5 +1,6 @@
 """Comparing two stores: trial by trial where they drew the same instance, else statistically."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,34 +11,43 @@ from wl1lab import analysis
 from wl1lab.analysis import TrialStatus
 
 from ..errors import SweepError
+from ..running.compatibility import changed_parts
 from ..store import provenance
+from ..store.attributes import cells_in, runs_in
+from ..store.differences import Differences, Naming, recorded
 from ..store.reader import open_lazily
-from ..trials.cells import describe, identity, pack_cells, unpack_cells
-from .answers import Verification, changes, columns, listed
+from ..trials.definition import stored_scores
+from ..trials.kinds import describe
+from .answers import Verification
 
 
-def _compare_trials(
-    then: xr.Dataset, now: xr.Dataset, sweep: dict[str, Any], result: Verification
-) -> Any:
+def _columns(data: xr.Dataset, places: Any) -> dict[str, Any]:
+    names = [str(name) for name in data if data[name].ndim == 3 and name != "message"]
+    columns = {name: data[name].variable.to_numpy()[tuple(places.T)] for name in names}
+    return recorded(columns, runs_in(data.attrs, names))
+
+
+def _compare_trials(then: xr.Dataset, now: xr.Dataset, naming: Naming, result: Verification) -> Any:
     """Compare the trials on equal instances, and return where they are among the shared seeds."""
     old, new = xr.align(then, now, join="inner", exclude=["algorithm", "cell"])
-    sweep = sweep | {"first_seed": int(new["seed"].values[:1].sum())}
+    naming = replace(naming, first_seed=int(new["seed"].values[:1].sum()))
     before, after = (data["status"].values for data in (old, new))
     done = (before == TrialStatus.DONE) & (after == TrialStatus.DONE)
     equal = done & (old["fingerprint"].values == new["fingerprint"].values)
     places, broken = np.argwhere(equal), (before == TrialStatus.DONE) & (after > TrialStatus.DONE)
     result.compared += len(places)
-    result.changed_results += changes(sweep, places, columns(old, places), columns(new, places))
+    found = Differences(_columns(old, places), _columns(new, places))
+    result.changed_results += found.lines(naming, places, found.changed)
     if broken.any():
         messages = (f"now {text}" for text in new["message"].values[broken])
-        result.changed_results += listed(sweep, np.argwhere(broken), messages)
+        result.changed_results += naming.listed(np.argwhere(broken), messages)
     if redrawn := np.count_nonzero(done & ~equal):
         result.notes.append(f"the random stream differs in {redrawn:,} trials of the same seeds")
     return xr.DataArray(equal, {"seed": new["seed"].values}, new["status"].dims)
 
 
 def _compare_rates(
-    then: xr.Dataset, now: xr.Dataset, equal: Any, sweep: dict[str, Any], result: Verification
+    then: xr.Dataset, now: xr.Dataset, equal: Any, naming: Naming, result: Verification
 ) -> None:
     sides, lost = [], []
     for data in (then, now):
@@ -56,11 +66,11 @@ def _compare_rates(
     )
     if unknown := sum(np.count_nonzero(side[tested]) for side in lost):
         result.notes.append(f"the tests allow for either outcome of {unknown:,} without a verdict")
-    cells = unpack_cells(sweep["cells"])
+    cells = naming.cells
     for found in analysis.differences(*sides, lost=(lost[0], lost[1])):
         where = "over all cells" if found.cell is None else f"at {describe(cells[found.cell])}"
         result.changed_results.append(
-            f"{sweep['algorithms'][found.algorithm]} {where}: recovery {found.first:.3f} then, "
+            f"{naming.labels[found.algorithm]} {where}: recovery {found.first:.3f} then, "
             f"{found.second:.3f} now (adjusted p = {found.p_adjusted:.1e})"
         )
 
@@ -68,27 +78,32 @@ def _compare_rates(
 def compare_stores(baseline: Path, path: Path, result: Verification) -> None:
     stores = open_lazily(baseline), open_lazily(path)
     old, new = sweeps = [analysis.definition(data) for data in stores]
-    if old["criterion"] != new["criterion"]:
+    before, after = map(stored_scores, sweeps)
+    unlike = [name for name in before if changed_parts(before[name], after.get(name, before[name]))]
+    if "recovered" in unlike:
         raise SweepError(f"{path} and {baseline} judge recovery by different criteria")
+    result.unchecked += [f"not compared: {name}, which they define differently" for name in unlike]
     labels = [label for label in new["algorithms"] if label in old["algorithms"]]
-    places = [{identity(c): i for i, c in enumerate(unpack_cells(s["cells"]))} for s in sweeps]
-    cells = [cell for cell in unpack_cells(new["cells"]) if identity(cell) in places[0]]
+    places = [{c.identity(): i for i, c in enumerate(cells_in(s))} for s in sweeps]
+    cells = [cell for cell in cells_in(new) if cell.identity() in places[0]]
     if not labels or not cells:
         raise SweepError(f"{path} and {baseline} have no algorithm and cell in common")
     parts = []
     for store, data, place in zip((baseline, path), stores, places, strict=True):
         parts.append(
-            data.sel(algorithm=labels).isel(cell=[place[identity(cell)] for cell in cells])
+            data.drop_vars(unlike)
+            .sel(algorithm=labels)
+            .isel(cell=[place[cell.identity()] for cell in cells])
         )
         if extra := data["planned"].size - len(labels) * len(cells):
             result.unchecked.append(
                 f"not compared: {extra:,} pairs of algorithm and cell that only {store} has"
             )
-    shared = {"algorithms": labels, "cells": pack_cells(cells)}
+    shared = Naming(labels, cells, 0)
     then, now = parts
     _compare_rates(then, now, _compare_trials(then, now, shared, result), shared, result)
     logs = ([w for run in analysis.runs(data) for w in run["workers"]] for data in stores)
     result.notes += provenance.differences(*logs)
     for label in labels:
-        if old["algorithms"][label]["hash"] != new["algorithms"][label]["hash"]:
+        if changed_parts(old["algorithms"][label], new["algorithms"][label]):
             result.notes.append(f"the definition of {label} differs")

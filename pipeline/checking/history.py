@@ -8,7 +8,7 @@ from typing import Any
 from wl1lab import cluster
 
 from ..errors import StoreError, SweepError
-from ..running.runner import fill
+from ..running.filling import fill
 from ..running.session import Session
 from ..store.durable import sole_writer, write_durably
 from ..store.provenance import now

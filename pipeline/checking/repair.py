@@ -9,8 +9,10 @@ from wl1lab.analysis import TrialStatus
 
 from ..errors import SweepError
 from ..running.compatibility import refuse_changed_stream
-from ..running.runner import gather
+from ..running.gathering import Gatherer
 from ..running.session import Session, deferred_signals
+from ..running.task import Trials
+from ..running.vetting import Vetting
 from ..store.integrity import inspect
 from ..store.layout import coordinates
 from ..store.reader import stored_sweep
@@ -23,7 +25,7 @@ def repair(path: Path, files: Iterable[Path], session: Session) -> int:
     """Discard what is damaged, run every planned trial that is then missing, and count those."""
     sweep = stored_sweep(path)
     replay = Replay(sweep, files, None)
-    if needed := replay.lacking + replay.altered:
+    if needed := sorted(replay.lacking | replay.altered):
         raise SweepError(
             f"the trials need {', '.join(needed)} as first run; name the files with --file"
         )
@@ -42,6 +44,11 @@ def repair(path: Path, files: Iterable[Path], session: Session) -> int:
         missing = (seeds < store.planned[..., None]) & (store.status == TrialStatus.NOT_RUN)
         if missing.any():
             refuse_changed_stream(store, replay.definition, store.cells)
-            store.open_run(replay.definition)
-            gather(store, replay.definition, missing, session, TIME_LIMIT, stop)
+            gatherer, definition = Gatherer(store, session, TIME_LIMIT, stop), replay.definition
+            needed_for = {a: item for a, item in replay.algorithms.items() if missing[a].any()}
+            Vetting(store, definition, needed_for, (), True).run(gatherer)
+            store.open_run(definition)
+            store.adopt(definition)
+            store.commit()
+            gatherer.fill(Trials(definition, replay.algorithms), missing)
     return int(missing.sum())

@@ -4,73 +4,109 @@ A user's function comes only from a file that the user names, never from the sou
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from ..errors import SweepError
-from ..trials.cells import Cell, unpack_cells
-from ..trials.definition import Algorithm, Definition
+from ..trials.criteria import AUTO
+from ..trials.definition import Algorithm, Definition, Score, stored_scores
 from ..trials.methods import METHODS
-from ..user.inputs import Inputs
-
-
-def _find(name: str, files: list[Path], sweep: dict[str, Any], inputs: Inputs) -> Any:
-    """The function or array called ``name`` in the store, from the first of ``files`` that fits."""
-    file, _, member = name.partition("#")[0].partition(":")
-    ordered = sorted(files, key=lambda path: path.name != file)
-    if file.endswith(".py") or file == "python":
-        for path in ordered:
-            if (
-                path.suffix == ".py"
-                and member.isidentifier()
-                and member in path.read_text("utf-8-sig")
-            ):
-                return inputs.add_function(
-                    f"{path}:{member}", 1 if name == sweep["kind"] else 2, "--file"
-                )
-        return None
-    is_matrix = any(cell.get("matrix") == name for cell in unpack_cells(sweep["cells"]))
-    for path in (path for path in ordered if path.suffix != ".py"):
-        reference = f"{path}:{member}" if member and path.name == file else path
-        added = inputs.add_array(reference, "matrix" if is_matrix else "signals", "--file")
-        if inputs.items[added].digest == sweep["inputs"][name]:
-            return inputs.items[added]
-    return None
+from ..user.bytecode import other_code
+from ..user.inputs import Inputs, plain_name
 
 
 class Replay:
-    """``definition`` has the algorithms that can run; ``lacking`` names what the others need."""
+    """``algorithms``, by place, are those that can run; ``lacking`` names what the others need.
+
+    ``altered`` are the functions whose code is not the stored.
+    """
 
     def __init__(
         self, sweep: dict[str, Any], files: Iterable[str | PathLike[str]], backend: str | None
     ) -> None:
-        paths, inputs = [Path(file) for file in files], Inputs(Path())
-        for path in paths:
+        self.files, self.inputs = [Path(file) for file in files], Inputs()
+        self.lacking: set[str] = set()
+        self.altered: set[str] = set()
+        for path in self.files:
             if not path.is_file():
                 raise SweepError(f"--file: {path} does not exist")
-        digests = sweep["inputs"] | {
-            e["name"]: e["code"] for e in sweep["algorithms"].values() if "code" in e
+        kind, able = sweep["kind"], True
+        for name, digest in sweep["inputs"].items():
+            if name == kind:
+                able = self._function(name, digest, 1)
+            else:
+                matrices = sweep["cells"]["matrix"]
+                is_matrix = name in (matrices if isinstance(matrices, list) else [matrices])
+                self._rows(name, digest, "matrix" if is_matrix else "signals")
+        scores = {
+            variable: Score.of(entry)
+            for variable, entry in stored_scores(sweep).items()
+            if "code" not in entry or self._function(entry["name"], entry["code"], 0)
         }
-        found = {name: item for name in digests if (item := _find(name, paths, sweep, inputs))}
-        self.backend = backend
-        self.lacking = sorted(digests.keys() - found.keys())
-        self.altered = sorted(name for name, item in found.items() if item.digest != digests[name])
         self.algorithms: dict[int, Algorithm] = {}
         for place, (label, entry) in enumerate(sweep["algorithms"].items()):
-            if entry["name"] in (found if "code" in entry else METHODS):
-                chosen = {"backend": backend or entry["backend"]} if "backend" in entry else {}
-                self.algorithms[place] = Algorithm(label, entry["name"], entry["options"] | chosen)
+            if self._can_run(entry) and able and "recovered" in scores:
+                algorithm = Algorithm.of(label, entry)
+                other = {"backend": backend} if backend and "backend" in entry else {}
+                self.algorithms[place] = replace(algorithm, options=algorithm.options | other)
         self.definition = Definition(
-            sweep["kind"],
+            kind,
             tuple(self.algorithms.values()),
-            sweep["criterion"],
-            tuple(sweep["extra_criteria"]),
-            tuple(sweep["eta_supports"]),
+            scores.pop("recovered", Score(AUTO, AUTO)),
+            tuple(score for name, score in scores.items() if name != score.label),
+            tuple(score for name, score in scores.items() if name == score.label),
             sweep["first_seed"],
             "native",
-            found,
+            self.inputs,
         )
 
-    def can_draw(self, cell: Cell) -> bool:
-        return not any(cell.get(key) in self.lacking for key in ("kind", "matrix", "signals"))
+    def _candidates(self, name: str, code: bool) -> list[str]:
+        """References to the named member of each file that may hold it, its namesake first."""
+        file, _, member = plain_name(name).partition(":")
+        paths = sorted(self.files, key=lambda path: path.name != file)
+        if code:
+            texts = ((path, path.read_text("utf-8-sig")) for path in paths if path.suffix == ".py")
+            return [
+                f"{path}:{member}"
+                for path, text in texts
+                if member.isidentifier() and member in text
+            ]
+        others = [path for path in paths if path.suffix != ".py"]
+        return [*(f"{path}:{member}" for path in others if member), *map(str, others)]
+
+    def _function(self, name: str, code: str, data: int) -> bool:
+        for reference in self._candidates(name, True)[:1]:
+            function = self.inputs.functions[name] = Inputs().add_function(
+                reference, data, "--file"
+            )
+            if other_code(code, function.code):
+                self.altered.add(name)
+            return True
+        self.lacking.add(name)
+        return False
+
+    def _rows(self, name: str, digest: str, role: str) -> None:
+        for reference in self._candidates(name, False):
+            with suppress(SweepError):  # It may be the file of another array.
+                trial = Inputs()
+                if (rows := trial.rows[trial.add_rows(reference, role, "--file")]).digest == digest:
+                    self.inputs.rows[name] = rows
+                    return
+        self.lacking.add(name)
+
+    def _array_option(self, option: dict[str, str]) -> bool:
+        for reference in self._candidates(option["array"], False):
+            with suppress(SweepError):
+                self.inputs.add_option(reference, "--file")
+        if option["hash"] not in self.inputs.options:
+            self.lacking.add(f"the array {option['array']}")
+        return option["hash"] in self.inputs.options
+
+    def _can_run(self, entry: dict[str, Any]) -> bool:
+        if "code" not in entry:
+            return entry["name"] in METHODS
+        arrays = [self._array_option(v) for v in entry["options"].values() if isinstance(v, dict)]
+        return self._function(entry["name"], entry["code"], 2) and all(arrays)

@@ -8,19 +8,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wl1lab import analysis
 from wl1lab.analysis import TrialStatus
 
+from ..errors import SweepError
+from ..paths import local_path
+from ..running.compatibility import drawable
+from ..running.gathering import Gatherer
 from ..running.session import Session
 from ..running.task import Trials
+from ..running.vetting import revisions_touching
 from ..store import provenance
+from ..store.attributes import cells_in
+from ..store.differences import NAMED, Naming, Rerun
 from ..store.integrity import inspect
-from ..store.reader import open_lazily, stored_sweep
-from ..sweeps.roster import BACKENDS
-from ..trials.cells import unpack_cells
-from ..trials.results import Results
+from ..store.reader import stored_sweep
+from ..store.writer import Store
+from ..trials.definition import stored_scores
+from ..trials.options import BACKENDS
 from ..validation import COUNT, checked, choice
-from .answers import NAMED, Verification, changes, columns, listed
+from .answers import Verification
 from .comparison import compare_stores
 from .replay import Replay
 
@@ -31,84 +37,64 @@ TIME_LIMIT = 3600.0  # seconds for a trial, plus ten times the longest in the st
 def _find_damage(path: Path, result: Verification) -> bool:
     damage = inspect(path)
     if damage.findings:
-        sweep, places = stored_sweep(path), np.argwhere(damage.trials)
+        sweep = stored_sweep(path)
+        naming = Naming(list(sweep["algorithms"]), cells_in(sweep), sweep["first_seed"])
         result.damage += [f"{path}: {finding}" for finding in damage.findings]
-        result.damage += listed(sweep, places, ["lost"] * NAMED)
+        result.damage += naming.listed(np.argwhere(damage.trials), ["lost"] * NAMED)
         result.damage.append(f"to rerun just those trials: wl1lab repair {path}")
     return bool(damage.findings)
 
 
 def _sample(eligible: NDArray[np.bool_], size: int) -> NDArray[np.bool_]:
     """The same trials every time, spread over the whole store."""
-    (places,) = eligible.ravel().nonzero()
-    chosen = np.zeros(eligible.shape, bool)
-    chosen.flat[np.random.default_rng(0).choice(places, min(size, len(places)), replace=False)] = (
-        True
-    )
+    (places,), chosen = eligible.ravel().nonzero(), np.zeros(eligible.shape, bool)
+    chosen.flat[np.random.default_rng(0).choice(places, min(size, len(places)), replace=False)] = 1
     return chosen
 
 
-def _compare(
-    sweep: dict[str, Any],
-    then: dict[str, Any],
-    fresh: Results,
-    other_code: bool,
-    result: Verification,
-) -> None:
-    places, now = fresh.places, fresh.columns
-    redrawn = (now["fingerprint"] != 0) & (now["fingerprint"] != then["fingerprint"])
-    failed = (now["status"] != TrialStatus.DONE) & ~redrawn
-    # Other code may return another of several minimisers; the verdict must still hold.
-    tied = other_code & (now["ties"] > 0) & ~redrawn
-    held = now["recovered"] == then["recovered"]
-
-    def changed(rows: NDArray[np.bool_]) -> list[str]:
-        old, new = ({name: values[rows] for name, values in side.items()} for side in (then, now))
-        return changes(sweep, places[rows], old, new)
-
-    messages = (f"now {fresh.messages[row]}" for row in np.flatnonzero(failed).tolist())
-    result.compared = len(places)
-    result.changed_stream = listed(sweep, places[redrawn], ["another instance is drawn"] * NAMED)
-    result.changed_results = [
-        *changed(~(redrawn | failed | tied)),
-        *(f"a tie, with another verdict: {line}" for line in changed(tied & ~held & ~failed)),
-        *listed(sweep, places[failed], messages),
-    ]
-    result.notes += [f"a tie, with the same verdict: {line}" for line in changed(tied & held)]
-
-
 def _rerun(
-    path: Path, result: Verification, replay: Replay, sample: int | None, session: Session
+    store: Store, result: Verification, replay: Replay, sample: int | None, session: Session
 ) -> None:
-    data = open_lazily(path)
-    sweep = analysis.definition(data)
-    cells, done = unpack_cells(sweep["cells"]), data["status"].values == TrialStatus.DONE
-    able = np.outer(
-        [a in replay.algorithms for a in range(len(done))], list(map(replay.can_draw, cells))
-    )
-    if skipped := np.count_nonzero(done & ~able[..., None]):
+    definition, done = replay.definition, store.status == TrialStatus.DONE
+    able = np.outer([a in replay.algorithms for a in range(len(done))], drawable(store, definition))
+    if replay.lacking:
+        skipped = np.count_nonzero(done & ~able[..., None])
         result.unchecked.append(
-            f"not checked: {skipped:,} trials that need {', '.join(replay.lacking)}; "
-            "name the files with --file"
+            f"not checked: {f'{skipped:,} trials' if skipped else 'the values'} that need "
+            f"{', '.join(sorted(replay.lacking))}; name the files with --file"
         )
-    chosen = done & able[..., None] if sample is None else _sample(done & able[..., None], sample)
-    if not chosen.any():
+    if not (eligible := done & able[..., None]).any():
         return
-    parts, workers, limit = [], [], TIME_LIMIT + 10 * float(data["seconds"].max())
-    work = Trials(replay.definition, replay.algorithms, ties=True)
-    chunks = data["status"].encoding["chunks"]
-    with session.progress_of(path):
-        for results, environments in session.execute(path, work, chosen, cells, chunks, limit):
-            parts += results
-            workers += environments
-    fresh = Results.joined(parts)
-    then = columns(data, fresh.places)
-    runs = analysis.runs(data)
-    writers = [worker for run in np.unique(then["run"]) for worker in runs[run]["workers"]]
-    differences = provenance.differences(writers, workers)
-    _compare(sweep, then, fresh, bool(differences or replay.backend), result)
-    result.notes += differences
-    result.notes += [f"the code of {name} differs from the stored" for name in replay.altered]
+    reasons = {
+        a: revisions_touching(store, definition, item) for a, item in replay.algorithms.items()
+    }
+    revised = np.zeros(able.shape, bool)
+    revised[list(reasons)] = [list(map(bool, row)) for row in reasons.values()]
+    doubted, chosen = eligible & revised[..., None], eligible
+    if sample is not None:  # Look hardest where a later version is known to differ.
+        chosen = _sample(doubted, sample // 2)
+        chosen |= _sample(eligible & ~chosen, sample - int(chosen.sum()))
+    if left := np.count_nonzero(doubted & ~chosen):
+        result.unchecked.append(
+            f"not checked: {left:,} more trials that this version may judge otherwise; use --all"
+        )
+    longest = float(store.values_at(np.argwhere(chosen), ["seconds"])["seconds"].max())
+    gatherer = Gatherer(store, session, TIME_LIMIT + 10 * longest)
+    with session.progress_of(store.path):
+        fresh = gatherer.collect(Trials(definition, replay.algorithms, ties=True), chosen)
+    places, then = fresh.places, store.values_at(fresh.places)
+    found = Rerun(then, fresh, stored_scores(store.sweep).keys() - {*definition.variables()})
+    result.compared = len(places)
+    result.changed_stream = found.lines(store.naming, places, found.redrawn)
+    result.changed_results = found.lines(store.naming, places, found.changed)
+    if ties := np.count_nonzero(found.excused):
+        result.notes.append(f"{ties:,} tied trials keep their verdict, with another minimiser")
+    causes = (reason for a, c, _ in places[found.changed].tolist() for reason in reasons[a][c])
+    writers = [worker for run in np.unique(then["run"]) for worker in store.runs[run]["workers"]]
+    result.notes += [*dict.fromkeys(causes), *provenance.differences(writers, gatherer.workers)]
+    result.notes += [
+        f"the code of {name} differs from the stored" for name in sorted(replay.altered)
+    ]
 
 
 def verify(
@@ -125,19 +111,40 @@ def verify(
 ) -> Verification:
     """Check a store's integrity, then rerun its trials or compare it ``against`` another store.
 
-    ``sample`` trials are rerun, or all if it is None, on the stored back end or on ``backend``.
-    ``files`` are the user's own functions and arrays; trials that need others are left unchecked.
+    Parameters
+    ----------
+    store
+        The store, which is never changed.
+    sample
+        How many trials to rerun; None for all.
+    against
+        Another store to compare with, in place of rerunning.
+    backend
+        ``"native"`` or ``"cvxpy"``, in place of the stored back end.
+    files
+        Those of your own functions and arrays. Trials that need others are left unchecked.
+    client, workers, cluster, progress
+        As in `run`.
+
+    Returns
+    -------
+    Verification
+        True if all that was checked is the same. Print it for the findings.
     """
-    path, result = Path(store), Verification()
+    path, result = local_path(store), Verification()
     size = None if sample is None else checked(COUNT, sample, "sample")
     backend = backend and choice(backend, BACKENDS, "backend")
-    stores = [path] if against is None else [path, Path(against)]
+    stores = [path] if against is None else [path, local_path(against)]
+    if against is not None and (backend or files or size != SAMPLE):
+        raise SweepError(
+            "comparing two stores reruns nothing; leave out the sample, backend and files"
+        )
     if sum(_find_damage(each, result) for each in stores):
         return result
     if against is not None:
-        compare_stores(Path(against), path, result)
+        compare_stores(stores[1], path, result)
         return result
     replay = Replay(stored_sweep(path), files, backend)
     with Session(client, workers, cluster, progress=progress) as session:
-        _rerun(path, result, replay, size, session)
+        _rerun(Store(path), result, replay, size, session)
     return result

@@ -5,9 +5,17 @@ from typing import Any
 
 import click
 
-PATH = click.Path(path_type=Path)
-FOLDER = click.Path(path_type=Path, file_okay=False)
-FILE = click.Path(path_type=Path, dir_okay=False)
+from ..paths import local_path
+
+
+class _LocalPath(click.Path):
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        return super().convert(local_path(value), param, ctx)
+
+
+PATH = _LocalPath(path_type=Path)
+FOLDER = _LocalPath(path_type=Path, file_okay=False)
+FILE = _LocalPath(path_type=Path, dir_okay=False)
 COUNT = click.IntRange(min=1)
 
 store = click.argument("store", type=PATH)
@@ -28,6 +36,12 @@ backend = click.option(
 quick = click.option("--quick", is_flag=True, help="Run a study with a tenth of its trials.")
 retry = click.option(
     "--retry", is_flag=True, help="Run again the trials that ended without a verdict."
+)
+redo = click.option(
+    "--redo",
+    multiple=True,
+    metavar="NAME",
+    help="Replace the trials of a label or a function, or the values of a measure.",
 )
 detach = click.option(
     "--detach", is_flag=True, help="Submit this command as a SLURM job, and return."

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -166,7 +167,7 @@ def solve(
     arguments = options.given(**rest) | dict(map(solving.parse_option, extra))
     name, recovery = solving.solve_files(matrix, measurements, algorithm, arguments)
     click.echo(solving.describe_recovery(name, recovery))
-    if recovery.status not in ("optimal", None):
+    if recovery.status not in ("optimal", None) or not all(map(isfinite, recovery.x)):
         sys.exit(1)
     if out:
         solving.save_estimate(out, recovery.x)

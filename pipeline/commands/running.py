@@ -27,6 +27,13 @@ def _detach(spec: Any, target: Path) -> None:
     )
 
 
+def _refuse_detached(redo: tuple[str, ...]) -> None:
+    if redo:
+        raise SweepError(
+            "a requeued driver would repeat --redo; start it here, stop it, then detach"
+        )
+
+
 def _announce(path: Path, tally: Any) -> None:
     click.echo(f"{path}: {tally}")
     for shortfall in tally.shortfalls:
@@ -47,7 +54,7 @@ def _announce(path: Path, tally: Any) -> None:
     "--trials-per-task", type=options.COUNT, metavar="N", help="Default: a second's work."
 )
 @options.retry
-@click.option("--redo", multiple=True, metavar="LABEL", help="Replace this algorithm's trials.")
+@options.redo
 @click.option(
     "--dry-run", is_flag=True, help="Print the job script, the trials and their CPU time."
 )
@@ -68,10 +75,9 @@ def run(
     if not (site or dry_run or detach or store.exists()):  # There will be work to do, here.
         early = cluster.started_ahead(min(workers or 2, 2), PRELOAD)
         click.get_current_context().with_resource(early)
-    from ..running.compatibility import outdated, refuse_other_sweep
-    from ..running.runner import fill
+    from ..running.filling import Plan, fill
     from ..running.session import Session, job_name
-    from ..store.writer import writing
+    from ..store.writer import looking, writing
     from ..sweeps.sweep import Sweep
 
     sweep = Sweep.from_file(sweep_file, **options.given(backend=backend))
@@ -82,15 +88,12 @@ def run(
 
         if isinstance(session.spec, cluster.Slurm):
             click.echo(cluster.job_script(session.spec, job_name(store)))
-        click.echo(estimate(sweep, store))
+        with looking(store) as opened:
+            click.echo(estimate(Plan(sweep, opened, retry, redo)))
     elif detach:
-        if redo:
-            raise SweepError(
-                "a requeued driver would repeat --redo; start it here, stop it, then detach"
-            )
+        _refuse_detached(redo)
         with writing(store) as opened:  # Refuse now what the driver would refuse later.
-            refuse_other_sweep(opened, sweep)
-            outdated(opened, sweep, ())
+            Plan(sweep, opened, retry, ())
         _detach(session.spec, store)
     else:
         with session:
@@ -108,6 +111,7 @@ def run(
 @options.cluster
 @options.backend
 @options.retry
+@options.redo
 @options.detach
 def reproduce(
     names: tuple[str, ...],
@@ -118,6 +122,7 @@ def reproduce(
     site: Path | None,
     backend: str | None,
     retry: bool,
+    redo: tuple[str, ...],
     detach: bool,
 ) -> None:
     """Rerun the papers' experiments, draw them, and judge their claims.
@@ -128,7 +133,7 @@ def reproduce(
       stojnic-fig3  stojnic-fig5  stojnic-section4
       universality  candes-reweighted  optimal-weights
     """
-    from ..running.runner import fill
+    from ..running.filling import fill
     from ..running.session import Session
     from ..studies import catalogue as studies
 
@@ -137,7 +142,13 @@ def reproduce(
         n: studies.study_sweep(n, quick=quick, **overrides) for n in studies.study_names(names)
     }
     session, failed = Session(None, workers, site), 0
+    stems = {
+        n: {a.family[1] for a in s.definition.algorithms} | {*s.labels} for n, s in sweeps.items()
+    }
+    for word in set(redo).difference(*stems.values()):
+        raise SweepError(f"cannot redo {word!r}: none of these studies has that label")
     if detach:
+        _refuse_detached(redo)
         _detach(session.spec, out)
         return
     if any(sweep.seeds < studies.full_seeds(name) for name, sweep in sweeps.items()):
@@ -146,7 +157,9 @@ def reproduce(
         )
     with session:
         for name, sweep in sweeps.items():
-            tally = fill(sweep, out / f"{name}.zarr", session, retry=retry)
+            tally = fill(
+                sweep, out / f"{name}.zarr", session, retry=retry, redo=stems[name] & {*redo}
+            )
             _announce(out / f"{name}.zarr", tally)
             failed += tally.failed
     sections = studies.present(list(sweeps), out)

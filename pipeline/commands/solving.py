@@ -11,8 +11,8 @@ from wl1lab.solvers import Recovery, checked_matrix, checked_measurements
 
 from ..errors import SweepError
 from ..store.durable import write_durably
-from ..trials.kinds import Floats
-from ..trials.methods import METHODS, PARAMETERS
+from ..trials.instances import Floats
+from ..trials.methods import METHODS, method_of
 from ..trials.trial import failure
 from ..user.datafiles import read_array
 from ..user.inputs import Inputs, is_function
@@ -48,18 +48,14 @@ def solve_files(
     matrix: str, measurements: str, algorithm: str | None, given: dict[str, Any]
 ) -> tuple[str, Recovery]:
     """``given`` holds the algorithm's arguments, with files for ``weights`` and ``belief``."""
-    plugin = None
+    inputs = Inputs()
     if is_function(algorithm):
-        plugin = Inputs(Path()).add_function(algorithm, 2, "--algorithm")
-        name, defaults = plugin.name, plugin.parameters
+        name = inputs.add_function(algorithm, 2, "--algorithm").name
     else:
+        blind = [word for word, method in METHODS.items() if "instance" not in method.facts]
         usual = "lasso" if "penalty" in given else "basis_pursuit"
-        name = choice(
-            algorithm or usual, [m for m in METHODS if m != "two_stage"], "--algorithm", "algorithm"
-        )
-        defaults = {
-            k: ... if p.default is p.empty else p.default for k, p in PARAMETERS[name].items()
-        }
+        name = choice(algorithm or usual, blind, "--algorithm", "algorithm")
+    defaults = (method := method_of(name, inputs)).parameters
     for key in given.keys() - defaults.keys():
         raise SweepError(f"{name} takes no {key}; it takes {', '.join(defaults) or 'no options'}")
     A = checked_matrix(read_array(matrix, "matrix"))
@@ -81,19 +77,18 @@ def solve_files(
     arguments |= {
         key: values.ravel() if 1 in values.shape else values for key, values in arrays.items()
     }
-    for key in [
-        key for key, default in defaults.items() if default is ... and key not in arguments
-    ]:
-        raise SweepError(f"{name} needs {key}; see wl1lab solve --help")
-    if plugin is None:
-        return name, METHODS[name](A, y, **arguments)
+    method.refuse_missing(name, arguments, "see wl1lab solve --help")
     try:
-        return name, plugin.recover(A.A, y, arguments, 0)
+        return name, method.attempt(A, y, arguments, 0).recovery
     except Exception as error:  # The user's code may raise anything.
+        if method.own is None:
+            raise
         raise SweepError(failure(error, name)["message"]) from None
 
 
 def describe_recovery(name: str, recovery: Recovery) -> str:
+    if not np.isfinite(recovery.x).all():
+        return f"algorithm: {name}\nstatus: diverged; the estimate is not finite"
     (support,) = recovery.x.nonzero()
     lines = [
         f"algorithm: {name}",
@@ -103,7 +98,7 @@ def describe_recovery(name: str, recovery: Recovery) -> str:
         proof = recovery.iterations[-1].solution.certificate
         lines.append(
             f"certificate: optimal {'yes' if proof.optimal else 'no'}, "
-            f"unique {'yes' if proof.unique else 'not shown'} "
+            f"unique {'yes' if proof.unique else 'no'} "
             f"(primal error {proof.primal_error:.1e}, dual error {proof.dual_error:.1e})"
         )
     indices = " ".join(map(str, support))

@@ -29,7 +29,7 @@ STATUSES = {
 
 def trial_costs(cells: list[Cell]) -> NDArray[np.float64]:
     """Roughly what a trial in each cell costs, in entries of A."""
-    return np.array([cell["n"] * cell["m"] + OVERHEAD for cell in cells], float)
+    return np.array([cell.n * cell.m + OVERHEAD for cell in cells], float)
 
 
 def blocks(
@@ -106,7 +106,7 @@ class Batcher:
         ends = (np.diff(self.costs[places[:, 1]]) != 0) | (np.diff(places[:, 2]) < 0)
         queue.extend(filter(len, np.split(places, np.flatnonzero(ends) + 1)))
 
-    def settle(self, batch: Batch, outcome: Any, measures: list[str]) -> Results | None:
+    def settle(self, batch: Batch, outcome: Any) -> Results | None:
         """The results that a task's outcome gives. Its other trials are queued again."""
         places, fault = batch.places, outcome.fault
         if fault is None:
@@ -129,6 +129,6 @@ class Batcher:
             self._again(suspect, self.suspects)
             return None
         status = TrialStatus.CRASHED if fault.index < 0 else STATUSES[fault.kind]
-        results = Results.blank(suspect, measures)
+        results = Results.blank(suspect)
         results.put(0, {"status": status, "message": fault.message})
         return results

@@ -1,70 +1,226 @@
-"""Whether a store is this sweep's, so that old and new results may stand side by side."""
+"""What can be told without running a trial: whether a store is this sweep's, and what must go."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wl1lab.analysis import TrialStatus
 
-from ..errors import StoreError
+from ..errors import StoreError, SweepError
 from ..store.writer import Store
-from ..sweeps.sweep import Sweep
-from ..trials.cells import Cell, describe, identity
-from ..trials.definition import Definition
-from ..trials.kinds import draw, generator, stream_key
+from ..trials.cells import Cell
+from ..trials.definition import Algorithm, Definition, stored_scores
+from ..trials.instances import generator
+from ..trials.kinds import describe, stream_key
+from ..trials.measures import MEASURES
+from ..trials.methods import METHODS
+from ..user.bytecode import other_code
+from ..user.inputs import plain_name
 
 STREAM_CHECKS = 3
+# The parts of an entry that may differ while its trials stay the same. `vetting` finds out.
+UNDEFINING = ("hash", "version", "program", "reads", "told", "better")
 
 
-def refuse_other_sweep(store: Store, sweep: Sweep) -> None:
-    if not store.exists:
-        return
-    old, new, other = store.sweep, sweep.definition.stored(), f"{store.path} holds another sweep"
-    for key in ("kind", "first_seed", "criterion", "extra_criteria", "eta_supports"):
-        if old[key] != new[key]:
-            raise StoreError(f"{other}: its {key} is {old[key]}, not {new[key]}. Use a new store")
-    for name in old["inputs"].keys() & new["inputs"].keys():
-        if old["inputs"][name] != new["inputs"][name]:
-            raise StoreError(f"{other}: {name} has changed since it was written. Use a new store")
-    curves = {identity(cell, without="m") for cell in store.cells}
-    if not any(identity(cell, without="m") in curves for cell in sweep.cells):
-        raise StoreError(
-            f"{other}: none of its problems, such as {describe(store.cells[0])}, is in this one. "
-            "Use a new store, or list the old values too to extend it"
-        )
+def redo_advice(name: str) -> str:
+    return f"add --redo {name!r} (in Python, redo={name!r})"
 
 
-def outdated(store: Store, sweep: Sweep, redo: Collection[str]) -> set[str]:
-    """The labels whose stored trials must go. Results are only ever discarded on request."""
-    labels = set(redo)
-    for label, entry in sweep.definition.stored()["algorithms"].items():
-        before = store.sweep["algorithms"].get(label, entry)
-        if before["hash"] == entry["hash"] or label in redo:
-            continue
-        labels.add(label)
-        if (store.status[store.labels.index(label)] == TrialStatus.DONE).any():
-            changed = " and ".join(
-                k for k in ("name", "code", "options", "backend") if before.get(k) != entry.get(k)
-            )
+def changed_parts(before: Mapping[str, Any], entry: Mapping[str, Any]) -> list[str]:
+    """How an algorithm's or a score's entry differs from the stored one, beyond doubt."""
+    parts = sorted((before.keys() | entry.keys()) - {"name", "code", *UNDEFINING})
+    changed = [part for part in parts if before.get(part) != entry.get(part)]
+    if plain_name(before["name"]) != plain_name(entry["name"]):
+        return ["name"]
+    return ["code"] * other_code(before.get("code", ""), entry.get("code", "")) + changed
+
+
+def drawable(store: Store, definition: Definition) -> NDArray[np.bool_]:
+    """The store's cells whose own matrices and signals are at hand."""
+    absent = store.sweep["inputs"].keys() - {*definition.inputs.rows, definition.kind}
+    return np.array([not absent or absent.isdisjoint(cell.values()) for cell in store.cells])
+
+
+class Review:
+    """Raises unless the sweep's trials may stand beside the store's, given what is to be redone.
+
+    Attributes
+    ----------
+    algorithms
+        By place, the stored ones that the sweep's code can run: its own labels, and those that
+        differ from them only in options. One family of labels is one version of the code.
+    replaced
+        The places of those whose trials go: on request, or unasked if none has a verdict.
+    renewed
+        The variables of further criteria and measures whose values go.
+    """
+
+    def __init__(
+        self, store: Store, definition: Definition, cells: list[Cell], redo: Collection[Any]
+    ) -> None:
+        self.store, self.definition = store, definition
+        self.algorithms: dict[int, Algorithm] = {}
+        self.replaced: set[int] = set()
+        self.renewed: set[str] = set()
+        self.labels: set[str] = set()
+        for item in redo:
+            self._request(item)
+        if store.exists:
+            self.has_verdicts = (store.status == TrialStatus.DONE).any(axis=(1, 2))
+            self._refuse_other_sweep(cells)
+            for place, label in enumerate(store.labels):
+                self._review_algorithm(place, label)
+            self._review_scores()
+
+    def _request(self, item: Any) -> None:
+        """A label; or a function, a name or a stem, for all its swept labels; or a variable."""
+        word = getattr(item, "__name__", type(item).__name__) if callable(item) else str(item)
+        entries, ours = self.store.sweep["algorithms"], self.definition.algorithms
+        known = [*ours, *(Algorithm.of(label, entry) for label, entry in entries.items())]
+        kin = [a for a in known if a.family in {algorithm.family for algorithm in ours}]
+        labels = {a.label for a in kin if word in (a.label, a.family[1]) and not callable(item)}
+        labels = labels or {a.label for a in kin if _goes_by(a.name, word)}
+        variables = {
+            variable
+            for variable, score in list(self.definition.scores().items())[1:]
+            if word in (variable, score.label) or _goes_by(score.name, word)
+        }
+        if not labels and not variables:
+            names = ", ".join(algorithm.label for algorithm in ours)
+            raise SweepError(f"cannot redo {word!r}; the sweep's labels are {names}")
+        self.labels |= labels
+        if not labels:
+            self.renewed |= variables & self.store.arrays.items.keys() - MEASURES.keys()
+
+    def _refuse_other_sweep(self, cells: list[Cell]) -> None:
+        store, new = self.store, self.definition.stored()
+        old, other = store.sweep, f"{store.path} holds another sweep"
+        for key in ("kind", "first_seed"):
+            if old[key] != new[key]:
+                raise StoreError(
+                    f"{other}: its {key} is {old[key]}, not {new[key]}. Use a new store"
+                )
+        for name in old["inputs"].keys() & new["inputs"].keys():
+            before, after = old["inputs"][name], new["inputs"][name]
+            if other_code(before, after) if name == new["kind"] else before != after:
+                raise StoreError(
+                    f"{other}: {name} has changed since it was written. Use a new store"
+                )
+        curves = {cell.curve() for cell in store.cells}
+        if not any(cell.curve() in curves for cell in cells):
             raise StoreError(
-                f"{store.path} holds results of {label!r} with other {changed}. To replace them "
-                f"and keep the rest, add --redo {label!r} (in Python, redo=[{label!r}]); to keep "
-                "both, give it a new label"
+                f"{other}: none of its problems, such as {describe(store.cells[0])}, is in this "
+                "one. Use a new store, or list the old values too to extend it"
             )
-    return labels
+
+    def _as_now_defined(self, stored: Algorithm) -> Algorithm | None:
+        """The sweep's algorithm of that label, or the stored options with the sweep's function."""
+        definition = self.definition
+        for algorithm in definition.algorithms:
+            if algorithm.label == stored.label:
+                return algorithm
+        model = next((a for a in definition.algorithms if a.family == stored.family), None)
+        if stored.name in METHODS:  # Any of them can bear witness to the user's generator.
+            return stored if model or definition.problem.generator else None
+        if model is None:
+            return None
+        told = {*model.told, *(model.options.keys() & {*stored.told})} - stored.options.keys()
+        return replace(stored, name=model.name, told=tuple(sorted(told)))
+
+    def _can_run(self, algorithm: Algorithm) -> bool:
+        method, arrays = self.definition.method(algorithm), self.definition.inputs.options
+        given = [
+            v["hash"] for v in algorithm.options.values() if isinstance(v, dict) and "hash" in v
+        ]
+        taken = {*method.parameters, *method.shared_options(False)}
+        return algorithm.options.keys() <= taken and all(digest in arrays for digest in given)
+
+    def _review_algorithm(self, place: int, label: str) -> None:
+        before, path = self.store.sweep["algorithms"][label], self.store.path
+        if (algorithm := self._as_now_defined(Algorithm.of(label, before))) is None:
+            return
+        changed, able = (
+            changed_parts(before, self.definition.entry(algorithm)),
+            self._can_run(algorithm),
+        )
+        if changed and self.has_verdicts[place] and label not in self.labels:
+            stem = algorithm.family[1] if changed == ["code"] else label
+            raise StoreError(
+                f"{path} holds results of {label!r} with other {' and '.join(changed)}. To replace "
+                f"them and keep the rest, {redo_advice(stem)}; to keep both, give it a new label"
+            )
+        if label in self.labels and self.has_verdicts[place]:
+            unreachable = self.store.status[place, ~drawable(self.store, self.definition)]
+            if not able or unreachable.any():
+                raise StoreError(
+                    f"cannot redo {label!r}: {path} has trials of it whose options, matrix or "
+                    "signals this sweep lacks. List those too, or give it a new label"
+                )
+        if able:
+            self.algorithms[place] = algorithm
+            if changed or label in self.labels:
+                self.replaced.add(place)
+
+    def _review_scores(self) -> None:
+        store, before = self.store, stored_scores(self.store.sweep)
+        for variable, entry in stored_scores(self.definition.stored()).items():
+            if (
+                variable not in before
+                and variable in store.arrays.items
+                and variable not in MEASURES
+            ):
+                raise StoreError(f"{store.path} has another {variable}; give this one a label")
+            changed = changed_parts(before.get(variable, entry), entry)
+            if not changed or variable in self.renewed:
+                continue
+            valued = ((store.status == TrialStatus.DONE) & ~store.lacking(variable)).any(
+                axis=(1, 2)
+            )
+            kept = set(np.flatnonzero(valued).tolist()) - self.replaced
+            if variable == "recovered" and kept:
+                shown = {key: value for key, value in before[variable].items() if key != "code"}
+                raise StoreError(
+                    f"{store.path} holds another sweep: its criterion is {shown}, with other "
+                    f"{' and '.join(changed)}. Put this one in extra_criteria, or use a new store"
+                )
+            if kept:
+                raise StoreError(
+                    f"{store.path} holds {variable} with other {' and '.join(changed)}. To replace "
+                    f"its values, {redo_advice(variable)}; to keep both, give the new one a label"
+                )
+
+    def refuse_loss(self, ours: NDArray[np.bool_]) -> None:
+        """A variable is renewed only where ``ours``, so it must have no values elsewhere."""
+        others = (self.store.status == TrialStatus.DONE) & ~ours
+        others[list(self.replaced)] = False
+        for variable in self.renewed:
+            if count := np.count_nonzero(others & ~self.store.lacking(variable)):
+                raise StoreError(
+                    f"cannot redo {variable!r}: {self.store.path} has it for {count:,} trials that "
+                    "this sweep leaves out. Include them, or give the new one a label"
+                )
+
+
+def _goes_by(name: str, word: str) -> bool:
+    return word in (plain_name(name), plain_name(name).rpartition(":")[2])
 
 
 def refuse_changed_stream(store: Store, definition: Definition, cells: list[Cell]) -> None:
     """Draw a few finished trials' instances again, and compare their fingerprints."""
-    curves = {identity(cell, without="m") for cell in cells}
+    curves = {cell.curve() for cell in cells}
     done = (store.status == TrialStatus.DONE).any(axis=(0, 2))
-    places = [p for p in np.flatnonzero(done).tolist() if identity(store.cells[p], "m") in curves]
-    places.sort(key=lambda place: store.cells[place]["n"] * store.cells[place]["m"])
+    places = [p for p in np.flatnonzero(done).tolist() if store.cells[p].curve() in curves]
+    places.sort(key=lambda place: store.cells[place].n * store.cells[place].m)
     for place in places[:STREAM_CHECKS]:
         cell = store.cells[place]
         algorithm, index = np.argwhere(store.status[:, place] == TrialStatus.DONE)[0].tolist()
         seed = definition.first_seed + index
-        instance = draw(cell, generator(stream_key(cell), seed), definition.inputs)
+        instance = definition.problem.draw(
+            generator(stream_key(cell), seed), cell, definition.inputs
+        )
         if instance.fingerprint() != store.arrays.items["fingerprint"][algorithm, place, index]:
             raise StoreError(
                 f"the random stream has changed: seed {seed} at {describe(cell)} no longer gives "

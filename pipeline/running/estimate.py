@@ -1,69 +1,70 @@
-"""What a run would cost, from a few of its trials timed on this machine."""
-
-from pathlib import Path
+"""What a run would do, and what it would cost, from a few of its trials timed on this machine."""
 
 import numpy as np
 
-from wl1lab import analysis
-
-from ..store.reader import open_lazily
 from ..sweeps.prediction import representative_cells
-from ..sweeps.sweep import Sweep
-from ..trials.cells import identity, unpack_cells
 from .batching import trial_costs
+from .filling import Plan
+from .rescoring import to_rerun
 from .session import Session
 from .task import Trials
 
 SAMPLED_CELLS, LONGEST_SAMPLE = 6, 20.0
 
 
-def _missing(sweep: Sweep, path: Path) -> int:
-    """The sweep's trials that the store lacks."""
-    if sweep.adaptive or not (path / "zarr.json").exists():
-        return sweep.trials
-    data, wanted = open_lazily(path), set(map(identity, sweep.cells))
-    stored = analysis.definition(data)
-    cells = [identity(cell) in wanted for cell in unpack_cells(stored["cells"])]
-    labels = [label in sweep.labels for label in stored["algorithms"]]
-    return sweep.trials - int(
-        np.count_nonzero(data["status"].values[labels][:, cells, : sweep.seeds])
-    )
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def estimate(sweep: Sweep, path: Path) -> str:
-    cells, missing = representative_cells(sweep), _missing(sweep, path)
+def _timed(plan: Plan) -> tuple[float, int, int]:
+    """The seconds of an average trial, how many were timed, and how many of those failed."""
+    sweep, cells = plan.sweep, representative_cells(plan.sweep)
     costs = trial_costs(cells)
     ranks = (np.arange(SAMPLED_CELLS) + 0.5) / SAMPLED_CELLS * len(cells)
     sampled = np.unique(np.argsort(costs)[ranks.astype(int)])
-    work = Trials(sweep.definition, dict(enumerate(sweep.definition.algorithms)))
-    failed = 0
+    work, failed = Trials(sweep.definition, dict(enumerate(sweep.definition.algorithms))), 0
     with Session(progress=False) as session:
         for seeds in (1, 8, 64, 512):
-            chosen, session.busy_seconds = (
-                np.zeros((len(sweep.labels), len(cells), seeds), bool),
-                0.0,
+            chosen = np.zeros((len(sweep.labels), len(cells), seeds), bool)
+            chosen[:, sampled], session.busy_seconds = True, 0.0
+            events = session.execute(
+                plan.store.path, work, chosen, cells, chosen.shape, LONGEST_SAMPLE
             )
-            chosen[:, sampled] = True
-            for results, _ in session.execute(
-                path, work, chosen, cells, chosen.shape, LONGEST_SAMPLE
-            ):
-                failed += sum(len(part.messages) for part in results)
+            failed += sum(len(part.messages) for results, _ in events for part in results)
             if session.busy_seconds > 0.25 or failed:
                 break
-    seconds = session.busy_seconds / chosen.sum() * costs.mean() / costs[sampled].mean() * missing
-    time = (
-        f"{seconds:.0f} s"
-        if seconds < 120
-        else f"{seconds / 60:.0f} min"
-        if seconds < 7200
-        else f"{seconds / 3600:.1f} h"
+    count = int(chosen.sum())
+    return session.busy_seconds / count * costs.mean() / costs[sampled].mean(), count, failed
+
+
+def estimate(plan: Plan) -> str:
+    sweep, store, lines = plan.sweep, plan.store, []
+    count = max(sweep.trials, plan.count) if sweep.adaptive else plan.count
+    for place in sorted(plan.review.replaced):
+        erased = np.count_nonzero(plan.erased[place])
+        lines.append(f"It would erase and replace the {erased:,} trials of {store.labels[place]}.")
+    if plan.lacking:
+        count += (again := int(to_rerun(store, sweep.definition, plan.lacking, write=False).sum()))
+        verb = "replace" if plan.review.renewed else "add"
+        lines.append(
+            f"It would {verb} {', '.join(plan.lacking)}, for which {again:,} trials run again."
+        )
+    if store.exists and (
+        checked := (vetting := plan.vetting()).witnesses.sum() + vetting.suspects.sum()
+    ):
+        lines.append(
+            f"It would first check that {checked:,} stored trials still come out the same."
+        )
+    seconds, timed, failed = _timed(plan)
+    lines.append(
+        f"{'At most ' if sweep.adaptive else ''}{count:,} trials to run; the sweep has "
+        f"{sweep.trials:,}. About {_duration(seconds * count)} of CPU time, judging by {timed:,} "
+        "timed here."
     )
-    text = (
-        f"{'At most ' * sweep.adaptive}{missing:,} trials to run, of {sweep.trials:,}; about "
-        f"{time} of CPU time, judging by {chosen.sum():,} timed here."
-    )
-    return (
-        text
-        + f" Of those, {failed} failed or took over {LONGEST_SAMPLE:g} s, so the time is too low."
-        * bool(failed)
-    )
+    if failed:
+        lines.append(
+            f"Of those, {failed} failed or took over {LONGEST_SAMPLE:g} s, so the time is too low."
+        )
+    return "\n".join(lines)

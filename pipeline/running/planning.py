@@ -11,7 +11,7 @@ from wl1lab import analysis
 
 from ..store.writer import Store
 from ..sweeps.sweep import Sweep
-from ..trials.cells import Cell, identity
+from ..trials.cells import Cell
 
 
 class Planner:
@@ -22,8 +22,8 @@ class Planner:
         self.searches: list[tuple[int, Cell, analysis.Search]] = []
         if sweep.adaptive:
             self.searches = [
-                (place, cell, analysis.Search(**vars(cell["m"])))
-                for cell in sweep.cells
+                (place, cell, analysis.Search(**vars(rule)))
+                for cell, rule in zip(sweep.cells, sweep.searches, strict=True)
                 for place in range(len(sweep.labels))
             ]
 
@@ -35,7 +35,7 @@ class Planner:
         while not search.finished:
             outcomes = {}
             for m, count in search.wanted.items():
-                place = store.places.get(identity(curve | {"m": m}))
+                place = store.places.get(curve.at(m).identity())
                 if (
                     place is None
                     or np.count_nonzero(store.status[algorithm, place, :count]) < count
@@ -57,8 +57,8 @@ class Planner:
             if labels[place] in store.labels:
                 self._catch_up(store, recovered, labels[place], curve, search)
             for m, count in search.wanted.items():
-                cell = curve | {"m": m}
-                counts = cells.setdefault(identity(cell), (cell, [0] * len(labels)))[1]
+                cell = curve.at(m)
+                counts = cells.setdefault(cell.identity(), (cell, [0] * len(labels)))[1]
                 counts[place] = max(counts[place], count)
         return [cell for cell, _ in cells.values()], np.array([n for _, n in cells.values()]).T
 

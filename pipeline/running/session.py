@@ -157,12 +157,12 @@ class Session(ExitStack):
         time_limit: float,
     ) -> Generator[tuple[list[Results], list[Any]], None, None]:
         """Run the ``chosen`` trials. Several times a second, yield new results and new workers."""
-        batcher, measures = Batcher(chosen, cells, chunks, self.size), work.measures()
+        batcher = Batcher(chosen, cells, chunks, self.size)
         running, patience = self.start(path), monotonic() + 4
         self._expect(int(np.count_nonzero(chosen)))
         with closing(cluster.stream(running, work, batcher.take, time_limit, self.tell)) as events:
             for ended in events:
-                settled = [batcher.settle(batch, outcome, measures) for batch, outcome in ended]
+                settled = [batcher.settle(batch, outcome) for batch, outcome in ended]
                 results = list(filter(None, settled))
                 self.bar.update(sum(len(part.places) for part in results))
                 if not (ended or self.busy_seconds) and self.starts_here and monotonic() > patience:

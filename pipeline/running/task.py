@@ -2,18 +2,21 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..store.provenance import environment
-from ..trials.cells import DEFAULTS, Cell
-from ..trials.definition import Algorithm, Definition
-from ..trials.measures import Finished
-from ..trials.results import Results
+from ..trials.cells import Cell
+from ..trials.criteria import AUTO
+from ..trials.definition import Algorithm, Definition, Score
+from ..trials.kinds import KINDS
+from ..trials.methods import METHODS
+from ..trials.results import ANY_TIE, Results
+from ..trials.stacks import Finished
 from ..trials.trial import Drawn, Setting, failure
-from ..user.functions import Plugin
+from ..user.inputs import Inputs
 
 TOY = {"n": 40, "k": 14, "m": 32}
 SQUARE_TOY = {"n": 220, "k": 90, "m": 200}  # which the native back end hands to the simplex method
@@ -45,6 +48,9 @@ class _Backlog:
         for (setting, _, _), stack in self.stacks.items():
             try:
                 self.results.put(list(stack), setting.judge(list(stack.values())))
+                for row, trial in stack.items():
+                    if trial.values:
+                        self.results.put(row, setting.judge.own_values(trial))
             except Exception as error:
                 for row in stack:
                     self.results.put(row, failure(error, f"measuring {setting.algorithm.label}"))
@@ -55,44 +61,41 @@ class _Backlog:
 class Trials:
     """The work of one run. ``algorithms`` is keyed by place in the store.
 
-    With ``ties``, a column of that name marks the trials with a minimiser not shown to be unique.
+    With ``ties``, the results have the column `ANY_TIE`.
     """
 
     definition: Definition
     algorithms: dict[int, Algorithm]
     ties: bool = False
 
-    def measures(self) -> list[str]:
-        return self.definition.measures() + ["ties"] * self.ties
-
     def prepare(self) -> dict[str, str]:
         """Load or compile the kernels on toy problems, so that no trial is timed doing that."""
-        for item in filter(lambda item: isinstance(item, Plugin), self.definition.inputs.values()):
+        for function in self.definition.inputs.functions.values():
             with suppress(Exception):  # Its trials will meet the error again, and record it.
-                item.load()
-        about = environment()
-        kind = "spectrum" if self.definition.kind == "spectrum" else "sparse"
-        toy = {"kind": kind, **TOY, **DEFAULTS[kind]}
-        plain = replace(self.definition, criterion={"name": "signs"}, extra_criteria=())
-        for algorithm in {
-            a.name + a.options.get("backend", ""): a for a in self._built_in()
-        }.values():
-            kept = {key: value for key, value in algorithm.options.items() if key == "backend"}
-            cell = toy | {"noise_std": 0.1} if algorithm.name == "lasso" else toy
-            if kind == "sparse" and kept.get("backend", self.definition.backend) == "native":
-                cell = cell | SQUARE_TOY
-            with suppress(TypeError):  # A binary method on a user's own kind of problem.
-                setting = Setting(plain, replace(algorithm, options=kept), cell)
-                setting.run(0)
+                function.load()
+        about, usual = environment(), self.definition.backend
+        for name, backend in {
+            (a.name, a.options.get("backend", usual)) for a in self.algorithms.values()
+        }:
+            if name in METHODS:
+                self._warm_up(name, backend)
         return about
 
-    def _built_in(self) -> list[Algorithm]:
-        return [a for a in self.algorithms.values() if a.name not in self.definition.inputs]
+    def _warm_up(self, name: str, backend: str) -> None:
+        method = METHODS[name]
+        binary = bool(self.definition.problem.binary) or not method.real
+        word, kind = next(item for item in KINDS.items() if item[1].binary == binary)
+        values = {"kind": word, **{key: item.default for key, item in kind.keys.items()}}
+        values |= TOY if binary or backend != "native" else SQUARE_TOY
+        if method.parameters.get("penalty") is ...:
+            values["noise_std"] = 0.1
+        toy = Definition(word, (), Score(AUTO, AUTO), (), (), 0, backend, Inputs())
+        Setting(toy, Algorithm(name, name, {}), Cell(values)).run(0)
 
     def __call__(self, batch: Batch, proceed: Callable[[int], bool]) -> Results:
         settings: dict[tuple[int, int], Setting] = {}
         stock: dict[int, Drawn] = {}
-        results, done = Results.blank(batch.places, self.measures()), 0
+        results, done = Results.blank(batch.places), 0
         backlog = _Backlog(results)
         rows, key = (batch.places + np.array([0, 0, self.definition.first_seed])).tolist(), b""
         for algorithm, cell, seed in rows:
@@ -115,14 +118,13 @@ class Trials:
                 results.put(done, failure(error, culprit))
             done += 1
         backlog.measure()
-        return results.first(done)
+        return results.where(np.arange(len(rows)) < done)
 
     def _run(self, setting: Setting, drawn: Drawn, row: int, backlog: _Backlog) -> None:
         """A method of its own, so that nothing holds this instance when the next is drawn."""
         recovery, outcome = setting.recover(drawn)
         if self.ties:
-            ties = sum(not solve.solution.certificate.unique for solve in recovery.iterations)
-            backlog.results.put(row, {"ties": ties})
+            backlog.results.put(row, {ANY_TIE: any(s.solution.tied for s in recovery.iterations)})
         if isinstance(outcome, Finished):
             backlog.add(setting, row, outcome)
         else:

@@ -68,7 +68,7 @@ class _Inspector:
         done, failed = status == TrialStatus.DONE, status > TrialStatus.DONE
         wrong = (status < 0) | (status > max(TrialStatus))
         for name in (
-            name for name, array in self.arrays.items() if array.ndim == 3 and name != "status"
+            name for name, array in self.arrays.items() if array.ndim >= 3 and name != "status"
         ):
             concerned = failed if name == "message" else done | failed
             values = self.read(name, region, needed=bool(concerned.any()))

@@ -1,6 +1,7 @@
 """The arrays of a store, and how to grow them. See docs/store.md."""
 
 import json
+import shutil
 from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
@@ -23,6 +24,7 @@ FAILURES = "failures"
 GROUP = {"zarr_format": 3, "node_type": "group", "attributes": {}}
 CHUNK_TRIALS = 25_000
 CHUNK_COORDINATES = 100_000
+CHUNK_STEPS = 64  # of a trace
 BOOKKEEPING: dict[str, tuple[Any, Any]] = {  # each variable's type and fill value
     "status": ("int8", 0),
     "message": (str, ""),
@@ -66,8 +68,10 @@ def region_at(corner: Iterable[int], chunks: tuple[int, ...]) -> Region:
 
 
 def chunk_file(path: Path, name: str, region: Region, chunks: tuple[int, ...]) -> Path:
+    """The file of a region of trials; for a trace, that of its first steps."""
+    starts = (*(part.start for part in region), 0)
     return path.joinpath(
-        key(name), "c", *(str(s.start // step) for s, step in zip(region, chunks, strict=True))
+        key(name), "c", *(str(at // step) for at, step in zip(starts, chunks, strict=False))
     )
 
 
@@ -91,8 +95,9 @@ class Arrays:
         if existing:
             arrays = open_arrays(DurableStore(path), "r+")
             self.items = {name: self._configured(array) for name, array in arrays.items()}
-        else:
-            write_durably(path / FAILURES / "zarr.json", json.dumps(GROUP).encode())
+
+    def begin(self) -> None:
+        write_durably(self.path / FAILURES / "zarr.json", json.dumps(GROUP).encode())
 
     @staticmethod
     def _configured(array: Any) -> Any:
@@ -109,11 +114,11 @@ class Arrays:
         fill: Any = None,
         **attributes: Any,
     ) -> None:
-        (self.path / key(name) / "zarr.json").unlink(
-            missing_ok=True
-        )  # From a start that was killed.
+        folder = self.path / key(name)  # It may hold the remains of a run that was killed.
+        (folder / "zarr.json").unlink(missing_ok=True)
+        shutil.rmtree(folder / "c", ignore_errors=True)
         array = zarr.create_array(
-            DurableStore(self.path / key(name)),
+            DurableStore(folder),
             shape=tuple(sizes[dimension] for dimension in dimensions),
             chunks=chunks,
             dtype=kind,
@@ -126,7 +131,8 @@ class Arrays:
 
     def grow(self, sizes: dict[str, int]) -> None:
         for array in self.items.values():
-            shape = tuple(sizes[name] for name in array.metadata.dimension_names)
+            named = zip(array.metadata.dimension_names, array.shape, strict=True)
+            shape = tuple(sizes.get(name, size) for name, size in named)
             if shape != array.shape:
                 array.resize(shape)
 

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import StoreError
+from ..paths import local_path
+from .attributes import sweep_in
 from .layout import FAILURES, coordinates
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 EAGER_TRIALS = 2_000_000
+EAGER_BYTES = 2**30  # Traces can make fewer trials this large.
 
 
 def root_attributes(path: Path) -> dict[str, Any]:
@@ -39,7 +42,7 @@ def root_attributes(path: Path) -> dict[str, Any]:
 
 def stored_sweep(path: Path) -> dict[str, Any]:
     """The resolved sweep, which can be read even if the arrays are damaged."""
-    return dict(json.loads(root_attributes(path)["sweep"]))
+    return sweep_in(root_attributes(path))
 
 
 def _damaged(path: Path, how: str) -> StoreError:
@@ -79,6 +82,7 @@ def open_lazily(path: Path) -> "xr.Dataset":
         for name, (_, values) in coordinates(json.loads(data.attrs["sweep"])).items():
             if not np.array_equal(data[name].load().values, values):  # A lost chunk reads as zeros.
                 raise _damaged(path, f"its coordinate {name} is wrong")
+        data.attrs["sweep"] = json.dumps(sweep_in(data.attrs))
         messages = xr.open_zarr(path, group=FAILURES, chunks=None)["message"].variable
     # The store may have grown between the two openings.
     return data.assign(message=messages[tuple(map(slice, data["status"].shape))])
@@ -89,8 +93,8 @@ def open_store(path: str | PathLike[str]) -> "xr.Dataset":
 
     Up to two million trials are read into memory; a larger store's variables are read on demand.
     """
-    data = _ordinary(open_lazily(Path(path)))
-    if data["status"].size > EAGER_TRIALS:
+    data = _ordinary(open_lazily(local_path(path)))
+    if data["status"].size > EAGER_TRIALS or data.nbytes > EAGER_BYTES:
         return data
-    with naming_damage(Path(path)):
+    with naming_damage(local_path(path)):
         return data.load().assign(message=data["message"].astype(object))

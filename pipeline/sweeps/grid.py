@@ -1,60 +1,35 @@
 """From a sweep's ``[problem]`` tables to explicit cells."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any
+
+import numpy as np
 
 from wl1lab import analysis
 
 from .. import limits
 from ..errors import SweepError
-from ..trials.cells import CONDITIONAL, DEFAULTS, OWN_DEFAULTS, SIZES, Cell, identity
-from ..trials.definition import MEASURES
-from ..trials.kinds import AMPLITUDES, MATRICES
+from ..trials.cells import KNOWN_SET, SIZES, Cell, Key
+from ..trials.kinds import DEFAULT_KIND, KINDS, Kind, kind_of
+from ..trials.measures import RESERVED
+from ..trials.weights import TWINS
 from ..user.inputs import Inputs, is_array, is_function
-from ..validation import (
-    COUNT,
-    FRACTION,
-    NATURAL,
-    NOT_NEGATIVE,
-    POSITIVE,
-    REQUIRED,
-    WEIGHT,
-    checked,
-    choice,
-    keyed,
-    listed,
-    number,
-    peek,
-    read,
-)
-from .grid_rules import Adaptive, Axis, axis
+from ..validation import COUNT, FRACTION, REQUIRED, choice, keyed, listed, peek, read, typed
+from .grid_rules import Adaptive, Axis, Draft, axis
 
-KNOWN_SET = {
-    "known_fraction": FRACTION,
-    "known": NATURAL,
-    "wrong": NATURAL,
-    "hidden": bool,
-    "known_weight": WEIGHT,
-}
-TYPES = {
-    **dict.fromkeys(SIZES, COUNT),
-    **KNOWN_SET,
-    "noise_std": NOT_NEGATIVE,
-    "matrix_density": number(gt=0, le=1),
-    "correlation": number(gt=-1, lt=1),
-    "amplitudes": tuple(AMPLITUDES),
-    "amplitude": POSITIVE,
-    "decay": number(ge=0, le=10),
-    "density": number(gt=0, lt=1),
-    "tau": number(ge=0, le=0.4),
-}
-SCALAR = bool | number(int, gt=-(2**63), lt=2**63) | number() | str
-RESERVED = (  # names that a store or a summary uses
-    *("algorithm", "cell", "cells", "seed", "kind", "groups", "curve", "planned", "failures"),
-    *("status", "message", "run", "fingerprint", "recovered", *MEASURES),
-    *("trials", "successes", "probability", "low", "high", "threshold", "error", "shift"),
-)
+
+@dataclass
+class Grid:
+    """Distinct cells, and the keys that were ``given``.
+
+    An adaptive grid has a search for each cell, which then stands at the top of its range.
+    """
+
+    cells: list[Cell] = field(default_factory=list)
+    searches: list[Adaptive] = field(default_factory=list)
+    given: set[str] = field(default_factory=set)
 
 
 def refuse_conflicts(given: Mapping[str, Any], place: str) -> None:
@@ -72,160 +47,206 @@ def _groups(value: Any, place: str) -> str:
     )
 
 
-def _type(key: str, kind: str) -> Any:
-    """A user's generator gives its parameters their own meanings, whatever they are called."""
-    return TYPES[key] if kind in DEFAULTS or key in (*SIZES, *OWN_DEFAULTS) else SCALAR
-
-
-def _axis(key: str, value: Any, kind: str, inputs: Inputs, place: str) -> Axis:
-    if key == "groups":
-        values = [_groups(value, place)]
-    elif key in ("matrix", "signals") and kind in DEFAULTS:
-        values = [
-            inputs.add_array(item, key, place)
-            if key == "signals" or is_array(item)
-            else choice(item, MATRICES, place, "matrix")
-            for item in listed(value, place)
-        ]
-    else:
-        return axis(key, value, _type(key, kind), place)
-    return Axis(lambda cell: values, len(values))
-
-
-def _derived_k(kind: str, given: Mapping[str, Any], place: str) -> Axis | None:
-    if kind != "spectrum" and "groups" not in given:
-        return None
-    if "k" in given:
-        source = "density" if kind == "spectrum" else "groups"
-        raise SweepError(f"{place}: k follows from {source}; remove k")
-
-    def count(cell: Cell) -> list[int]:
-        if kind == "spectrum":
-            density = cell.get("density", DEFAULTS[kind]["density"])
-            return [analysis.round_half_up(density * cell["n"])]
-        sizes, inside = zip(*(map(int, g.split(":")) for g in cell["groups"].split()), strict=True)
-        if sum(sizes) != cell["n"]:
-            raise SweepError(f"{place}.groups: the sizes add up to {sum(sizes)}, not n={cell['n']}")
-        return [sum(inside)]
-
-    return Axis(count, 1, ("n",))
-
-
-def _expand(axes: list[tuple[str, Axis]], cell: Cell, place: str) -> Iterator[Cell]:
-    if "k" in cell and not (cell["kind"] == "spectrum" or 1 <= cell["k"] < cell["n"]):
-        raise SweepError(
-            f"{place}: k={cell['k']} must be at least 1 and below n={cell['n']}; change k or n"
-        )
+def _expand(axes: list[tuple[str, Axis]], draft: Draft) -> Iterator[Draft]:
     if not axes:
-        yield cell
+        yield draft
         return
     (key, first), *rest = axes
-    for value in first.values(cell):
-        yield from _expand(rest, cell | {key: value}, place)
+    for value in first.values(draft):
+        yield from _expand(rest, draft | {key: value})
 
 
-def _completed(given: Cell, defaults: Cell, inputs: Inputs, place: str) -> Cell:
-    """The cell with every value resolved, in a fixed order."""
-    refuse_conflicts(given, place)
-    cell = {"kind": given["kind"], **{key: given[key] for key in SIZES}, **defaults, **given}
-    n, k, m = (cell[key] for key in SIZES)
-    for key, (chooser, chosen, default) in CONDITIONAL.items():
-        if key in DEFAULTS.get(cell["kind"], ()):
-            cell[key] = given.get(key, default) if cell[chooser] == chosen else defaults[key]
-    if "known" in cell:
-        if "known" in given:
-            cell["known_fraction"] = given["known"] / k
-        counted = {key: value for key, value in cell.items() if key != "known" or key in given}
-        cell["known"], cell["wrong"] = analysis.known_counts(k, counted)
-    if cell["kind"] == "spectrum" and cell["noise_std"] == 0:
-        raise SweepError(f"{place}.noise_std must be above 0: its square is the methods' penalty")
-    most_rows = n if cell.get("matrix") == "dct" else limits.MATRIX_ENTRIES
-    for key in ("matrix", "signals"):
-        if cell["kind"] in DEFAULTS and cell.get(key) in inputs.items:
-            rows, columns = inputs.items[cell[key]].values.shape
-            most_rows = rows if key == "matrix" else most_rows
-            if columns != n:
-                raise SweepError(f"{place}.{key}: {cell[key]} has {columns} columns, but n={n}")
-    if isinstance(m, Adaptive):
-        high = m.high or min(n if cell["noise_std"] == 0 else 4 * n, most_rows)
-        if m.low >= high:
-            raise SweepError(f"{place}.m: low={m.low} must be below high={high}")
-        cell["m"], m = Adaptive(m.precision, m.budget, m.low, high), high
-    if not 1 <= m <= most_rows:
-        reason = (
-            "at least 1"
-            if m < 1
-            else f"at most the {most_rows} rows of {cell.get('matrix', 'a matrix')}"
+class _Table:
+    """One problem table."""
+
+    def __init__(self, table: Any, inputs: Inputs, place: str) -> None:
+        self.inputs, self.place = inputs, place
+        self.name = self._kind(peek(table, "kind", DEFAULT_KIND))
+        self.kind: Kind = kind_of(self.name, inputs)
+        self.keys: dict[str, Key] = {**SIZES, **self.kind.keys}
+        self.defaults = {name: key.default for name, key in self.kind.keys.items()}
+        self.dependent = {name: key.only_with for name, key in self.keys.items() if key.only_with}
+        for name in self.defaults.keys() & self.kind.parameters.keys():
+            if self.defaults[name] is not REQUIRED:
+                self.defaults[name] = typed(
+                    self.keys[name].type, self.defaults[name], f"{place}.{name}"
+                )
+
+    def _kind(self, given: Any) -> str:
+        place = f"{self.place}.kind"
+        if not is_function(given):
+            return choice(given, KINDS, place, "kind")
+        function = self.inputs.add_function(given, 1, place)
+        if clash := function.parameters.keys() & RESERVED:
+            raise SweepError(f"{place}: {function.name} may not call a parameter {clash.pop()!r}")
+        return function.name
+
+    def _axis(self, name: str, value: Any) -> Axis:
+        key, place = self.keys[name], f"{self.place}.{name}"
+        if name == "groups":
+            values = [_groups(value, place)]
+        elif key.rows:
+            values = [
+                self.inputs.add_rows(item, name, place)
+                if is_array(item) or not key.type
+                else choice(item, key.type, place, name)
+                for item in listed(value, place)
+            ]
+        else:
+            return axis(name, value, key.type, place)
+        return Axis(lambda draft: values, len(values))
+
+    def _k_axis(self, given: Mapping[str, Any], axes: Mapping[str, Axis]) -> Axis:
+        """The values of k, given or derived, each checked before a rule for m can meet it."""
+
+        def in_groups(draft: Mapping[str, Any]) -> int:
+            sizes, inside = np.array([g.split(":") for g in draft["groups"].split()], int).sum(0)
+            if sizes != draft["n"]:
+                raise SweepError(
+                    f"{self.place}.groups: the sizes add up to {sizes}, not n={draft['n']}"
+                )
+            return int(inside)
+
+        source = ("groups", in_groups) if "groups" in given else self.kind.k_from
+        if source and "k" in given:
+            raise SweepError(f"{self.place}: k follows from {source[0]}; remove k")
+        if source is None and "k" not in given:
+            raise SweepError(f"{self.place}: k is missing; add it")
+        raw = (
+            Axis(lambda draft: [source[1](self.defaults | draft)], 1, ("n",))
+            if source
+            else axes["k"]
         )
-        raise SweepError(f"{place}: m={m} (at n={n}, k={k}) must be {reason}; change m")
-    return cell
 
+        def checked(draft: Draft) -> list[int]:
+            for k in (values := raw.values(draft)):
+                if not 1 <= k < draft["n"]:
+                    raise SweepError(
+                        f"{self.place}: k={k} must be at least 1 and below n={draft['n']}; "
+                        "change k or n"
+                    )
+            return values
 
-def _block(
-    given: dict[str, Any], kind: str, defaults: Cell, inputs: Inputs, place: str
-) -> list[Cell]:
-    axes = {key: _axis(key, value, kind, inputs, f"{place}.{key}") for key, value in given.items()}
-    if derived := _derived_k(kind, given, place):
-        axes["k"] = derived
-    for key in (*SIZES, *(key for key, default in defaults.items() if default is REQUIRED)):
-        if key not in axes:
-            raise SweepError(f"{place}: {key} is missing; add it")
-    if "groups" in given and (clash := given.keys() & KNOWN_SET):
-        raise SweepError(
-            f"{place}: groups replace the known set; remove {', '.join(sorted(clash))}"
-        )
-    if "signals" in given and "amplitudes" in given:
-        raise SweepError(f"{place}: signals bring their own amplitudes; remove amplitudes")
-    sizes = ("n", "m", "k") if "m" in axes["k"].needs else SIZES
-    if "m" in axes["k"].needs and "k" in axes["m"].needs:
-        raise SweepError(f"{place}: k and m each depend on the other; list the values of one")
-    limits.at_most(limits.CELLS, prod(a.count for a in axes.values()), "cells", "split the sweep")
-    ordered = [(key, axes[key]) for key in (*(key for key in axes if key not in SIZES), *sizes)]
-    cells = [
-        _completed(c, defaults, inputs, place) for c in _expand(ordered, {"kind": kind}, place)
-    ]
-    for key, (chooser, chosen, _) in CONDITIONAL.items():
-        if kind in DEFAULTS and key in given and all(cell[chooser] != chosen for cell in cells):
-            raise SweepError(
-                f'{place}.{key} has no effect without {chooser} = "{chosen}"; add that'
+        return raw if self.kind.k_from else replace(raw, values=checked)
+
+    def _known_set(self, given: Draft, values: Draft) -> Draft:
+        """The counts of the known set. A generator's defaults yield to whatever is given."""
+        unset = {
+            name: KNOWN_SET[name].default for pair in TWINS if pair & given.keys() for name in pair
+        }
+        counted = values | unset | given
+        if "known" in given or counted["known"]:
+            counted["known_fraction"] = counted["known"] / values["k"]
+        else:
+            del counted["known"]
+        counted["known"], counted["wrong"] = analysis.known_counts(values["k"], counted)
+        return {name: counted[name] for name in KNOWN_SET}
+
+    def _most_rows(self, cell: Cell) -> int:
+        ensemble = self.kind.ensemble(cell)
+        most = cell.n if ensemble and ensemble.at_most_square else limits.MATRIX_ENTRIES
+        for name, key in self.keys.items() if self.inputs.rows else ():
+            if key.rows and cell[name] in self.inputs.rows:
+                rows, columns = self.inputs.rows[cell[name]].values.shape
+                most = rows if name == "matrix" else most
+                if columns != cell.n:
+                    raise SweepError(
+                        f"{self.place}.{name}: {cell[name]} has {columns} columns, but n={cell.n}"
+                    )
+        return most
+
+    def _completed(self, given: Draft) -> tuple[Cell, Adaptive | None]:
+        """The cell with every value resolved, in a fixed order, and its search if it has one."""
+        refuse_conflicts(given, self.place)
+        values = {
+            "kind": self.name,
+            **{name: given[name] for name in SIZES},
+            **self.defaults,
+            **given,
+        }
+        for name, (chooser, chosen, default) in self.dependent.items():
+            values[name] = (
+                given.get(name, default) if values[chooser] == chosen else self.defaults[name]
             )
-    return cells
+        cell = Cell(values | self._known_set(given, values) if "known" in values else values)
+        most, search = self._most_rows(cell), None
+        if isinstance(given["m"], Adaptive):
+            high = given["m"].high or min(4 * cell.n if cell.noise_std else cell.n, most)
+            cell, search = cell.at(high), replace(given["m"], high=high)
+            if search.low >= high:
+                raise SweepError(f"{self.place}.m: low={search.low} must be below high={high}")
+        if not 1 <= cell.m <= most:
+            matrix = cell.get("matrix", "a matrix")
+            reason = "at least 1" if cell.m < 1 else f"at most the {most} rows of {matrix}"
+            raise SweepError(
+                f"{self.place}: m={cell.m} (at n={cell.n}, k={cell.k}) must be {reason}; change m"
+            )
+        return cell, search
+
+    def _refuse_unread(self, given: Mapping[str, Any], cells: list[Cell]) -> None:
+        for name, (chooser, chosen, _) in self.dependent.items():
+            if name in given and all(cell[chooser] != chosen for cell in cells):
+                raise SweepError(
+                    f'{self.place}.{name} has no effect without {chooser} = "{chosen}"; add that'
+                )
+        if self.kind.generator is None:
+            return
+        if "noise_std" not in self.kind.parameters and any(cell.noise_std for cell in cells):
+            raise SweepError(
+                f"{self.place}.noise_std would add no noise; give {self.name} a parameter "
+                "of that name"
+            )
+        for name in given.keys() & self.kind.parameters.keys() - {*SIZES}:
+            if isinstance(given[name], np.ndarray) and len(given[name]) in {
+                cell.n for cell in cells
+            }:
+                raise SweepError(
+                    f"{self.place}.{name} has n entries, but a problem's key takes one value in "
+                    "each cell. To sweep them give a list; for a vector use functools.partial"
+                )
+
+    def cells(self, given: Mapping[str, Any]) -> list[tuple[Cell, Adaptive | None]]:
+        place, axes = self.place, {name: self._axis(name, value) for name, value in given.items()}
+        for name, key in self.keys.items():
+            if key.default is REQUIRED and name not in (*axes, "k"):
+                raise SweepError(f"{place}: {name} is missing; add it")
+        axes["k"] = self._k_axis(given, axes)
+        if "groups" in given and (clash := given.keys() & KNOWN_SET):
+            raise SweepError(
+                f"{place}: groups replace the known set; remove {', '.join(sorted(clash))}"
+            )
+        if "signals" in given and "amplitudes" in given and self.keys["signals"].rows:
+            raise SweepError(f"{place}: signals bring their own amplitudes; remove amplitudes")
+        sizes = ("n", "m", "k") if "m" in axes["k"].needs else SIZES
+        if "m" in axes["k"].needs and "k" in axes["m"].needs:
+            raise SweepError(f"{place}: k and m each depend on the other; list the values of one")
+        limits.at_most(
+            limits.CELLS, prod(a.count for a in axes.values()), "cells", "split the sweep"
+        )
+        ordered = [(name, axes[name]) for name in (*(k for k in axes if k not in SIZES), *sizes)]
+        found = list(map(self._completed, _expand(ordered, {})))
+        self._refuse_unread(given, [cell for cell, _ in found])
+        return found
 
 
-def _kind(table: Any, inputs: Inputs, place: str) -> tuple[str, Cell]:
-    """A problem's kind, and the defaults of its keys other than the sizes."""
-    kind = peek(table, "kind", "sparse")
-    if not is_function(kind):
-        kind = choice(kind, DEFAULTS, f"{place}.kind", "kind")
-        return kind, DEFAULTS[kind]
-    plugin = inputs.add_function(kind, 1, f"{place}.kind")
-    if clash := plugin.parameters.keys() & RESERVED:
-        raise SweepError(f"{place}.kind: {plugin.name} may not call a parameter {clash.pop()!r}")
-    own = {
-        key: REQUIRED
-        if default is ...
-        else checked(_type(key, plugin.name), default, f"{place}.{key}")
-        for key, default in plugin.parameters.items()
-        if key not in SIZES
-        and default is not None
-        and (default is not ... or key not in OWN_DEFAULTS)
-    }
-    return plugin.name, OWN_DEFAULTS | own
-
-
-def resolve_cells(problem: Any, inputs: Inputs) -> list[Cell]:
-    """The distinct cells of one problem table or of several. An adaptive m stays a rule."""
-    tables, cells = listed(problem, "problem"), dict[Any, Cell]()
-    for number_, table in enumerate(tables, 1):
-        place = "problem" if len(tables) == 1 else f"problem[{number_}]"
-        kind, defaults = _kind(table, inputs, place)
-        keys = (*SIZES, *defaults)
-        shared = keyed(table, ("kind", *keys, "cells"), place)
+def resolve_grid(problem: Any, inputs: Inputs) -> Grid:
+    """The cells of one problem table or of several."""
+    tables, grid = listed(problem, "problem"), Grid()
+    found: dict[Any, tuple[Cell, Adaptive | None]] = {}
+    for position, raw in enumerate(tables, 1):
+        place = "problem" if len(tables) == 1 else f"problem[{position}]"
+        table = _Table(raw, inputs, place)
+        shared = keyed(raw, ("kind", *table.keys, "cells"), place)
         shared.pop("kind", None)
         for extra in listed(shared.pop("cells", {}), f"{place}.cells"):
-            given = shared | keyed(extra, keys, f"{place}.cells")
-            cells |= {identity(c): c for c in _block(given, kind, defaults, inputs, place)}
-            limits.at_most(limits.CELLS, len(cells), "cells", "split the sweep")
-    if len({(cell["kind"], isinstance(cell["m"], Adaptive)) for cell in cells.values()}) > 1:
+            given = shared | keyed(extra, table.keys, f"{place}.cells")
+            found |= {
+                (cell.identity(), search): (cell, search) for cell, search in table.cells(given)
+            }
+            limits.at_most(limits.CELLS, len(found), "cells", "split the sweep")
+            grid.given |= {*given, *table.kind.parameters}
+    if len({(cell.kind, search is None) for cell, search in found.values()}) > 1:
         raise SweepError("problem: all tables must be of one kind, and all adaptive or none")
-    return list(cells.values())
+    grid.cells = [cell for cell, _ in found.values()]
+    grid.searches = [search for _, search in found.values() if search]
+    return grid

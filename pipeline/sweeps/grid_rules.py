@@ -1,9 +1,8 @@
 """Grid rules: a closed set of ways to write a list of values. Nothing is evaluated as code."""
 
 from bisect import bisect, bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from decimal import Decimal
 from math import ceil, log, sqrt
 from typing import Any
 
@@ -13,10 +12,10 @@ from wl1lab import analysis
 
 from .. import limits
 from ..errors import SweepError
-from ..trials.cells import Cell
-from ..validation import COUNT, POSITIVE, REAL, REQUIRED, choice, listed, number, peek, read, typed
+from ..validation import COUNT, POSITIVE, REQUIRED, choice, number, peek, read, swept
 
-Values = Callable[[Cell], list[Any]]
+Draft = dict[str, Any]  # the values of a cell that are settled so far
+Values = Callable[[Draft], list[Any]]
 
 
 @dataclass(frozen=True)
@@ -38,26 +37,6 @@ class Axis:
     needs: tuple[str, ...] = ()
 
 
-def _range(table: Any, place: str) -> list[float]:
-    fields = {"start": (REAL, REQUIRED), "stop": (REAL, REQUIRED), "step": (POSITIVE, 1.0)}
-    given = read(table, {"rule": (("range",), "range"), **fields}, place)
-    start, stop, step = (Decimal(repr(given[key])) for key in fields)
-    if stop < start:
-        raise SweepError(f"{place}: stop={stop} is below start={start}; swap them")
-    count = int((stop - start) / step) + 1
-    limits.at_most(limits.CELLS, count, f"values of {place}", "take a larger step")
-    kind = int if given["start"].is_integer() and given["step"].is_integer() else float
-    return [kind(start + i * step) for i in range(count)]
-
-
-def numbers(value: Any, kind: Any, place: str) -> list[Any]:
-    """One value, a list, or a range that includes its ends."""
-    if isinstance(value, range):
-        limits.at_most(limits.CELLS, len(value), f"values of {place}", "take a larger step")
-    values = _range(value, place) if isinstance(value, Mapping) else listed(value, place)
-    return [typed(kind, item, place) for item in values]
-
-
 def _power(table: Any, key: str, place: str) -> Axis:
     fields = {"scale": (POSITIVE, REQUIRED), "exponent": (number(ge=0, le=4), REQUIRED)}
     rule = read(table, fields, place)
@@ -65,9 +44,9 @@ def _power(table: Any, key: str, place: str) -> Axis:
 
 
 def _multiples(
-    values: Any, unit: Callable[[Cell], float], needs: tuple[str, ...], place: str
+    values: Any, unit: Callable[[Draft], float], needs: tuple[str, ...], place: str
 ) -> Axis:
-    factors = numbers(values, number(gt=0, le=1e9), f"{place}.values")
+    factors = swept(values, number(gt=0, le=1e9), f"{place}.values")
     return Axis(
         lambda c: [analysis.round_half_up(f * unit(c)) for f in factors], len(factors), needs
     )
@@ -96,10 +75,10 @@ def _band(table: Any, key: str, place: str) -> Axis:
     rule = read(table, {**fields, "nonnegative": (bool, False)}, place)
     options = {"bounds": [0, np.inf]} if rule["nonnegative"] else {}
 
-    def threshold(cell: Cell, k: int) -> float:
+    def threshold(cell: Draft, k: int) -> float:
         given = {"known_fraction": 0.0, "wrong": 0, "hidden": False, "groups": "", **cell, "k": k}
         given["known"] = analysis.known_counts(k, given)[0]
-        name = "lasso" if cell.get("noise_std") else "basis_pursuit"
+        name = analysis.LASSO if cell.get("noise_std") else analysis.PURSUIT
         try:
             m = analysis.threshold_of(
                 {"known_weight": 0.0, **given}, {"name": name, "options": options}
@@ -108,12 +87,12 @@ def _band(table: Any, key: str, place: str) -> Axis:
             return np.inf if given["known"] <= k else 0.0
         return m if m == m else np.inf
 
-    def edges(cell: Cell, m: float) -> tuple[float, float]:
+    def edges(cell: Draft, m: float) -> tuple[float, float]:
         share = min(m / cell["n"], 1.0)
         reach = rule["width"] * (m / 4 if cell.get("noise_std") else sqrt(m * (1 - share)))
         return m - reach, m + reach + reach * bool(cell.get("noise_std"))
 
-    def around_m(cell: Cell) -> list[int]:
+    def around_m(cell: Draft) -> list[int]:
         m = threshold(cell, cell["k"])
         if m == np.inf:
             raise SweepError(
@@ -122,7 +101,7 @@ def _band(table: Any, key: str, place: str) -> Axis:
         most = limits.MATRIX_ENTRIES if cell.get("noise_std") else cell["n"]
         return _spread(*edges(cell, m), rule["count"], 1, most)
 
-    def around_k(cell: Cell) -> list[int]:
+    def around_k(cell: Draft) -> list[int]:
         ks = range(1, cell["n"])
         low, high = (
             bisect(ks, m, key=lambda k: threshold(cell, k)) for m in edges(cell, cell["m"])
@@ -158,5 +137,5 @@ def axis(key: str, value: Any, kind: Any, place: str) -> Axis:
         if (name := choice(name, allowed, f"{place}.rule", "rule")) != "range":
             rest = {word: item for word, item in value.items() if word.lower() != "rule"}
             return RULES[name][0](rest, key, place)
-    values = numbers(value, kind, place)
+    values = swept(value, kind, place)
     return Axis(lambda cell: values, len(values))

@@ -18,8 +18,11 @@ def representative_cells(sweep: Sweep) -> list[Cell]:
     """The sweep's cells, with an even grid in place of an adaptive m."""
     if not sweep.adaptive:
         return sweep.cells
-    grids = ((c, np.linspace(c["m"].low, c["m"].high, ADAPTIVE_POINTS)) for c in sweep.cells)
-    return [cell | {"m": int(m)} for cell, grid in grids for m in np.unique(grid.round())]
+    return [
+        cell.at(int(m))
+        for cell, search in zip(sweep.cells, sweep.searches, strict=True)
+        for m in np.unique(np.linspace(search.low, cell.m, ADAPTIVE_POINTS).round())
+    ]
 
 
 def outline(sweep: Sweep) -> xr.Dataset:
@@ -33,6 +36,19 @@ def outline(sweep: Sweep) -> xr.Dataset:
 
 
 def predict(sweep: Sweep | str | PathLike[str], *, seed: int = 0) -> xr.Dataset:
-    """Each cell's success probability, without running a solver. See `analysis.predicted`."""
+    """Each cell's success probability, without running a solver.
+
+    Parameters
+    ----------
+    sweep
+        A `Sweep`, or the path of a sweep file.
+    seed
+        Of the prediction's own sampling.
+
+    Returns
+    -------
+    xarray.Dataset
+        As from `analysis.predicted`.
+    """
     resolved = sweep if isinstance(sweep, Sweep) else Sweep.from_file(sweep)
     return analysis.predicted(outline(resolved), seed=seed)

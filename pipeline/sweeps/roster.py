@@ -1,6 +1,7 @@
 """From a sweep's ``[[algorithm]]`` tables to labelled, checked algorithms."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
 from itertools import product
 from math import inf, prod
 from typing import Any
@@ -9,149 +10,36 @@ from wl1lab import analysis
 
 from .. import limits
 from ..errors import SweepError
-from ..trials.cells import Cell, describe
+from ..trials.cells import KNOWN_SET, Cell
 from ..trials.definition import Algorithm
-from ..trials.methods import BINARY_ONLY, BUILT_IN_FACTS, FACTS, METHODS, PARAMETERS
+from ..trials.instances import generator
+from ..trials.kinds import KINDS, describe, kind_of, stream_key
+from ..trials.methods import METHODS, Method, method_of
+from ..trials.options import Option
+from ..trials.trial import failure
+from ..trials.weights import unread_weighting
 from ..user.inputs import Inputs, is_function
-from ..validation import (
-    COUNT,
-    FRACTION,
-    NOT_NEGATIVE,
-    POSITIVE,
-    TEXT,
-    WEIGHT,
-    checked,
-    choice,
-    keyed,
-    listed,
-    number,
-    peek,
-    read,
-)
-from .grid import KNOWN_SET, SCALAR, refuse_conflicts
-from .grid_rules import numbers
+from ..validation import TEXT, checked, choice, keyed, listed, peek
+from .arguments import option_values, told_keys
+from .grid import Grid, refuse_conflicts
 
-BACKENDS = ("native", "cvxpy")
-TYPES = {
-    **KNOWN_SET,
-    "backend": BACKENDS,
-    "nonnegative": bool,
-    "p": FRACTION,
-    "rho": POSITIVE,
-    "max_solves": COUNT,
-    "max_rounds": COUNT,
-    "variant": ("printed", "lagged"),
-    "hint": ("largest", "random"),
-    "trust": NOT_NEGATIVE,
-}
-UNSET: Any = object()
+IDLE_WEIGHT = "known_weight has no effect without a known set; add known, known_fraction or wrong"
 
 
-def _penalties(value: Any, place: str) -> list[Any]:
-    if not isinstance(value, Mapping) or peek(value, "start") is not None:
-        return numbers(value, POSITIVE, place)
-    rule = read(value, {"rule": (("theory",), "theory"), "phi": (Any, 9.0)}, place)
-    return [
-        {"rule": "theory", "phi": phi} for phi in numbers(rule["phi"], POSITIVE, f"{place}.phi")
-    ]
-
-
-def _built_in_values(key: str, value: Any, place: str) -> list[Any]:
-    """The values that an option takes. Two options are lists by nature, and are not swept."""
-    if key == "penalty":
-        return _penalties(value, place)
-    if key == "bounds":
-        bounds = numbers(value, number(infinite=True, ge=-inf), place)
-        if len(bounds) != 2 or not bounds[0] <= 0 <= bounds[1]:
-            raise SweepError(f"{place} must be [low, high] around zero, such as [0, inf]")
-        return [bounds]
-    if key == "group_weights":
-        if isinstance(value, str):
-            return [choice(value, ["optimal"], place)]
-        return [numbers(value, WEIGHT, place)]
-    return numbers(value, TYPES[key], place)
-
-
-def _options(name: str, kind: str, inputs: Inputs) -> tuple[dict[str, Any], set[str]]:
-    """An algorithm's options with their defaults, and which of them are the user's own."""
-    own: dict[str, Any] = {}
-    if name in METHODS:
-        takes = PARAMETERS[name].keys()
-        options = {k: p.default for k, p in PARAMETERS[name].items() if k not in BUILT_IN_FACTS}
-        options |= {"backend": UNSET} if "backend" in takes else {}
-        if kind != "spectrum":
-            options |= {"penalty": analysis.DEFAULT_PENALTY} if "penalty" in takes else {}
-            options |= {"bounds": [-inf, inf], "nonnegative": False} if "bounds" in takes else {}
-    else:
-        takes = inputs.items[name].parameters.keys()
-        options = own = {k: v for k, v in inputs.items[name].parameters.items() if k not in FACTS}
-    if "weights" in takes and kind != "spectrum":
-        options = dict.fromkeys((*KNOWN_SET, "group_weights"), UNSET) | options
-    return options, set(own)
-
-
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
+    """An option's value as a label has it."""
     if isinstance(value, Mapping):
-        return f"theory(phi={_shown(value['phi'])})"
+        return value["array"] if "array" in value else f"theory(phi={shown(value['phi'])})"
     if isinstance(value, list):
-        return f"[{' '.join(map(_shown, value))}]"
+        return f"[{' '.join(map(shown, value))}]"
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _label(stem: str, options: Mapping[str, Any]) -> str:
-    shown = ", ".join(f"{key}={_shown(value)}" for key, value in sorted(options.items()))
-    return f"{stem}({shown})" if shown else stem
-
-
-def _name(table: Any, kind: str, inputs: Inputs, place: str) -> str:
-    given = peek(table, "name")
-    if given is None:
-        raise SweepError(f'{place}: name is missing; add one, such as name = "basis_pursuit"')
-    if is_function(given):
-        plugin = inputs.add_function(given, 2, f"{place}.name")
-        if kind == "sparse" and plugin.parameters.get("belief") is ...:
-            raise SweepError(f'{place}: {plugin.name} needs a belief; use kind = "spectrum"')
-        return plugin.name
-    name = choice(given, METHODS, f"{place}.name", "algorithm")
-    if name in BINARY_ONLY and kind == "sparse":
-        raise SweepError(f'{place}: {name} recovers binary signals; use kind = "spectrum"')
-    if name in ("lasso", "basis_pursuit", "two_stage") and kind == "spectrum":
-        raise SweepError(f"{place}: {name} recovers real signals; use bpdn or box_l1 here")
-    return name
-
-
-def expand_algorithm(table: Any, kind: str, inputs: Inputs, place: str) -> Iterator[Algorithm]:
-    """One algorithm for each combination of the options that are lists."""
-    table = table if isinstance(table, Mapping) else {"name": table}
-    name = _name(table, kind, inputs, place)
-    defaults, own = _options(name, kind, inputs)
-    given = keyed(table, ("name", "label", *defaults), place)
-    del given["name"]
-    stem = checked(TEXT, given.pop("label"), f"{place}.label") if "label" in given else None
-    for key in own - given.keys():
-        if defaults[key] is ...:
-            raise SweepError(f"{place}: {name} needs {key}; give it as an option or a default")
-    values = {
-        key: numbers(value, SCALAR, f"{place}.{key}")
-        if key in own
-        else _built_in_values(key, value, f"{place}.{key}")
-        for key, value in given.items()
-    }
-    count = prod(map(len, values.values()))
-    limits.at_most(limits.ALGORITHMS, count, "algorithms", "sweep fewer options")
-    for combination in product(*values.values()):
-        chosen = dict(zip(values, combination, strict=True))
-        options = {key: value for key, value in chosen.items() if _differs(value, defaults[key])}
-        swept = {key: value for key, value in chosen.items() if len(values[key]) > 1}
-        label = _label(name.rpartition(":")[2] if callable(peek(table, "name")) else name, options)
-        if name in METHODS and options.pop("nonnegative", False):
-            if "bounds" in options:
-                raise SweepError(f"{place}: give nonnegative or bounds, not both")
-            options["bounds"] = [0.0, inf]
-        refuse_conflicts({key: options[key] for key in options.keys() - own}, place)
-        yield Algorithm(label if stem is None else _label(stem, swept), name, options)
+    listing = ", ".join(f"{key}={shown(value)}" for key, value in sorted(options.items()))
+    return f"{stem}({listing})" if listing else stem
 
 
 def _differs(value: Any, default: Any) -> bool:
@@ -159,38 +47,158 @@ def _differs(value: Any, default: Any) -> bool:
     return not comparable or value != default
 
 
-def _check_cells(algorithm: Algorithm, cells: list[Cell], inputs: Inputs) -> None:
-    """Refuse now what would otherwise fail in every trial of some cell."""
-    name, options = algorithm.name, algorithm.options
-    penalised = name in METHODS and "penalty" in PARAMETERS[name] and cells[0]["kind"] != "spectrum"
-    shapes = {
-        tuple(cell.get(key) for key in ("n", "k", "noise_std", *KNOWN_SET)): cell for cell in cells
-    }
-    for cell in shapes.values():
+class Roster:
+    """The algorithms of one sweep, by label."""
+
+    def __init__(self, tables: Any, grid: Grid, inputs: Inputs) -> None:
+        self.grid, self.inputs, self.kind = grid, inputs, kind_of(grid.cells[0].kind, inputs)
+        self.curves = list({cell.curve(): cell for cell in grid.cells}.values())
+        self.algorithms: dict[str, Algorithm] = {}
+        for position, table in enumerate(listed(tables, "algorithm"), 1):
+            place = f"algorithm[{position}]"
+            for algorithm in self._expand(
+                table if isinstance(table, Mapping) else {"name": table}, place
+            ):
+                if self.algorithms.setdefault(algorithm.label, algorithm) is not algorithm:
+                    raise SweepError(
+                        f"{place}: two algorithms are labelled {algorithm.label!r}; remove one or "
+                        "give it a label of its own"
+                    )
+                limits.at_most(
+                    limits.ALGORITHMS, len(self.algorithms), "algorithms", "split the sweep"
+                )
+        self._refuse_idle_weight()
+
+    @cached_property
+    def gives_belief(self) -> bool:
+        """For a user's generator this takes an instance, so ask only where it matters."""
+        if self.kind.binary is not None:
+            return self.kind.binary
+        cell = min(self.grid.cells, key=lambda cell: cell.n * cell.m)
         try:
-            if cell.get("groups") and options.keys() & KNOWN_SET:
-                raise ValueError("groups replace the known set; use group_weights")
-            groups = algorithm.groups(cell, inputs.items)
-            penalty = analysis.penalty_of(cell | {"m": 1}, options, groups) if penalised else 1.0
-            if name == "lasso" and penalty is None:
+            return (
+                self.kind.draw(generator(stream_key(cell), 0), cell, self.inputs).belief is not None
+            )
+        except Exception as error:  # The user's code may raise anything.
+            raise SweepError(f"problem.kind: {failure(error, cell.kind)['message']}") from None
+
+    def _name(self, given: Any, place: str) -> str:
+        if given is None:
+            raise SweepError(f'{place}: name is missing; add one, such as name = "basis_pursuit"')
+        if is_function(given):
+            name = self.inputs.add_function(given, 2, f"{place}.name").name
+        else:
+            name = choice(given, METHODS, f"{place}.name", "algorithm")
+        method = method_of(name, self.inputs)
+        if self.kind.binary is False and not method.real:
+            binary = next(word for word, kind in KINDS.items() if kind.binary)
+            need = "needs a belief" if method.own else "recovers binary signals"
+            raise SweepError(f'{place}: {name} {need}; use kind = "{binary}"')
+        if self.kind.binary and not method.binary:
+            others = ", ".join(word for word, other in METHODS.items() if other.binary)
+            raise SweepError(f"{place}: {name} recovers real signals; here use one of {others}")
+        return name
+
+    def _options(self, method: Method) -> dict[str, Option]:
+        own = {
+            name: Option(partial(option_values, item, self.grid, self.inputs), item.default)
+            for name, item in (method.own.parameters if method.own else {}).items()
+            if name not in method.facts
+        }
+        return {**method.shared_options(bool(self.kind.binary)), **method.own_options, **own}
+
+    def _expand(self, table: Mapping[str, Any], place: str) -> Iterator[Algorithm]:
+        """One algorithm for each combination of the options that are lists."""
+        name = self._name(peek(table, "name"), place)
+        method = method_of(name, self.inputs)
+        options = self._options(method)
+        given = keyed(table, ("name", "label", *options), place)
+        usual = name.rpartition(":")[2] if callable(given.pop("name")) else name
+        stem = checked(TEXT, given.pop("label"), f"{place}.label") if "label" in given else None
+        told = told_keys(method.own, self.grid, method.facts) if method.own else ()
+        method.refuse_missing(
+            f"{place}: {name}", {*given, *told, *method.facts}, "give it as an option or a default"
+        )
+        values = {key: options[key].values(value, f"{place}.{key}") for key, value in given.items()}
+        count = prod(map(len, values.values()))
+        limits.at_most(limits.ALGORITHMS, count, "algorithms", "sweep fewer options")
+        for combination in product(*values.values()):
+            chosen = dict(zip(values, combination, strict=True))
+            kept = {k: v for k, v in chosen.items() if k in told or _differs(v, options[k].default)}
+            swept = {key: value for key, value in chosen.items() if len(values[key]) > 1}
+            label = _label(usual, kept) if stem is None else _label(stem, swept)
+            if not method.own and kept.pop("nonnegative", False):
+                if "bounds" in kept:
+                    raise SweepError(f"{place}: give nonnegative or bounds, not both")
+                kept["bounds"] = [0.0, inf]
+            algorithm = Algorithm(label, name, kept, tuple(key for key in told if key not in kept))
+            self._check(algorithm, method, chosen, place)
+            yield algorithm
+
+    def _check(
+        self, algorithm: Algorithm, method: Method, given: Mapping[str, Any], place: str
+    ) -> None:
+        """Refuse now what would have no effect, or would fail in every trial of some cell."""
+        weighting = algorithm.weighting(method)
+        refuse_conflicts(weighting, place)
+        if "group_weights" in weighting and "known_weight" in weighting:
+            raise SweepError(f"{place}: give group_weights or known_weight, not both")
+        penalised, noisy = "penalty" in method.facts, any(cell.noise_std for cell in self.curves)
+        for_real = sorted(given.keys() & {"penalty", "bounds", "nonnegative"})
+        if penalised and "belief" in method.facts and (noisy or for_real) and self.gives_belief:
+            if for_real:
+                raise SweepError(f"{place}: a signal with a belief is binary; remove {for_real[0]}")
+            return
+        for cell in self.curves:
+            try:
+                if cell.get("groups") and weighting.keys() & KNOWN_SET:
+                    raise ValueError("groups replace the known set; use group_weights")
+                groups = algorithm.groups(cell, method)
+                if penalised:
+                    self._check_penalty(method, cell, given, groups, noisy)
+            except ValueError as error:
+                raise SweepError(
+                    f"algorithm {algorithm.label} at {describe(cell)}: {error}"
+                ) from None
+
+    def _check_penalty(
+        self,
+        method: Method,
+        cell: Cell,
+        given: Mapping[str, Any],
+        groups: analysis.Groups,
+        noisy: bool,
+    ) -> None:
+        if analysis.penalty_of(cell, given, groups) is None:
+            if method.parameters["penalty"] is ... or ("penalty" in given and not noisy):
                 raise ValueError(
                     "the theory rule gives no penalty without noise; give penalty a number, set "
                     "noise_std, or use basis_pursuit"
                 )
-        except ValueError as error:
-            raise SweepError(f"algorithm {algorithm.label} at {describe(cell)}: {error}") from None
+        elif "penalty" not in given and not (
+            (usual := self.kind.amplitudes(cell)) and usual.one_size
+        ):
+            raise ValueError(
+                "the default penalty, Zhang's (19), is made for nonzeros of one size, and erases "
+                'small ones. Give penalty a number or, for (19) even so, { rule = "theory" }'
+            )
 
-
-def resolve_algorithms(tables: Any, cells: list[Cell], inputs: Inputs) -> tuple[Algorithm, ...]:
-    algorithms: dict[str, Algorithm] = {}
-    for position, table in enumerate(listed(tables, "algorithm"), 1):
-        place = f"algorithm[{position}]"
-        for algorithm in expand_algorithm(table, cells[0]["kind"], inputs, place):
-            if algorithms.setdefault(algorithm.label, algorithm) is not algorithm:
-                raise SweepError(
-                    f"{place}: two algorithms are labelled {algorithm.label!r}; remove one or "
-                    "give it a label of its own"
-                )
-            limits.at_most(limits.ALGORITHMS, len(algorithms), "algorithms", "split the sweep")
-            _check_cells(algorithm, cells, inputs)
-    return tuple(algorithms.values())
+    def _refuse_idle_weight(self) -> None:
+        """A weight for a known set that is empty in every cell would silently change nothing."""
+        in_use = False
+        for algorithm in self.algorithms.values():
+            method = method_of(algorithm.name, self.inputs)
+            weighting = algorithm.weighting(method)
+            groups = (algorithm.groups(cell, method) for cell in self.curves)
+            has_set = any(group.inside[0] + group.outside[0] for group in groups)
+            in_use |= has_set or "known_weight" in algorithm.told
+            if weighting.get("known_weight", 1) != 1 and not has_set:
+                raise SweepError(f"algorithm {algorithm.label}: {IDLE_WEIGHT}")
+        weighted = (
+            cell
+            for cell in self.curves
+            if "known_weight" in unread_weighting(self.kind, cell) and cell["known_weight"] != 1
+        )
+        sets = (cell.get("known") or cell.get("wrong") for cell in self.curves)
+        if not in_use and any(weighted) and not any(sets):
+            raise SweepError(f"problem: {IDLE_WEIGHT}")

@@ -1,15 +1,15 @@
 """A sweep: which trials to run, checked and resolved before any worker starts."""
 
-from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 from .. import limits
 from ..errors import SweepError
-from ..trials.cells import Cell
-from ..trials.criteria import CRITERIA, ETA_SUPPORTS
+from ..trials.criteria import AUTO
 from ..trials.definition import Definition
+from ..trials.kinds import KINDS
+from ..trials.options import BACKENDS
 from ..trials.trial import Setting, Trial
 from ..user.inputs import Inputs
 from ..validation import (
@@ -18,17 +18,16 @@ from ..validation import (
     POSITIVE,
     REQUIRED,
     TEXT,
+    canonical,
     checked,
     choice,
     keyed,
-    listed,
     load,
-    peek,
     read,
 )
-from .grid import resolve_cells
-from .grid_rules import Adaptive
-from .roster import BACKENDS, resolve_algorithms
+from .grid import resolve_grid
+from .roster import Roster
+from .scores import refuse_inapplicable, resolve_criterion, resolve_extra_criteria, resolve_measures
 
 KEYS = {
     "title": (TEXT, ""),
@@ -36,27 +35,55 @@ KEYS = {
     "first_seed": (NATURAL, 0),
     "problem": (Any, REQUIRED),
     "algorithm": (Any, REQUIRED),
-    "criterion": (Any, "auto"),
+    "criterion": (Any, AUTO),
     "extra_criteria": (Any, []),
+    "measures": (Any, []),
     "eta_supports": (Any, []),
     "backend": (BACKENDS, "native"),
     "time_limit": (POSITIVE, 3600.0),
 }
 
 
-def _criterion(value: Any, names: tuple[str, ...], place: str) -> dict[str, Any]:
-    table = value if isinstance(value, Mapping) else {"name": value}
-    name = choice(peek(table, "name"), names, place, "criterion")
-    defaults = CRITERIA[name][1] if name in CRITERIA else {}
-    fields = {key: (POSITIVE, default or REQUIRED) for key, default in defaults.items()}
-    return read(table, {"name": (names, REQUIRED), **fields}, place)
-
-
 class Sweep:
     """The trials of every algorithm, in every cell, for every seed.
 
-    The keywords are those of a sweep file. From Python, an algorithm or a problem's kind may also
-    be a function, and a matrix or the signals an array. Files are looked for in ``folder``.
+    The keywords are those of a sweep file. From Python, an algorithm, a problem's kind, a criterion
+    or a measure may also be a function, and a matrix or the signals an array.
+
+    Parameters
+    ----------
+    problem : dict or list of dict
+        The problem's keys, of which ``n``, ``k`` and ``m`` are required. Each may be a list or a
+        rule, and every combination is a cell. Others are ``kind``, ``noise_std``, ``matrix``,
+        ``amplitudes``, ``amplitude``, ``signals``, ``known``, ``known_fraction``, ``wrong``,
+        ``hidden``, ``known_weight``, ``groups`` and ``cells``.
+    algorithm : str, function, dict or list of these
+        A dictionary has the ``name``, perhaps a ``label``, and options. A list of values is swept.
+    seeds : int
+        The trials in each cell. An adaptive sweep needs none.
+    first_seed : int, default 0
+        For an independent repeat.
+    criterion : str, function or dict, default "auto"
+        What ``recovered`` means.
+    extra_criteria : list, optional
+        Further verdicts, stored as ``recovered_<name>``.
+    measures : list, optional
+        Further numbers to store, each under its function's name.
+    eta_supports : list of str, optional
+        Further meanings of eta: ``"signal"``, ``"first_residual"`` or ``"last_residual"``.
+    backend : {"native", "cvxpy"}, default "native"
+        The convex solver.
+    time_limit : float, default 3600
+        Seconds for one trial.
+    title : str, optional
+        For reports.
+    folder : path, default "."
+        Where files are looked for.
+
+    Attributes
+    ----------
+    cells : list of dict
+        Each cell's resolved values.
 
     Examples
     --------
@@ -71,35 +98,41 @@ class Sweep:
         given, inputs = read(keys, KEYS, "sweep"), Inputs(Path(folder))
         self.title: str = given["title"]
         self.time_limit: float = given["time_limit"]
-        self.cells: list[Cell] = resolve_cells(given["problem"], inputs)
-        self.adaptive = isinstance(self.cells[0]["m"], Adaptive)
+        grid = resolve_grid(given["problem"], inputs)
+        self.cells, self.searches, self.adaptive = grid.cells, grid.searches, bool(grid.searches)
         if given["seeds"] is None and not self.adaptive:
             raise SweepError("sweep: seeds is missing; add seeds = 200 above the first table")
         self.seeds: int = given["seeds"] or 0
-        extra = [
-            _criterion(item, tuple(CRITERIA), "extra_criteria")
-            for item in (
-                listed(given["extra_criteria"], "extra_criteria") if given["extra_criteria"] else ()
-            )
-        ]
-        if len({criterion["name"] for criterion in extra}) < len(extra):
-            raise SweepError("extra_criteria: each criterion may be named once")
-        supports = listed(given["eta_supports"], "eta_supports") if given["eta_supports"] else []
+        criterion = resolve_criterion(given["criterion"], grid, inputs)
+        roster = Roster(given["algorithm"], grid, inputs)
         self.definition = Definition(
-            self.cells[0]["kind"],
-            resolve_algorithms(given["algorithm"], self.cells, inputs),
-            _criterion(given["criterion"], ("auto", *CRITERIA), "criterion"),
-            tuple(sorted(extra, key=lambda criterion: criterion["name"])),
-            tuple(sorted({choice(name, ETA_SUPPORTS, "eta_supports") for name in supports})),
+            self.cells[0].kind,
+            tuple(roster.algorithms.values()),
+            criterion,
+            resolve_extra_criteria(given["extra_criteria"], grid, inputs),
+            resolve_measures(given["measures"], given["eta_supports"], grid, inputs),
             given["first_seed"],
             given["backend"],
-            inputs.items,
+            inputs,
         )
+        refuse_inapplicable(self.definition, roster)
         limits.at_most(limits.TRIALS, self.trials, "trials", "split the sweep")
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], **overrides: Any) -> Self:
-        """Read a TOML file. ``overrides`` replace its top-level keys, such as ``seeds``."""
+        """Read a sweep file.
+
+        Parameters
+        ----------
+        path
+            The TOML file. Other files that it names are looked for beside it.
+        **overrides
+            Replacements for its top-level keys, such as ``seeds``.
+
+        Returns
+        -------
+        Sweep
+        """
         file = Path(path)
         table = load(file)
         try:
@@ -109,23 +142,37 @@ class Sweep:
 
     @property
     def labels(self) -> list[str]:
+        """The algorithms' names in the store."""
         return [algorithm.label for algorithm in self.definition.algorithms]
 
     @property
     def trials(self) -> int:
         """How many trials it has; for an adaptive sweep, the most it may have."""
-        each = (cell["m"].budget if self.adaptive else self.seeds for cell in self.cells)
-        return len(self.labels) * sum(each)
+        budget = sum(search.budget for search in self.searches)
+        return len(self.labels) * (budget or self.seeds * len(self.cells))
 
     def refuse_oversize(self) -> None:
         """Call before drawing any matrix. A prediction draws none, so it has no such limit."""
-        shapes = [(c["m"].high if self.adaptive else c["m"], c["n"]) for c in self.cells]
-        m, n = max(shapes, key=lambda shape: shape[0] * shape[1])
-        what = f"entries of a {m} x {n} matrix"
-        limits.at_most(limits.MATRIX_ENTRIES, m * n, what, "lower problem.n or problem.m")
+        cell = max(self.cells, key=lambda cell: cell.m * cell.n)
+        what = f"entries of a {cell.m} x {cell.n} matrix"
+        limits.at_most(limits.MATRIX_ENTRIES, cell.m * cell.n, what, "lower problem.n or problem.m")
 
     def trial(self, algorithm: str, cell: int, seed: int) -> Trial:
-        """Run one trial here and now. ``cell`` indexes `cells`."""
+        """Run one trial here and now.
+
+        Parameters
+        ----------
+        algorithm
+            One of the `labels`.
+        cell
+            An index into `cells`.
+        seed
+            The trial's seed.
+
+        Returns
+        -------
+        Trial
+        """
         if self.adaptive:
             raise SweepError(
                 "an adaptive sweep has no fixed cells; use run_trial with a value of m"
@@ -150,14 +197,30 @@ def run_trial(
     m: int,
     seed: int,
     *,
-    criterion: Any = "auto",
+    criterion: Any = AUTO,
     **problem: Any,
 ) -> Trial:
-    """Run one trial, and return its instance, estimate and record. It can be submitted to Dask.
+    """Run one trial, on the instance that a sweep draws for the same values.
 
-    ``algorithm`` is a name, a function or a table with options; ``problem`` holds any other problem
-    keys. The instance is the one that a sweep draws for the same values. ``k`` is None where the
-    problem implies it.
+    It can be submitted to Dask.
+
+    Parameters
+    ----------
+    algorithm
+        A name, a function, or a dictionary with the name and options.
+    n, k, m
+        Unknowns, nonzeros and measurements. ``k`` is None where the problem implies it.
+    seed
+        The trial's seed.
+    criterion
+        What recovery means, as in `Sweep`.
+    **problem
+        Any other problem keys.
+
+    Returns
+    -------
+    Trial
+        The instance, the estimate, and what a store would keep.
 
     Examples
     --------
@@ -165,8 +228,11 @@ def run_trial(
     >>> trial.recovered, int((trial.estimate != 0).sum())
     (True, 10)
     """
-    sizes = {"n": n, "m": m} | ({} if k is None or problem.get("kind") == "spectrum" else {"k": k})
+    kind = KINDS.get(canonical(str(problem.get("kind"))))
+    sizes = {"n": n, "m": m} | ({} if k is None or (kind and kind.k_from) else {"k": k})
     sweep = Sweep(seeds=1, problem=problem | sizes, algorithm=algorithm, criterion=criterion)
     if sweep.trials != 1:
         raise SweepError("run_trial takes single values; for lists, use a Sweep")
+    if k not in (None, sweep.cells[0].k):
+        raise SweepError(f"k={k}, but this problem implies {sweep.cells[0].k}; give k=None")
     return sweep.trial(sweep.labels[0], 0, seed)

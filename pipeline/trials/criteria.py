@@ -1,65 +1,87 @@
-"""What counts as recovery. Each criterion judges many trials at once, a row each."""
+"""What counts as recovery. To add a criterion, list it in `CRITERIA`."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from wl1lab import analysis
 
-from .kinds import Floats, Instance
+from ..validation import POSITIVE, REQUIRED
+from .stacks import Ending, Stack
+
+STORED_PRECISION = 1e-6  # relative; a stored error this near a tolerance does not settle it
 
 
-class Attempts(NamedTuple):
-    """Estimates, with the weights of their last solves (or the problem's)."""
+@dataclass(frozen=True)
+class Criterion:
+    """It has ``stacked`` or, if it needs the matrix, ``each``. Both also take its options.
 
-    truth: Floats
-    x: Floats
-    weights: Floats
-    lemma: Floats  # It needs the matrix, so `lemma` has judged each trial as it ended.
+    Attributes
+    ----------
+    options
+        Each one's type and default.
+    from_stored
+        Works verdicts out from a store's variables, with NaN where they do not tell.
+    of_the_lasso
+        Whether it judges the instance of a Lasso and not the estimate. All others fail an estimate
+        that diverged, or that is only one of its program's minimisers.
+    """
 
-
-def relative_error(attempts: Attempts) -> Floats:
-    error, size = attempts.x - attempts.truth, (attempts.truth**2).sum(1)
-    return np.asarray(np.sqrt((error**2).sum(1) / np.where(size > 0, size, np.nan)))
-
-
-def _close(attempts: Attempts, tolerance: float) -> Any:
-    error = relative_error(attempts)
-    return np.where(np.isnan(error), ~attempts.x.any(1), error <= tolerance)
-
-
-def _signs(attempts: Attempts) -> Any:
-    return (np.sign(attempts.x) == np.sign(attempts.truth)).all(1)
-
-
-def _support(attempts: Attempts) -> Any:
-    return ((attempts.x != 0) == (attempts.truth != 0)).all(1)
+    stacked: Callable[..., Any] | None = None
+    each: Callable[..., float] | None = None
+    options: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
+    from_stored: Callable[..., Any] | None = None
+    of_the_lasso: bool = False
 
 
-def _partial_signs(attempts: Attempts) -> Any:
-    judged = (attempts.weights != 0) | (attempts.truth != 0)
-    return _signs(attempts._replace(x=attempts.x * judged))
+def _close(stack: Stack, tolerance: float) -> Any:
+    error = stack.relative_error
+    return np.where(np.isnan(error), ~stack.found.any(1), error <= tolerance)
 
 
-def _thresholded(attempts: Attempts, threshold: float) -> Any:
-    return _signs(attempts._replace(x=analysis.soft_threshold(attempts.x, threshold)))
+def _stored_close(stored: Mapping[str, Any], tolerance: float) -> Any:
+    error = stored["relative_error"]
+    return np.where(np.abs(error / tolerance - 1) > STORED_PRECISION, error <= tolerance, np.nan)
 
 
-def lemma(instance: Instance, weights: Floats, penalty: float) -> bool:
+def _stored_support(stored: Mapping[str, Any]) -> Any:
+    return 1 - np.sign(stored["misses"] + stored["false_positives"])
+
+
+def _stored_signs(stored: Mapping[str, Any]) -> Any:
+    return np.where(_stored_support(stored) == 0, 0.0, np.nan)
+
+
+def _same_signs(stack: Stack, x: Any) -> Any:
+    return (np.sign(x) == np.sign(stack.truth)).all(1)
+
+
+def _partial_signs(stack: Stack) -> Any:
+    return _same_signs(stack, stack.x * ((stack.weights != 0) | stack.support))
+
+
+def _thresholded(stack: Stack, threshold: float) -> Any:
+    return _same_signs(stack, analysis.soft_threshold(stack.x, threshold))
+
+
+def _lemma(ending: Ending) -> bool:
+    instance, weights = ending.instance, ending.weights
     holds = analysis.lemma3 if ((weights == 0) & (instance.x == 0)).any() else analysis.lemma2
-    return bool(holds(instance.A, instance.y, instance.x, weights, penalty=penalty))
+    return bool(holds(instance.A, instance.y, instance.x, weights, penalty=ending.penalty))
 
 
-# Each criterion, and its options with their defaults (None where one must be given).
-CRITERIA: dict[str, tuple[Callable[..., Any], dict[str, Any]]] = {
-    "relative_error": (_close, {"tolerance": 1e-4}),
-    "signs": (_signs, {}),
-    "support": (_support, {}),
-    "partial_signs": (_partial_signs, {}),
-    "thresholded": (_thresholded, {"threshold": None}),
-    "lemma": (lambda attempts: attempts.lemma, {}),
+CRITERIA = {
+    "relative_error": Criterion(
+        _close, options={"tolerance": (POSITIVE, 1e-4)}, from_stored=_stored_close
+    ),
+    "signs": Criterion(lambda stack: _same_signs(stack, stack.x), from_stored=_stored_signs),
+    "support": Criterion(
+        lambda stack: (stack.found == stack.support).all(1), from_stored=_stored_support
+    ),
+    "partial_signs": Criterion(_partial_signs),
+    "thresholded": Criterion(_thresholded, options={"threshold": (POSITIVE, REQUIRED)}),
+    "lemma": Criterion(each=_lemma, of_the_lasso=True),
 }
-
-# Which solve's centre the true signal is compared with; a real signal's centre is zero.
-ETA_SUPPORTS = {"signal": None, "first_residual": 0, "last_residual": -1}
+AUTO = "auto"  # `analysis.criterion_of` says what it stands for in a cell.

@@ -1,87 +1,175 @@
 """All of a sweep that gives its trials their meaning, apart from the cells and the seeds."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Any
+from typing import Any, Self
 
+import wl1lab
 from wl1lab import analysis
 
+from ..user.inputs import Inputs, plain_name
 from .cells import Cell
-from .methods import PARAMETERS
+from .kinds import Kind, kind_of
+from .measures import MEASURES
+from .methods import Method, method_of
 
-MEASURES = (
-    "relative_error",
-    "misses",
-    "false_positives",
-    "support_size",
-    "eta",
-    "solves",
-    "seconds",
-)
-BINARY_MEASURES = ("initial_errors", "flips", "right_flips")
+
+def _digest(value: Any) -> str:
+    return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
 class Algorithm:
-    """A built-in name or a user's function, with its non-default options."""
+    """A method by name, with its non-default options.
+
+    ``told`` are the parameters of a user's function that take the problem's value of that name.
+    """
 
     label: str
     name: str
     options: dict[str, Any]
+    told: tuple[str, ...] = ()
 
-    def groups(self, cell: Cell, inputs: dict[str, Any]) -> analysis.Groups:
-        """The weights that it is handed. A function's own options never choose them."""
-        own = inputs[self.name].parameters if self.name in inputs else {}
-        if "weights" not in (own or PARAMETERS.get(self.name, ())):
-            return analysis.Groups.known_set(cell["n"], cell["k"], 0, 0, 1.0)
-        return analysis.weight_groups(cell, {k: v for k, v in self.options.items() if k not in own})
+    @classmethod
+    def of(cls, label: str, entry: Mapping[str, Any]) -> Self:
+        """From its entry in a store."""
+        backend = {"backend": entry["backend"]} if "backend" in entry else {}
+        return cls(label, entry["name"], entry["options"] | backend, tuple(entry.get("told", ())))
+
+    @property
+    def family(self) -> tuple[str, str]:
+        """Equal for the labels that one table gives by sweeping its options."""
+        return plain_name(self.name), self.label.partition("(")[0]
+
+    def weighting(self, method: Method) -> dict[str, Any]:
+        """The options that choose its weights. A function's own options never do."""
+        own = method.parameters if method.own else ()
+        return {key: value for key, value in self.options.items() if key not in own}
+
+    def groups(self, cell: Cell, method: Method) -> analysis.Groups:
+        """The weights that it is handed."""
+        if "weights" not in method.facts:
+            return analysis.Groups.known_set(cell.n, cell.k, 0, 0, 1.0)
+        return analysis.weight_groups(cell, self.weighting(method))
+
+
+@dataclass(frozen=True)
+class Score:
+    """A criterion or a measure by name, as a sweep chose it. ``told`` is as in `Algorithm`."""
+
+    label: str
+    name: str
+    options: dict[str, Any] = field(default_factory=dict)
+    told: tuple[str, ...] = ()
+    better: str = ""
+
+    @classmethod
+    def of(cls, entry: Mapping[str, Any]) -> Self:
+        """From its entry in a store."""
+        options = {key: value for key, value in entry.items() if key not in SCORE_FIELDS}
+        label, told = entry.get("label", entry["name"]), tuple(entry.get("told", ()))
+        return cls(label, entry["name"], options, told, entry.get("better", ""))
+
+    def entry(self, inputs: Inputs) -> dict[str, Any]:
+        function = inputs.functions.get(self.name)
+        extras = {
+            "label": self.label if self.label != self.name else "",
+            "code": function.code if function else "",
+            "told": list(self.told),
+            "better": self.better,
+        }
+        return {"name": self.name, **self.options, **{k: v for k, v in extras.items() if v}}
+
+
+SCORE_FIELDS = ("name", "label", "code", "told", "better")
 
 
 @dataclass(frozen=True)
 class Definition:
+    """``measures`` are those asked for, beyond the usual ones."""
+
     kind: str
     algorithms: tuple[Algorithm, ...]
-    criterion: dict[str, Any]
-    extra_criteria: tuple[dict[str, Any], ...]
-    eta_supports: tuple[str, ...]
+    criterion: Score
+    extra_criteria: tuple[Score, ...]
+    measures: tuple[Score, ...]
     first_seed: int
     backend: str
-    inputs: dict[str, Any]  # the user's functions and arrays, by name
+    inputs: Inputs
 
-    def verdicts(self) -> dict[str, dict[str, Any]]:
-        extra = {f"recovered_{criterion['name']}": criterion for criterion in self.extra_criteria}
+    @property
+    def problem(self) -> Kind:
+        return kind_of(self.kind, self.inputs)
+
+    def method(self, algorithm: Algorithm) -> Method:
+        return method_of(algorithm.name, self.inputs)
+
+    def verdicts(self) -> dict[str, Score]:
+        """The criteria, by variable."""
+        extra = {f"recovered_{score.label}": score for score in self.extra_criteria}
         return {"recovered": self.criterion, **extra}
 
-    def measures(self) -> list[str]:
-        """The names of the floating-point values that each trial records."""
-        etas = [f"eta_{name}{end}" for name in self.eta_supports for end in ("", "_trimmed")]
-        return [*self.verdicts(), *MEASURES, *etas, *BINARY_MEASURES * (self.kind == "spectrum")]
+    def scores(self) -> dict[str, Score]:
+        """All that was asked for, by variable."""
+        return self.verdicts() | {score.label: score for score in self.measures}
 
-    def _entry(self, algorithm: Algorithm) -> dict[str, Any]:
+    def variables(self) -> list[str]:
+        """The names of the floating-point values that each trial records."""
+        binary = self.problem.binary
+        usual = [k for k, v in MEASURES.items() if v.usual and (binary or v.needs != "binary")]
+        return list(dict.fromkeys([*self.verdicts(), *usual, *self.scores()]))
+
+    def entry(self, algorithm: Algorithm) -> dict[str, Any]:
+        """An algorithm as a store keeps it.
+
+        ``reads`` has a digest of the values of each function of the user's that its trials call,
+        and ``version`` is the last one known to give its results.
+        """
+        method, functions = self.method(algorithm), self.inputs.functions
         entry: dict[str, Any] = {"name": algorithm.name, "options": algorithm.options}
-        if algorithm.name in self.inputs:
-            entry["code"] = self.inputs[algorithm.name].digest
+        if method.own:
+            entry["code"] = method.own.code
         else:
             entry["backend"] = algorithm.options.get("backend", self.backend)
-        entry["hash"] = sha256(json.dumps(entry, sort_keys=True).encode()).hexdigest()[:16]
-        return entry
+        called = {
+            "algorithm": (algorithm.name, algorithm.told),
+            "kind": (self.kind, ()),
+            **{variable: (score.name, score.told) for variable, score in self.scores().items()},
+        }
+        reads = {
+            role: _digest([functions[name].values, told])
+            for role, (name, told) in called.items()
+            if name in functions
+        }
+        extras = {"program": method.program, "told": list(algorithm.told), "reads": reads}
+        stamps = {"hash": _digest(entry), "version": wl1lab.__version__}
+        return entry | stamps | {key: value for key, value in extras.items() if value}
 
     def stored(self) -> dict[str, Any]:
         """The form that a store's ``sweep`` attribute holds."""
-        used = {algorithm.name for algorithm in self.algorithms}
+        inputs = {name: rows.digest for name, rows in self.inputs.rows.items()}
+        if generator := self.problem.generator:
+            inputs[self.kind] = generator.code
         return {
             "kind": self.kind,
             "first_seed": self.first_seed,
-            "criterion": self.criterion,
-            "extra_criteria": list(self.extra_criteria),
-            "eta_supports": list(self.eta_supports),
-            "algorithms": {
-                algorithm.label: self._entry(algorithm) for algorithm in self.algorithms
+            "criterion": self.criterion.entry(self.inputs),
+            "extra_criteria": [score.entry(self.inputs) for score in self.extra_criteria],
+            "measures": [score.entry(self.inputs) for score in self.measures],
+            "algorithms": {item.label: self.entry(item) for item in self.algorithms},
+            "inputs": inputs,
+            "better": {
+                name: (MEASURES.get(name) or self.scores()[name]).better
+                for name in self.variables()
+                if name not in self.verdicts()
             },
-            "inputs": {name: item.digest for name, item in self.inputs.items() if name not in used},
         }
 
-    def sources(self) -> dict[str, Any]:
-        """The hash and source of each of the user's functions and arrays, for the log of runs."""
-        return {name: item.provenance() for name, item in self.inputs.items()}
+
+def stored_scores(sweep: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The entries of a store's criteria and of the measures asked for, by variable."""
+    extra = {f"recovered_{Score.of(entry).label}": entry for entry in sweep["extra_criteria"]}
+    measures = {Score.of(entry).label: entry for entry in sweep["measures"]}
+    return {"recovered": sweep["criterion"], **extra, **measures}

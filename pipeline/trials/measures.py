@@ -1,77 +1,67 @@
-"""What a store keeps of a finished trial. Trials are measured in stacks, which is far quicker."""
+"""The numbers that a store keeps of a trial. To add a measure, list it in `MEASURES`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
 from wl1lab import analysis
-from wl1lab.analysis import TrialStatus
 
-from .cells import Cell
-from .criteria import CRITERIA, ETA_SUPPORTS, Attempts, relative_error
-from .definition import Definition
-from .kinds import Floats
+from .stacks import Stack
 
 
-class Finished(NamedTuple):
-    """A trial that has an estimate to judge. It holds no matrix, so many may wait."""
+@dataclass(frozen=True)
+class Measure:
+    """One number for each trial of a stack.
 
-    truth: Floats
-    x: Floats
-    weights: Floats  # of the last solve, or the problem's
-    steps: Floats  # each solve's weights, centre and solution
-    binary: bool
-    seconds: float
-    fingerprint: int
-    lemma: float
+    Attributes
+    ----------
+    better
+        The direction in which comparisons count a win, if there is one.
+    needs
+        The attribute of `Stack` that must hold; else the measure is NaN.
+    usual
+        Whether every store has it unasked. A binary one is usual only for a binary kind.
+    """
+
+    stacked: Callable[[Stack], Any]
+    better: Literal["smaller", "larger", ""] = "smaller"
+    needs: Literal["", "solved", "binary"] = ""
+    usual: bool = True
 
 
-class Judge:
-    """The criteria and measures of a sweep, in one cell."""
+def _eta(solve: int | None, trimmed: bool, stack: Stack) -> Any:
+    """For the support of the signal, or of its difference from the centre of one solve."""
+    support = stack.support if solve is None else stack.truth != stack.centres(solve)
+    return analysis.weight_factors(np.abs(stack.weights), support)[2 if trimmed else 1]
 
-    def __init__(self, definition: Definition, cell: Cell) -> None:
-        self.supports, self.verdicts, self.needs_lemma = definition.eta_supports, {}, False
-        for variable, criterion in definition.verdicts().items():
-            rule = dict(analysis.criterion_of(cell, criterion))
-            self.needs_lemma |= rule["name"] == "lemma"
-            self.verdicts[variable] = partial(CRITERIA[rule.pop("name")][0], **rule)
 
-    def __call__(self, trials: Sequence[Finished]) -> dict[str, Any]:
-        """Each variable's values. The trials are alike in having solves, and in being binary."""
-        truths, xs, weights, steps, binary, seconds, fingerprints, lemmas = zip(
-            *trials, strict=True
-        )
-        attempts = Attempts(*(np.array(rows) for rows in (truths, xs, weights, lemmas)))
-        support, found = attempts.truth != 0, attempts.x != 0
-        values = {name: verdict(attempts) for name, verdict in self.verdicts.items()}
-        values |= {
-            "status": np.full(len(trials), TrialStatus.DONE),
-            "seconds": np.array(seconds),
-            "fingerprint": np.array(fingerprints),
-            "relative_error": relative_error(attempts),
-            "misses": (support & ~found).sum(1),
-            "false_positives": (found & ~support).sum(1),
-            "support_size": found.sum(1),
-        }
-        if len(steps[0]):
-            values |= self._etas(attempts, steps)
-        if binary[0]:
-            _, centre, solved = np.array([solves[0] for solves in steps]).swapaxes(0, 1)
-            wrong, flipped = centre != attempts.truth, np.abs(solved - centre) >= 0.5
-            values["initial_errors"], values["flips"] = wrong.sum(1), flipped.sum(1)
-            values["right_flips"] = (wrong & flipped).sum(1)
-        return values
-
-    def _etas(self, attempts: Attempts, steps: Sequence[Floats]) -> dict[str, Any]:
-        weights = np.abs(attempts.weights)
-        values = {"solves": np.array(list(map(len, steps)))}
-        values["eta"] = analysis.weight_factors(weights, attempts.truth != 0)[1]
-        for name in self.supports:
-            solve = ETA_SUPPORTS[name]
-            centre = 0 if solve is None else np.array([solves[solve, 1] for solves in steps])
-            _, values[f"eta_{name}"], values[f"eta_{name}_trimmed"] = analysis.weight_factors(
-                weights, attempts.truth != centre
-            )
-        return values
+ETA_SUPPORTS = {"signal": None, "first_residual": 0, "last_residual": -1}
+MEASURES = {
+    "relative_error": Measure(lambda s: s.relative_error),
+    "misses": Measure(lambda s: s.count(s.support & ~s.found)),
+    "false_positives": Measure(lambda s: s.count(s.found & ~s.support)),
+    "support_size": Measure(lambda s: s.count(s.found), ""),
+    "diverged": Measure(lambda s: s.diverged),
+    "tied": Measure(lambda s: s.tied),
+    "penalty": Measure(lambda s: s.penalty, ""),
+    "eta": Measure(partial(_eta, None, False), "", "solved"),
+    "solves": Measure(lambda s: list(map(len, s.steps)), needs="solved"),
+    "seconds": Measure(lambda s: s.seconds),
+    "initial_errors": Measure(lambda s: s.first_flips[0].sum(1), needs="binary"),
+    "flips": Measure(lambda s: s.first_flips[1].sum(1), "", "binary"),
+    "right_flips": Measure(lambda s: np.logical_and(*s.first_flips).sum(1), "", "binary"),
+    **{
+        f"eta_{name}{ending}": Measure(partial(_eta, solve, bool(ending)), "", "solved", False)
+        for name, solve in ETA_SUPPORTS.items()
+        for ending in ("", "_trimmed")
+    },
+}
+# Names that a store or a summary uses, which a user's keys and numbers must leave to it.
+RESERVED = (
+    *("algorithm", "cell", "cells", "seed", "kind", "groups", "curve", "planned", "failures"),
+    *("status", "message", "run", "fingerprint", "recovered", *MEASURES),
+    *("trials", "successes", "probability", "low", "high", "threshold", "error", "shift"),
+)

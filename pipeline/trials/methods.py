@@ -1,23 +1,124 @@
-"""The built-in algorithms that a sweep can name.
+"""The algorithms that a sweep can name. To add one, list it in `METHODS`.
 
-Like a user's function, each takes ``A``, ``y``, whichever facts of the trial its signature names,
-and its own options. To add one, write such a function and list it in `METHODS`.
+Like a user's function, each takes ``A``, ``y``, whichever `FACTS` of the trial its signature names,
+and its own options.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from inspect import signature
-from typing import Any, Literal
+from time import perf_counter
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from wl1lab import solvers
-from wl1lab.solvers import Matrix, Recovery
+from wl1lab import analysis, solvers
+from wl1lab.solvers import Matrix, Recovery, Solution
 
-from .kinds import Floats, Instance
+from ..errors import SweepError
+from ..user.functions import UserFunction
+from ..user.inputs import Inputs
+from ..validation import COUNT, FRACTION, NOT_NEGATIVE, POSITIVE
+from .instances import Floats, Instance
+from .options import FOR_ANY_SIGNAL, FOR_REAL_SIGNALS, Option
 
 # What a trial can tell an algorithm. Only the built-in ones may ask for the instance.
 FACTS = ("k", "weights", "noise_std", "belief", "density", "rng")
 BUILT_IN_FACTS = (*FACTS, "instance", "penalty", "bounds", "backend")
+
+
+class Attempt(NamedTuple):
+    """``reported`` holds the further numbers and vectors that a user's function returned."""
+
+    recovery: Recovery
+    seconds: float
+    reported: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Method:
+    """A built-in algorithm or a user's.
+
+    Attributes
+    ----------
+    parameters
+        Those after ``A`` and ``y``, with their defaults; ``...`` means none.
+    facts
+        The parameters that a trial fills.
+    own_options
+        The others. Each is handed on under its name.
+    real, binary
+        The signals that it recovers.
+    program
+        The convex program that it solves once with fixed weights, if it is one. Theory may apply.
+    revised
+        By version, where that version changed its results, and how. See `revisions`.
+    """
+
+    function: Callable[..., Recovery] | UserFunction
+    parameters: Mapping[str, Any]
+    facts: tuple[str, ...]
+    own_options: Mapping[str, Option] = field(default_factory=dict)
+    real: bool = True
+    binary: bool = True
+    program: str = ""
+    revised: tuple["Revised", ...] = ()
+
+    @property
+    def own(self) -> UserFunction | None:
+        return self.function if isinstance(self.function, UserFunction) else None
+
+    def shared_options(self, binary: bool) -> dict[str, Option]:
+        """The options that choose what its facts are."""
+        tables = FOR_ANY_SIGNAL | ({} if binary else FOR_REAL_SIGNALS)
+        return {
+            name: option
+            for fact in self.facts
+            for name, option in tables.get(fact, {}).items()
+            if name not in self.parameters or name in self.facts
+        }
+
+    def refuse_missing(self, name: str, arguments: Collection[str], remedy: str) -> None:
+        for key, default in self.parameters.items():
+            if default is ... and key not in arguments:
+                raise SweepError(f"{name} needs {key}; {remedy}")
+
+    def attempt(self, A: Matrix, y: Floats, arguments: dict[str, Any], seed: int) -> Attempt:
+        """Run it. Checking or copying ``A`` counts towards nobody's time."""
+        if not isinstance(self.function, UserFunction):
+            start = perf_counter()
+            recovery = self.function(A, y, **arguments)
+            return Attempt(recovery, perf_counter() - start, {})
+        result, seconds = self.function.call((A.A, y), arguments, seed)
+        reported = dict(result) if isinstance(result, Mapping) else {"x": result}
+        result, solves = reported.pop("x", None), tuple[Any, ...]()
+        if isinstance(result, Solution):  # It says nothing of the solves before it.
+            result, reported = Recovery.of(result), {"solves": np.nan} | reported
+        if isinstance(result, Recovery):
+            solves, result = tuple(result.iterations), result.x
+        x = self.function.returned("estimate", result, A.A.shape[1:])
+        return Attempt(Recovery(x, solves), seconds, reported)
+
+
+class Revised(NamedTuple):
+    """``touches(options, binary)`` says whether a stored algorithm's results may differ."""
+
+    version: str
+    change: str
+    touches: Callable[[Mapping[str, Any], bool], bool]
+
+
+def _built_in(
+    function: Callable[..., Recovery], types: Mapping[str, Any] = {}, **traits: Any
+) -> Method:
+    """``types`` has one for each parameter that is no fact."""
+    parameters = {
+        item.name: ... if item.default is item.empty else item.default
+        for item in list(signature(function).parameters.values())[2:]
+    }
+    facts = tuple(name for name in parameters if name in BUILT_IN_FACTS)
+    options = {k: Option.of(types[k], parameters[k]) for k in parameters if k not in facts}
+    return Method(function, parameters, facts, options, **traits)
 
 
 def lasso(
@@ -26,13 +127,11 @@ def lasso(
     solution = solvers.weighted_lasso(
         A, y, weights, penalty=penalty, bounds=bounds, backend=backend
     )
-    return Recovery.of(solution, weights)
+    return Recovery.of(solution)
 
 
 def basis_pursuit(A: Matrix, y: Floats, weights: Floats, bounds: Any, backend: Any) -> Recovery:
-    return Recovery.of(
-        solvers.basis_pursuit(A, y, weights, bounds=bounds, backend=backend), weights
-    )
+    return Recovery.of(solvers.basis_pursuit(A, y, weights, bounds=bounds, backend=backend))
 
 
 def two_stage(
@@ -52,23 +151,68 @@ def two_stage(
     first = basis_pursuit(A, y, weights, None, backend)
     if first.status != "optimal":
         return first
-    hidden = np.argsort(-np.abs(first.x), kind="stable")[:k]
+    hidden = solvers.largest(first.x, k)
     if hint == "random":
         overlap = np.count_nonzero(instance.x[hidden])
         hidden = np.concatenate((instance.order[:overlap], instance.order[k : 2 * k - overlap]))
-    weights = weights.copy()
     weights[hidden] = 0.0
     second = basis_pursuit(A, y, weights, None, backend)
     return Recovery(second.x, (*first.iterations, *second.iterations))
 
 
-METHODS: dict[str, Callable[..., Recovery]] = {
-    function.__name__: function
-    for function in (
-        *(lasso, basis_pursuit, two_stage, solvers.omp, solvers.htp),
-        *(solvers.bpdn, solvers.irl1, solvers.sdrl1, solvers.isd),
-        *(solvers.cbir, solvers.bprl1, solvers.box_l1, solvers.ep),
-    )
+SOLVES = {"max_solves": COUNT}
+METHODS = {
+    "lasso": _built_in(lasso, binary=False, program=analysis.LASSO),
+    "basis_pursuit": _built_in(basis_pursuit, binary=False, program=analysis.PURSUIT),
+    "two_stage": _built_in(two_stage, {"hint": ("largest", "random")}, binary=False),
+    "omp": _built_in(solvers.omp),
+    "htp": _built_in(solvers.htp, {"max_rounds": COUNT}),
+    "bpdn": _built_in(solvers.bpdn),
+    "irl1": _built_in(
+        solvers.irl1,
+        {"p": FRACTION, "rho": POSITIVE, **SOLVES},
+        revised=(
+            Revised(
+                "0.2.0",
+                "irl1's default rho follows the size of a real signal",
+                lambda options, binary: not binary and "rho" not in options,
+            ),
+        ),
+    ),
+    "sdrl1": _built_in(
+        solvers.sdrl1,
+        SOLVES,
+        revised=(
+            Revised(
+                "0.2.0",
+                "sdrl1 chooses among equal entries by their place, not by rounding",
+                lambda options, binary: not binary,
+            ),
+        ),
+    ),
+    "isd": _built_in(
+        solvers.isd,
+        SOLVES,
+        revised=(
+            Revised(
+                "0.2.0",
+                "isd's last solve recovers nothing if it has several minimisers",
+                lambda options, binary: binary,
+            ),
+        ),
+    ),
+    "cbir": _built_in(solvers.cbir, real=False),
+    "bprl1": _built_in(solvers.bprl1, {"variant": ("printed", "lagged"), **SOLVES}, real=False),
+    "box_l1": _built_in(solvers.box_l1, real=False),
+    "ep": _built_in(solvers.ep, {"trust": NOT_NEGATIVE, "max_rounds": COUNT}, real=False),
 }
-BINARY_ONLY = ("cbir", "bprl1", "box_l1", "ep")
-PARAMETERS = {name: dict(list(signature(f).parameters.items())[2:]) for name, f in METHODS.items()}
+
+
+def method_of(name: str, inputs: Inputs) -> Method:
+    """A built-in method, or the one that a user's function makes. `roster` reads its options."""
+    if name in METHODS:
+        return METHODS[name]
+    function = inputs.functions[name]
+    parameters = {key: item.default for key, item in function.parameters.items()}
+    facts = tuple(key for key in parameters if key in FACTS)
+    return Method(function, parameters, facts, real=parameters.get("belief") is not ...)

@@ -1,26 +1,22 @@
 """One trial: draw an instance, run an algorithm on it, and measure the result."""
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
-import numpy as np
-
-from wl1lab import analysis
 from wl1lab.analysis import TrialStatus
 from wl1lab.solvers import Recovery, Status, Unchanging, checked_matrix
 
-from ..user.functions import Plugin
 from .cells import Cell
-from .criteria import lemma
 from .definition import Algorithm, Definition
-from .kinds import Floats, Instance, draw, generator, stream_key
-from .measures import Finished, Judge
-from .methods import BUILT_IN_FACTS, FACTS, METHODS, PARAMETERS
+from .instances import Floats, Instance, generator
+from .kinds import stream_key
+from .scoring import Judge
+from .stacks import Ending, Finished
+from .weights import Weigher
 
 LONGEST_MESSAGE = 500
 # Python runs a step sooner when it has just run it. So built-in instances of at most TINY entries
@@ -48,6 +44,7 @@ class Trial:
 
     @property
     def estimate(self) -> Floats:
+        """The algorithm's estimate of ``x``."""
         return self.recovery.x
 
     @property
@@ -73,97 +70,95 @@ class Setting:
     """An algorithm in a cell: all of a trial that does not depend on the seed."""
 
     def __init__(self, definition: Definition, algorithm: Algorithm, cell: Cell) -> None:
-        self.definition, self.algorithm, self.cell = definition, algorithm, cell
-        self.key, options = stream_key(cell), algorithm.options
-        self.plugin: Plugin | None = definition.inputs.get(algorithm.name)
-        names = PARAMETERS[algorithm.name] if self.plugin is None else self.plugin.parameters
-        facts = BUILT_IN_FACTS if self.plugin is None else FACTS
-        groups = algorithm.groups(cell, definition.inputs)
-        counts = np.concatenate((groups.inside, groups.outside)).astype(int)
-        self.ranked_weights = np.repeat(np.tile(groups.weights, 2), counts)
-        self.penalty = None
-        if self.plugin is None and "penalty" in names and cell["kind"] != "spectrum":
-            self.penalty = analysis.penalty_of(cell, options, groups)
-        known = {
-            **{name: cell.get(name) for name in ("k", "noise_std")},
-            "density": cell.get("density", cell["k"] / cell["n"]),
-            "penalty": self.penalty,
+        self.algorithm, self.cell, self.inputs = algorithm, cell, definition.inputs
+        self.kind, self.method = kind, method = definition.problem, definition.method(algorithm)
+        self.stream, self.key, options = (
+            stream_key(cell),
+            kind.instance_key(cell),
+            algorithm.options,
+        )
+        self.weigher, self.judge = Weigher(kind, method, algorithm, cell), Judge(definition, cell)
+        fixed = {
+            "k": cell.k,
+            "noise_std": cell.noise_std,
+            "density": cell.get("density", cell.k / cell.n),
             "bounds": options.get("bounds"),
             "backend": options.get("backend", definition.backend),
         }
-        self.arguments = {name: options[name] for name in names if name in options}
-        self.arguments |= {name: known[name] for name in names if name in known and name in facts}
-        self.wanted = [name for name in names if name in facts and name not in known]
-        self.judge = Judge(definition, cell)
-        tiny = cell["n"] * cell["m"] <= TINY and cell["kind"] not in definition.inputs
+        self.arguments = {name: fixed[name] for name in method.facts if name in fixed}
+        self.arguments |= {name: cell[name] for name in algorithm.told}
+        for name in method.parameters.keys() & options.keys() - {*method.facts}:
+            value = options[name]
+            is_array = isinstance(value, Mapping)
+            self.arguments[name] = self.inputs.options[value["hash"]].values if is_array else value
+        self.varying = [name for name in method.facts if name not in fixed]
+        tiny = cell.n * cell.m <= TINY and kind.generator is None
         self.lookahead = LOOKAHEAD if tiny else 1
 
     def draw(self, seeds: Iterable[int]) -> dict[int, Drawn]:
-        streams = {seed: generator(self.key, seed) for seed in seeds}
-        instances = [draw(self.cell, rng, self.definition.inputs) for rng in streams.values()]
+        streams = {seed: generator(self.stream, seed) for seed in seeds}
+        instances = [self.kind.draw(rng, self.cell, self.inputs) for rng in streams.values()]
         return {
             seed: Drawn(seed, instance, instance.fingerprint())
             for seed, instance in zip(streams, instances, strict=True)
         }
 
-    def _weights(self, instance: Instance) -> Floats:
-        if instance.weights is not None:
-            return instance.weights
-        weights = np.empty(len(instance.x))
-        weights[instance.order] = self.ranked_weights
-        return weights
-
     def _fact(self, name: str, drawn: Drawn) -> Any:
-        if name == "rng":
-            return generator(self.key, drawn.seed, 1)
+        """One that differs from trial to trial; None if this trial has none."""
+        instance = drawn.instance
+        if name == "belief":
+            return instance.belief
+        if name == "penalty":
+            binary = instance.belief is not None and "belief" in self.method.facts
+            return None if binary else self.weigher.penalty(instance, drawn.matrix)
         if name == "weights":
-            return self._weights(drawn.instance)
-        return drawn.instance.belief if name == "belief" else drawn.instance
+            return self.weigher.weights(instance)
+        return generator(self.stream, drawn.seed, 1) if name == "rng" else instance
 
     def recover(self, drawn: Drawn) -> tuple[Recovery, Finished | dict[str, Any]]:
         """Run the algorithm. Also give what the judge needs or, if a solver gave up, the record."""
-        instance, arguments = drawn.instance, dict(self.arguments)
-        for name in self.wanted:
+        instance, arguments, fingerprint = drawn.instance, dict(self.arguments), drawn.fingerprint
+        for name in self.varying:
             if (fact := self._fact(name, drawn)) is not None:
                 arguments[name] = fact
-        if self.plugin is None:
-            if "belief" in arguments:
-                arguments.pop("penalty", None)
-            matrix, start = drawn.matrix, perf_counter()  # Checked for all, so timed for none.
-            recovery = METHODS[self.algorithm.name](matrix, instance.y, **arguments)
-        else:
-            start = perf_counter()
-            recovery = self.plugin.recover(instance.A, instance.y, arguments, drawn.fingerprint)
-        seconds, steps, status = perf_counter() - start, recovery.steps, recovery.status
+        recovery, seconds, values = self.method.attempt(
+            drawn.matrix, instance.y, arguments, fingerprint
+        )
+        steps, status, penalty = recovery.steps, recovery.status, recovery.penalty
+        if values:
+            values = self.judge.reported(self.algorithm.label, values)
         if status is not Status.OPTIMAL and status is not None:
             return recovery, {
                 "status": TrialStatus.UNCERTIFIED,
                 "message": f"the solver's status is {status}",
                 "seconds": seconds,
-                "fingerprint": drawn.fingerprint,
-                "solves": len(steps),
+                "fingerprint": fingerprint,
+                "solves": values.get("solves", len(steps)),
+                "penalty": penalty,
             }
-        weights = steps[-1, 0] if len(steps) else self._weights(instance)
-        verdict = np.nan
-        if self.judge.needs_lemma and self.penalty is not None:
-            verdict = lemma(instance, weights, self.penalty)
+        weights = steps[-1, 0] if len(steps) else self.weigher.weights(instance)
+        if self.judge.each:
+            ending = Ending(self.cell, instance, recovery.x, weights, penalty, fingerprint)
+            values = {**values, **self.judge.ending(ending)}
         return recovery, Finished(
             instance.x,
             recovery.x,
             weights,
             steps,
             recovery.binary,
+            penalty,
+            recovery.tied,
             seconds,
-            drawn.fingerprint,
-            verdict,
+            fingerprint,
+            values,
         )
 
     def run(self, seed: int) -> Trial:
         drawn = self.draw([seed])[seed]
         recovery, record = self.recover(drawn)
         if isinstance(record, Finished):
-            record = {name: values.item() for name, values in self.judge([record]).items()}
-            record["status"] = TrialStatus.DONE
+            values = {name: values.item() for name, values in self.judge([record]).items()}
+            record = values | self.judge.own_values(record) | {"status": TrialStatus.DONE}
         return Trial(drawn.instance, Recovery(recovery.x, tuple(recovery.iterations)), record)
 
 
@@ -173,4 +168,5 @@ def failure(error: BaseException, culprit: str) -> dict[str, Any]:
     place = f"{Path(frame.filename).name}, line {frame.lineno}"
     status = TrialStatus.OUT_OF_MEMORY if isinstance(error, MemoryError) else TrialStatus.ERROR
     text = f"{type(error).__name__}: {error}"[:LONGEST_MESSAGE]
+    culprit = getattr(error, "culprit", culprit)  # A measure's error is not its algorithm's.
     return {"status": status, "message": f"{culprit} raised {text} ({place})"}

@@ -11,11 +11,10 @@ import numpy as np
 from numpy.lib import format as npy
 
 from wl1lab.solvers import InputError, real_array
-from wl1lab.solvers.arrays import Floats
 
 from .. import limits
 from ..errors import SweepError
-from .delimited import parse_table
+from .delimited import Floats, parse_table
 
 LARGEST_FILE = 8 * limits.MATRIX_ENTRIES + 2**20
 # The names under which an archive may hold each array.

@@ -5,8 +5,9 @@ import re
 from contextlib import suppress
 
 import numpy as np
+from numpy.typing import NDArray
 
-from wl1lab.solvers.arrays import Floats
+Floats = NDArray[np.float64]
 
 Lines = dict[int, str]  # by their numbers in the file
 

@@ -1,25 +1,26 @@
 """The functions and arrays that a user's sweep brings, each under a name that holds no path."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wl1lab.solvers import InputError, real_array
 
 from ..errors import SweepError
-from ..trials.kinds import Floats
-from . import functions as plugins
 from .datafiles import read_array, split_member
+from .functions import UserFunction, from_callable, from_file
+from .sources import refuse_nesting
+
+CALLS = ("(estimate, x, ...)", "(rng, ...)", "(A, y, ...)")  # by the number of data arguments
 
 
 @dataclass(frozen=True)
-class Rows:
-    """A user's matrix or signals: one to a row."""
-
-    values: Floats
+class UserArray:
+    values: NDArray[Any]
     digest: str
 
     def provenance(self) -> dict[str, Any]:
@@ -34,51 +35,82 @@ def is_array(value: Any) -> bool:
     return hasattr(value, "shape") or isinstance(value, Path) or "." in str(value)
 
 
+def plain_name(name: str) -> str:
+    """A function's or array's name without the mark that tells it from a namesake."""
+    return name.partition("#")[0]
+
+
+@dataclass
 class Inputs:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.items: dict[str, Any] = {}
+    """``rows`` are matrices and signals; ``options`` are the functions' arrays, by digest."""
 
-    def _add(self, name: str, item: Any) -> str:
-        if name in self.items and self.items[name].digest != item.digest:
-            name = f"{name}#{item.digest[:6]}"
-        self.items.setdefault(name, item)
-        return name
+    folder: Path = field(default=Path(), compare=False)
+    functions: dict[str, UserFunction] = field(default_factory=dict)
+    rows: dict[str, UserArray] = field(default_factory=dict)
+    options: dict[str, UserArray] = field(default_factory=dict)
 
-    def add_function(self, reference: Any, data: int, place: str) -> plugins.Plugin:
+    def add_function(self, reference: Any, data: int, place: str) -> UserFunction:
         """A function, or ``"file.py:function"``, whose first ``data`` parameters are positional."""
-        plugins.refuse_nesting()
+        refuse_nesting()
         try:
             if callable(reference):
-                plugin = plugins.from_function(reference)
+                function = from_callable(reference).inspected(data)
             else:
-                file, _, function = reference.strip().rpartition(":")
+                file, _, name = reference.strip().rpartition(":")
                 if not file.endswith(".py"):
                     raise SweepError('name the function too, as in "mine.py:recover"')
-                plugin = plugins.from_file(self.folder / Path(file).expanduser(), function)
-            plugins.with_parameters(plugin, data)
+                function = from_file(self.folder / Path(file).expanduser(), name).inspected(data)
         except (Exception, SystemExit) as error:  # Importing runs the user's code.
             cause = error if isinstance(error, SweepError) else f"{type(error).__name__}: {error}"
-            name, call = (
-                getattr(reference, "__name__", reference),
-                ("(rng, ...)", "(A, y, ...)")[data - 1],
-            )
-            raise SweepError(f"{place}: cannot load {name} as a function {call}: {cause}") from None
-        plugin.name = self._add(plugin.name, plugin)
-        return plugin
+            name = getattr(reference, "__name__", reference)
+            raise SweepError(
+                f"{place}: cannot load {name} as a function {CALLS[data]}: {cause}"
+            ) from None
+        if self.functions.get(function.name, function).values != function.values:
+            function.name += f"#{function.values[:6]}"
+        return self.functions.setdefault(function.name, function)
 
-    def add_array(self, reference: Any, role: str, place: str) -> str:
-        """An array, or the file that holds it."""
+    def _read(self, reference: Any, role: str, place: str) -> tuple[str, NDArray[Any]]:
         try:
-            if isinstance(reference, str | Path):
-                path, member = split_member(str(reference))
-                name = f"{path.name}:{member}".removesuffix(":")
-                values = read_array(str(self.folder / Path(reference).expanduser()), role)
-            else:
-                name, values = f"own {role}", real_array(role, reference)
+            if not isinstance(reference, str | Path):
+                return f"own {role}", real_array(role, reference)
+            path, member = split_member(str(reference))
+            values = read_array(str(self.folder / Path(reference).expanduser()), role)
+            return f"{path.name}:{member}".removesuffix(":"), values
         except (SweepError, InputError) as error:
             raise SweepError(f"{place}: {error}") from None
+
+    def add_rows(self, reference: Any, role: str, place: str) -> str:
+        """A matrix or signals, from an array or the file that holds it."""
+        name, values = self._read(reference, role, place)
         if values.ndim != 2 or not np.isfinite(values).all():
             raise SweepError(f"{place}: {name} must be a table of finite numbers with n columns")
         values = np.array(values, order="C")
-        return self._add(name, Rows(values, sha256(values.data).hexdigest()[:16]))
+        array = UserArray(values, sha256(values.data).hexdigest()[:16])
+        if self.rows.get(name, array).digest != array.digest:
+            name += f"#{array.digest[:6]}"
+        self.rows.setdefault(name, array)
+        return name
+
+    def add_option(self, reference: Any, place: str) -> dict[str, str]:
+        """An array for one of a function's parameters, and what stands for it among the options."""
+        if isinstance(reference, np.ndarray):
+            name, values = "", np.array(reference, order="C")
+        else:
+            name, values = self._read(reference, "option", place)
+            values = np.array(values.ravel() if 1 in values.shape else values, order="C")
+        if values.dtype.kind not in "biufc":
+            raise SweepError(f"{place} must be an array of numbers, not of {values.dtype}")
+        digest = sha256(f"{values.dtype}{values.shape}".encode() + values.tobytes()).hexdigest()[
+            :16
+        ]
+        self.options[digest] = UserArray(values, digest)
+        return {"array": name or f"#{digest[:6]}", "hash": digest}
+
+    def provenance(self) -> dict[str, Any]:
+        """The hash and source of each, for the log of runs."""
+        return {
+            name: item.provenance()
+            for items in (self.functions, self.rows, self.options)
+            for name, item in items.items()
+        }

@@ -1,20 +1,22 @@
-"""A user's code: which of it a function depends on, and a hash that changes when that does."""
+"""A user's modules as text, so that every worker imports the very same code."""
 
 import ast
-import dis
-import io
-import pickle
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from hashlib import sha256
-from importlib.machinery import PathFinder
-from importlib.util import decode_source
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import decode_source, find_spec
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
+from ..errors import SweepError
+
 INSTALLED = {"site-packages", "dist-packages"}
+
+_swapping = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -45,18 +47,31 @@ def _imports(name: str, source: Source) -> Iterator[str]:
             yield from (".".join([*base, alias.name]) for alias in node.names)
 
 
-def gather(sources: dict[str, Source], names: list[str], folders: list[str]) -> dict[str, Source]:
+def local_spec(name: str, folders: list[str]) -> ModuleSpec | None:
+    """One of the user's modules: in ``folders`` or, at the top level, wherever Python finds it."""
+    spec = PathFinder.find_spec(name.rpartition(".")[2], folders)
+    if spec is None and "." not in name:
+        with suppress(ValueError):  # A module that was made by hand has no specification.
+            spec = find_spec(name)
+    if spec is None:
+        return None
+    place = spec.origin or next(iter(spec.submodule_search_locations or ()), None)
+    return spec if is_local(name, place) else None
+
+
+def collect(
+    sources: dict[str, Source], names: Iterable[str], folders: list[str]
+) -> dict[str, Source]:
     """``sources``, the local modules among ``names``, and all local modules that these import."""
     found = dict(sources)
-    pending = names + [item for name, source in sources.items() for item in _imports(name, source)]
+    pending = [*names, *(item for name in sources for item in _imports(name, sources[name]))]
     while pending:
         parts, search = pending.pop().split("."), folders
         for depth in range(1, len(parts) + 1):
             name = ".".join(parts[:depth])
-            spec = PathFinder.find_spec(parts[depth - 1], search)
-            search = list(spec.submodule_search_locations or ()) if spec else []
-            if spec is None or not is_local(name, spec.origin or search[0]):
+            if (spec := local_spec(name, search)) is None:
                 break
+            search = list(spec.submodule_search_locations or ())
             if name not in found and spec.origin and spec.origin.endswith(".py"):
                 found[name] = read_source(Path(spec.origin))
                 pending += _imports(name, found[name])
@@ -65,88 +80,53 @@ def gather(sources: dict[str, Source], names: list[str], folders: list[str]) -> 
     return found
 
 
-def _names(node: ast.AST) -> set[str]:
-    return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+class Importer:
+    """Serves the collected sources and not the files, which may be edited while a sweep runs.
 
+    Its modules are its own: they stand in ``sys.modules`` only while it is `active`.
+    """
 
-def essence(source: Source, function: str | None = None) -> str:
-    """The code without comments, layout, its main block or what ``function`` never calls."""
-    body = ast.parse(source.text, source.file).body
-    body = [
-        s
-        for s in body
-        if not (isinstance(s, ast.If) and ast.unparse(s.test) == "__name__ == '__main__'")
-    ]
-    if function is not None and not {"globals", "eval", "vars"} & _names(ast.Module(body, [])):
-        optional = {s for s in body if isinstance(s, ast.FunctionDef) and not s.decorator_list}
-        used = {function}.union(*(_names(s) for s in body if s not in optional))
-        while reached := {s for s in optional if s.name in used}:
-            optional -= reached
-            used = used.union(*map(_names, reached))
-        body = [s for s in body if s not in optional]
-    return "\n".join(map(ast.unparse, body))
+    def __init__(self, sources: dict[str, Source]) -> None:
+        self.sources = sources
+        self.modules: dict[str, ModuleType] = {}
 
-
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
-
-
-class _Walker(pickle.Pickler):
-    """Pickles what a notebook's function computes with, free of file names and line numbers."""
-
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file, protocol=5)
-        self.fast = True  # No memo, whose numbering depends on which objects are shared.
-        self.modules: list[str] = []
-        self.seen: dict[int, Any] = {}
-
-    def persistent_id(self, item: Any) -> Any:
-        if isinstance(item, set | frozenset):
-            return sorted(map(repr, item))
-        if isinstance(item, ModuleType):
-            self.modules += [
-                item.__name__,
-                *(n for n in sys.modules if n.startswith(f"{item.__name__}.")),
-            ]
-            return item.__name__
-        if isinstance(item, CodeType):
-            return [item.co_code, item.co_consts, item.co_names, item.co_varnames]
-        if isinstance(item, property | staticmethod | classmethod):
-            return [getattr(item, part, None) for part in ("fget", "__func__")]
-        if not (callable(item) and hasattr(item, "__qualname__")) or hasattr(item, "__self__"):
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in self.sources:
             return None
-        module, name = str(item.__module__), item.__qualname__
-        self.modules.append(module)
-        if id(item) in self.seen or (
-            module not in ("__main__", "None") and module in sys.modules and "<" not in name
-        ):
-            return [module, name]
-        self.seen[id(item)] = item
-        if isinstance(item, type):
-            skipped = ("__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl")
-            members = {
-                k: v for k, v in vars(item).items() if k not in skipped and "dataclass" not in k
-            }
-            return [item.__bases__, members]
-        if not isinstance(item, FunctionType):
-            return [getattr(item, "__wrapped__", name)]
-        codes = list(_codes(item.__code__))
-        steps = [step for code in codes for step in dis.get_instructions(code)]
-        self.modules += [step.argval for step in steps if step.opname == "IMPORT_NAME"]
-        read = sorted({step.argval for step in steps if step.opname == "LOAD_GLOBAL"})
-        return [
-            *(item.__code__, item.__defaults__, item.__kwdefaults__),
-            [cell.cell_contents for cell in item.__closure__ or ()],
-            [(key, item.__globals__[key]) for key in read if key in item.__globals__],
-        ]
+        file = Path(self.sources[name].file)
+        spec = ModuleSpec(name, self, origin=str(file))  # type: ignore[arg-type]
+        spec.has_location = True
+        spec.submodule_search_locations = [str(file.parent)] if file.stem == "__init__" else None
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        source = self.sources[module.__name__]
+        exec(compile(source.text, source.file, "exec", dont_inherit=True), vars(module))
+
+    def _withdraw(self) -> dict[str, ModuleType]:
+        return {name: sys.modules.pop(name) for name in self.sources if name in sys.modules}
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        with _swapping:
+            others = self._withdraw()
+            sys.modules.update(self.modules)
+            sys.meta_path.insert(0, self)
+            try:
+                yield
+            finally:
+                sys.meta_path.remove(self)
+                self.modules = self._withdraw()
+                sys.modules.update(others)
 
 
-def walk(function: Any) -> tuple[bytes, list[str]]:
-    """A digest of a live function with the values that it reads, and the modules that it uses."""
-    buffer = io.BytesIO()
-    walker = _Walker(buffer)
-    walker.dump(function)
-    return sha256(buffer.getbuffer()).digest(), walker.modules
+def refuse_nesting() -> None:
+    """A script that holds both a function and the call to `run` would start a sweep per import."""
+    with _swapping:  # Another thread may be in a function of its own.
+        if any(isinstance(finder, Importer) for finder in sys.meta_path):
+            raise SweepError(
+                'it starts a sweep when imported; put that under if __name__ == "__main__":'
+            )

@@ -98,7 +98,13 @@ def test_a_prediction_is_seeded_and_ignores_its_neighbours():
             known=2,
             wrong=3,
         ),
-        small(400, "lasso", noise_std=0.05, amplitudes=["gaussian", "power_law"], m=[30, 45, 70]),
+        small(
+            400,
+            {"name": "lasso", "penalty": {"rule": "theory"}},
+            noise_std=0.05,
+            amplitudes=["gaussian", "power_law"],
+            m=[30, 45, 70],
+        ),
     ],
 )
 def test_simulation_fits_the_prediction(run, sweep):

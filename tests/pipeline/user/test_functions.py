@@ -135,7 +135,10 @@ def test_a_random_function_is_repeatable(run):
     [
         (np.zeros(39), r"shape \(39,\)"),
         (np.zeros((1, 40)), "shape"),
-        (np.full(40, np.nan), "NaN"),
+        ({"estimate": np.zeros(40)}, "no estimate"),
+        ({"x": np.zeros(40), "m": 1}, "a name that a store cannot take"),
+        ({"x": np.zeros(40), "note": "text"}, "give a real number"),
+        ({"x": np.zeros(40), "trace": np.zeros(1001)}, "at most 1,000"),
         (None, "no estimate"),
         ("text", "real numbers"),
     ],

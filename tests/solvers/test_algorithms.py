@@ -177,9 +177,10 @@ def test_a_result_outlives_changes_to_the_arrays(check):
 @pytest.mark.parametrize("noise_std", [0, 0.02])
 def test_reweighting_beats_l1_on_signed_signals(run, noise_std):
     criterion = {"criterion": {"name": "relative_error", "tolerance": 0.03}}
+    penalty = {"penalty": {"rule": "theory"}} if noise_std else {}
     sweep = small(
         60,
-        ["bpdn", "irl1", "sdrl1", "isd"],
+        [{"name": name, **penalty} for name in ("bpdn", "irl1", "sdrl1", "isd")],
         criterion,
         n=100,
         k=22,

@@ -9,7 +9,7 @@ import wl1lab
 from wl1lab import analysis
 from wl1lab.analysis import STUDIES, Verdict
 from wl1lab.analysis.claims import Quantity, judge, share
-from wl1lab.pipeline import studies
+from wl1lab.pipeline.studies import catalogue as studies
 
 
 @pytest.fixture(scope="module")

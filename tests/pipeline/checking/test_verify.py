@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import socket
 import subprocess
 from pathlib import Path
@@ -26,15 +25,6 @@ from support import (
 import wl1lab
 from wl1lab.pipeline.checking.repair import repair
 from wl1lab.pipeline.running.session import Session
-
-FORMAT_1 = Path(__file__).parent / "format1"
-
-
-@pytest.fixture
-def verify(client, tmp_path):
-    return lambda name="store.zarr", **options: wl1lab.verify(
-        tmp_path / name, client=client, progress=False, **options
-    )
 
 
 def edit(store, name, place, change):
@@ -154,17 +144,6 @@ def test_stores_are_compared_trial_by_trial_or_statistically(run, verify, tmp_pa
     assert (result.exit_code, "m=28, seed 149" in result.stdout) == (1, True)
 
 
-@pytest.mark.parametrize("name", ["sparse", "spectrum"])
-def test_a_store_of_format_1_opens_verifies_and_extends(run, verify, tmp_path, name):
-    shutil.unpack_archive(FORMAT_1 / f"{name}.zarr.zip", tmp_path / "store.zarr")
-    old = wl1lab.open_store(tmp_path / "store.zarr")
-    result = verify(sample=None)
-    assert (result.verdict, result.compared) == ("same", old.status.size)
-    new = run(wl1lab.Sweep.from_file(FORMAT_1 / f"{name}.toml", seeds=4))
-    assert (new.status == 1).all()
-    assert new.sel(seed=old.seed).drop_vars("planned").equals(old.drop_vars("planned"))
-
-
 def history(folder):
     return [json.loads(line) for line in (folder / "history.jsonl").read_text().splitlines()]
 
@@ -209,27 +188,15 @@ def test_a_scheduled_run_is_safe_to_start_twice_and_resumes(here):
     assert set(wl1lab.open_store(store).run.values.ravel()) == {0, 1}
 
 
-def test_a_tie_between_back_ends_is_explained_and_is_no_change(run, verify):
-    run(small(4, matrix="rademacher", m=4, amplitudes="gaussian"))
-    result = verify(backend="cvxpy")
-    assert result.verdict == "same"
-    assert "a tie, with the same verdict: basis_pursuit" in result.notes[0]
+def test_back_ends_agree_on_tied_trials_to_their_numbers(run, verify):
+    data = run(small(4, ["basis_pursuit", "two_stage"], matrix="rademacher", m=[4, 6]))
+    assert data.tied.sum() > 4
+    assert str(verify(backend="cvxpy")) == "same: 16 trials compared"
 
 
-def test_a_tie_excuses_other_numbers_only_from_other_code_and_never_a_verdict(
-    run, verify, tmp_path
-):
-    run(wl1lab.Sweep(seeds=4, problem={"kind": "spectrum", "n": 60, "m": 12}, algorithm="isd"))
-    store = tmp_path / "store.zarr"
-    edit(store, "support_size", (0, 0), lambda sizes: sizes + 1)
-    assert verify().verdict == "changed results"
-    root = store / "zarr.json"
-    root.write_text(root.read_text().replace("(source ", "(source 0"))
-    result = verify()
-    assert (result.verdict, len(result.notes)) == ("same", 5)
-    edit(store, "recovered", (0, 0, 1), lambda verdict: 1 - verdict)
-    (line,) = verify().changed_results
-    assert line.startswith("a tie, with another verdict: isd")
+def test_options_that_a_comparison_would_ignore_are_refused(verify, tmp_path):
+    with pytest.raises(wl1lab.SweepError, match="reruns nothing"):
+        verify(against=tmp_path / "other.zarr", backend="cvxpy")
 
 
 def test_a_users_matrix_is_read_only_from_a_file_that_is_named(run, verify, here):

@@ -1,0 +1,74 @@
+"""Finished trials as criteria and measures see them: in stacks, which is far quicker."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wl1lab.solvers import HALF
+
+from .cells import Cell
+from .instances import Floats, Instance
+
+
+class Ending(NamedTuple):
+    """One trial as it ends, for whatever needs its matrix. ``penalty`` is NaN without a solve."""
+
+    cell: Cell
+    instance: Instance
+    estimate: Floats
+    weights: Floats
+    penalty: float
+    fingerprint: int
+
+
+class Finished(NamedTuple):
+    """A trial that has an estimate to judge. It holds no matrix, so many may wait."""
+
+    truth: Floats
+    x: Floats
+    weights: Floats  # of the last solve, or the problem's
+    steps: Floats  # each solve's weights, centre and solution
+    binary: bool
+    penalty: float
+    tied: bool
+    seconds: float
+    fingerprint: int
+    values: Mapping[str, Any]  # by variable, what was worked out from its `Ending` or reported
+
+
+class Stack:
+    """Trials, a row each, that are alike in having solves and in being binary."""
+
+    def __init__(self, trials: Sequence[Finished]) -> None:
+        truth, x, weights, self.steps, binary, penalty, tied, seconds, fingerprint, self.values = (
+            zip(*trials, strict=True)
+        )
+        self.truth, self.x, self.weights = np.array(truth), np.array(x), np.array(weights)
+        self.penalty, self.tied = np.array(penalty), np.array(tied)
+        self.seconds, self.fingerprint = np.array(seconds), np.array(fingerprint)
+        self.solved, self.binary = len(self.steps[0]) > 0, bool(binary[0])
+        self.support, self.found = self.truth != 0, self.x != 0
+        self.diverged = ~np.isfinite(self.x).all(1)
+
+    @cached_property
+    def relative_error(self) -> Floats:
+        """Infinite if the estimate is not finite, and else NaN if the signal is zero."""
+        size = (self.truth**2).sum(1)
+        error = np.sqrt(((self.x - self.truth) ** 2).sum(1) / np.where(size > 0, size, np.nan))
+        return np.where(self.diverged, np.inf, error)
+
+    def count(self, entries: NDArray[np.bool_]) -> Floats:
+        """How many entries each trial has; an estimate that is not finite has no support."""
+        return np.where(self.diverged, np.nan, entries.sum(1))
+
+    def centres(self, solve: int) -> Floats:
+        return np.array([solves[solve, 1] for solves in self.steps])
+
+    @cached_property
+    def first_flips(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Where a binary signal's first guess is wrong, and where the first solve flips it."""
+        _, centre, solved = np.array([solves[0] for solves in self.steps]).swapaxes(0, 1)
+        return centre != self.truth, np.abs(solved - centre) >= HALF
