@@ -3,6 +3,7 @@
 from .algorithms import box_l1, bpdn, bprl1, cbir, irl1, isd, sdrl1
 from .certificate import Certificate
 from .convex import Solution, Status, basis_pursuit, weighted_lasso
+from .equality import HALF
 from .greedy import htp, omp
 from .jit import exact_kernel
 from .program import (
@@ -14,7 +15,7 @@ from .program import (
     real_array,
 )
 from .propagation import ep
-from .ranking import HALF, largest
+from .ranking import largest
 from .recovery import Iteration, Recovery
 
 __all__ = [

@@ -28,7 +28,7 @@ from .program import (
 )
 from .recovery import Recovery
 from .reweighting import reweight
-from .rules import BELIEF, ENERGY, FIXED, INVERSE, JUMP, Rule, log_odds
+from .updates import BELIEF, ENERGY, FIXED, INVERSE, JUMP, Update, log_odds
 
 
 def _recover(
@@ -38,7 +38,7 @@ def _recover(
     noise_std: float,
     penalty: float | None,
     bounds: Bounds | None,
-    rule: Rule,
+    update: Update,
     max_solves: int,
     backend: Backend,
 ) -> Recovery:
@@ -53,7 +53,7 @@ def _recover(
     else:
         strength = 0.0 if penalty is None else checked_penalty(penalty)
         program, prior = checked_program(A, y, None, strength, bounds), np.empty(0)
-    trail = reweight(program, prior, rule, max_solves, backend)
+    trail = reweight(program, prior, update, max_solves, backend)
     return Recovery(trail.estimate(), trail if isinstance(A, Unchanging) else trail[:])
 
 
@@ -68,8 +68,8 @@ def bpdn(
     backend: Backend = "native",
 ) -> Recovery:
     """Basis pursuit denoising: one solve with unit weights."""
-    rule = FIXED, 1.0, 0.0, 0.0
-    return _recover(A, y, belief, noise_std, penalty, bounds, rule, 1, backend)
+    update = FIXED, 1.0, 0.0, 0.0
+    return _recover(A, y, belief, noise_std, penalty, bounds, update, 1, backend)
 
 
 def irl1(
@@ -102,8 +102,8 @@ def irl1(
     if not 0 <= checked_number("p", p, -inf, inf) <= 1:
         raise InputError(f"p={p} must lie between 0 and 1")
     offset = 0.0 if rho is None else checked_number("rho", rho, 0, inf)
-    rule = INVERSE, float(p), offset, checked_number("noise_std", noise_std, -inf, inf)
-    return _recover(A, y, belief, noise_std, penalty, bounds, rule, max_solves, backend)
+    update = INVERSE, float(p), offset, checked_number("noise_std", noise_std, -inf, inf)
+    return _recover(A, y, belief, noise_std, penalty, bounds, update, max_solves, backend)
 
 
 def sdrl1(
@@ -118,8 +118,8 @@ def sdrl1(
     backend: Backend = "native",
 ) -> Recovery:
     """Support-driven reweighted l1 (Mansour and Yilmaz): weights 0, 1/2 and 1."""
-    rule = ENERGY, 0.0, 0.0, 0.0
-    return _recover(A, y, belief, noise_std, penalty, bounds, rule, max_solves, backend)
+    update = ENERGY, 0.0, 0.0, 0.0
+    return _recover(A, y, belief, noise_std, penalty, bounds, update, max_solves, backend)
 
 
 def isd(
@@ -134,8 +134,8 @@ def isd(
     backend: Backend = "native",
 ) -> Recovery:
     """Threshold iterative support detection (Wang and Yin): weight 0 on the detected support."""
-    rule = JUMP, 0.0, 0.0, 0.0
-    return _recover(A, y, belief, noise_std, penalty, bounds, rule, max_solves, backend)
+    update = JUMP, 0.0, 0.0, 0.0
+    return _recover(A, y, belief, noise_std, penalty, bounds, update, max_solves, backend)
 
 
 def cbir(
@@ -172,9 +172,9 @@ def bprl1(
     """
     if variant not in ("printed", "lagged"):
         raise InputError(f"variant={variant!r} is unknown; use 'printed' or 'lagged'")
-    rule = BELIEF, float(variant == "lagged"), 0.0, 0.0
+    update = BELIEF, float(variant == "lagged"), 0.0, 0.0
     prior = 0.5 if belief is None else belief
-    return _recover(A, y, prior, noise_std, None, None, rule, max_solves, backend)
+    return _recover(A, y, prior, noise_std, None, None, update, max_solves, backend)
 
 
 def box_l1(
@@ -186,5 +186,5 @@ def box_l1(
     backend: Backend = "native",
 ) -> Recovery:
     """One solve on a binary signal itself, with the weight ``ln((1 - density) / density)``."""
-    rule = FIXED, log_odds(checked_number("density", density, 0, 1)), 0.0, 0.0
-    return _recover(A, y, 0.0, noise_std, None, None, rule, 1, backend)
+    update = FIXED, log_odds(checked_number("density", density, 0, 1)), 0.0, 0.0
+    return _recover(A, y, 0.0, noise_std, None, None, update, 1, backend)

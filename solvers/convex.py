@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import native
 from .arrays import Floats
+from .backends import native
 from .certificate import NO_BASIS, Certificate, certify, recertify
 from .program import (
     Answer,
@@ -70,7 +70,7 @@ def _candidates(backend: str) -> Callable[[Program, Warmth], Iterator[Answer]]:
     if backend == "native":
         return native.candidates
     if backend == "cvxpy":
-        from . import reference  # Importing cvxpy takes a second.
+        from .backends import reference  # Importing cvxpy takes a second.
 
         return reference.candidates
     raise InputError(f"backend={backend!r} is unknown; use 'native' or 'cvxpy'")
@@ -129,7 +129,7 @@ def solve(
     elif _is_unbounded(program, backend):
         status = Status.UNBOUNDED
     else:
-        from . import careful  # Few problems need it, or the SciPy that it imports.
+        from .backends import careful  # Few problems need it, or the SciPy that it imports.
 
         warmth.memory = None
         answers = chain(careful.candidates(program), [(x, certificate.dual, NO_BASIS)])

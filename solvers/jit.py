@@ -20,11 +20,11 @@ OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 INNER: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
-SOURCES = sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+SOURCES = sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))))
 
 
 class _Cache(FunctionCache):
-    """Numba watches only a kernel's own file, but its steps may lie anywhere in this folder."""
+    """Numba watches only a kernel's own file, but its steps may lie anywhere in the solvers."""
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         return super()._index_key(sig, codegen), SOURCES.digest()  # type: ignore[no-untyped-call]

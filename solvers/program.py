@@ -10,15 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import Floats, Ints
-from .dense import length
-from .jit import kernel
-from .lanes import WIDTH
-from .problem import Fields, problem_of, steepest, survey
+from .kernels.queries import LARGEST, SPARE, inspect, steepest_cost
 
 Bounds = tuple[ArrayLike | None, ArrayLike | None]
 
 DOUBLE = np.dtype(np.float64)
-LARGEST = 1e100  # a column's norm: squares of such numbers must not overflow or vanish
 
 
 class InputError(ValueError):
@@ -62,7 +58,7 @@ class Program(NamedTuple):
     linear: Floats
     low: Floats
     high: Floats
-    memo: Floats  # see `problem.correlate`
+    memo: Floats  # see `kernels.view.correlate`
     penalty: float
 
     @property
@@ -73,13 +69,8 @@ class Program(NamedTuple):
         return np.minimum(np.maximum(self.low, 0.0), self.high)
 
     def steepest(self) -> float:
-        """See `problem.steepest`; 1 if there is no cost."""
-        return _steepest(self[:]) or 1.0
-
-
-@kernel
-def _steepest(fields: Fields) -> float:
-    return steepest(problem_of(fields))
+        """See `kernels.view.steepest`; 1 if there is no cost."""
+        return steepest_cost(self[:]) or 1.0
 
 
 # A back end's x, its dual vector, and some columns that it has found to be independent.
@@ -92,29 +83,6 @@ class Warmth:
 
     x: Floats | None = None
     memory: tuple[Floats, Ints] | None = None
-
-
-@kernel
-def _inspect(fields: Fields, fresh: bool) -> tuple[bool, bool, bool]:
-    """Whether ``A``, ``y`` and the rest are each in order. A ``fresh`` matrix gets its norms."""
-    p = problem_of(fields)
-    if fresh:
-        survey(p)
-    across, down = (p.m, 1) if p.by_column else (1, p.n)
-    usable, least, sound = True, inf, True
-    for j in range(p.n):
-        usable &= p.norms[j] < LARGEST
-        least = min(least, p.norms[j])
-        sound &= (p.weights[j] >= 0) & (p.weights[j] + abs(p.linear[j]) < inf)
-        sound &= (p.low[j] <= p.high[j]) & (p.low[j] < inf) & (p.high[j] > -inf)
-    for j in range(p.n if least < 1 / LARGEST else 0):
-        for i in range(p.m if p.norms[j] < 1 / LARGEST else 0):
-            usable &= p.data[across * j + down * i] == 0
-    size = length(p.y, p.m)
-    measurable = size < LARGEST
-    for i in range(p.m if size < 1 / LARGEST else 0):
-        measurable &= p.y[i] == 0
-    return usable, measurable, sound
 
 
 def real_array(name: str, value: Any) -> Floats:
@@ -233,10 +201,10 @@ def checked_program(
     low, high = per_column("low", lower, n, -inf), per_column("high", upper, n, inf)
     w, slope = per_column("weights", weights, n, 1.0), per_column("linear", linear, n, 0.0)
     if fresh := norms is None:
-        norms = np.zeros(n + WIDTH)[:n]
-    memo = np.zeros(m + n + 2 * WIDTH)
+        norms = np.zeros(n + SPARE)[:n]
+    memo = np.zeros(m + n + 2 * SPARE)
     fields = data, by_column, norms, y, w, slope, low, high, memo, penalty
-    usable, measurable, sound = _inspect(fields, fresh)
+    usable, measurable, sound = inspect(fields, fresh)
     if not usable:
         _refuse_size("A", data.T if by_column else data)
     if not measurable:

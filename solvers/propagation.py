@@ -9,7 +9,7 @@ from .arrays import Floats
 from .jit import kernel, step
 from .program import Matrix, checked_belief, checked_number, checked_program, checked_variance
 from .recovery import Recovery
-from .rules import log_odds
+from .updates import log_odds
 
 ROUNDS = 100
 KEPT = 0.7  # the share of a site's old mean and variance that a round keeps

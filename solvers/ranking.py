@@ -7,11 +7,9 @@ Those digits depend on the back end, the processor and the units.
 import numpy as np
 
 from .arrays import Bools, Floats, Ints
+from .equality import EQUAL
 from .jit import kernel
 from .program import InputError
-
-EQUAL = 1e-9  # Sizes are equal if they differ by less than this share of the largest.
-HALF = 0.5 - EQUAL  # An error in [0, 1] of at least this flips its entry.
 
 
 @kernel

@@ -9,9 +9,9 @@ import numpy as np
 from .arrays import Floats
 from .certificate import recertify
 from .convex import Solution, Status
+from .equality import HALF
 from .jit import kernel
 from .program import Program
-from .ranking import HALF
 
 WEIGHTS, CENTRE, SOLVED = range(3)  # the rows of each of `Recovery.steps`
 

@@ -8,16 +8,16 @@ the same ``A`` and ``y`` for every centre and the linear term ``weights * (1 - 2
 
 import numpy as np
 
-from . import rules
-from .active_set import descend
+from . import updates
 from .arrays import Floats, Ints
-from .certificate import examine
 from .convex import Status, solve
 from .jit import kernel
-from .problem import Fields
+from .kernels.active_set import descend
+from .kernels.conditions import examine
+from .kernels.view import Fields
+from .kernels.workspace import allocate
 from .program import Program, Warmth, checked_count
 from .recovery import CENTRE, SOLVED, WEIGHTS, Trail
-from .workspace import allocate
 
 ROOM = 16  # solves, at first
 
@@ -25,7 +25,7 @@ ROOM = 16  # solves, at first
 @kernel
 def _iterate(
     fields: Fields,
-    rule: rules.Rule,
+    update: updates.Update,
     belief: Floats,
     steps: Floats,
     memos: Floats,
@@ -45,7 +45,7 @@ def _iterate(
     weights, linear = (weights, varied) if len(belief) else (varied, linear)
     fields = data, by_column, norms, y, weights, linear, low, high, memo, penalty
     m, n = len(y), len(low)
-    while count < limit and rules.apply(rule, belief, norms, m, steps, count):
+    while count < limit and updates.apply(update, belief, norms, m, steps, count):
         if not native:
             return count, True
         x = steps[count, SOLVED]
@@ -62,7 +62,7 @@ def _iterate(
 
 
 def reweight(
-    program: Program, belief: Floats, rule: rules.Rule, max_solves: int, backend: str
+    program: Program, belief: Floats, update: updates.Update, max_solves: int, backend: str
 ) -> Trail:
     """Alternate solves and weight updates, each solve starting from the one before.
 
@@ -76,7 +76,7 @@ def reweight(
     while True:
         count, waiting = _iterate(
             program[:],
-            rule,
+            update,
             belief,
             trail.steps,
             trail.memos,

@@ -15,10 +15,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import ROOT
 
 from wl1lab import solvers
-from wl1lab.solvers.active_set import descend
 from wl1lab.solvers.certificate import certify
+from wl1lab.solvers.kernels.active_set import descend
+from wl1lab.solvers.kernels.workspace import allocate
 from wl1lab.solvers.program import checked_program
-from wl1lab.solvers.workspace import allocate
 
 SEEDS, LAYOUTS = st.integers(0, 10**6), st.sampled_from("CF")
 
@@ -96,12 +96,13 @@ def test_the_certificate_never_uses_another_vectors_product(place):
 
 def test_a_cached_kernel_follows_a_change_to_a_step_in_another_file(tmp_path):
     shutil.copy(ROOT / "solvers/jit.py", tmp_path)
+    (tmp_path / "room").mkdir()
     (tmp_path / "outer.py").write_text(
-        "from jit import kernel\nfrom inner import number\n@kernel\ndef f(): return number()\n"
+        "from jit import kernel\nfrom room.inner import number\n@kernel\ndef f(): return number()\n"
     )
     script = "from outer import f; print(f(), len(f.stats.cache_hits))"
     for number, printed in (1, "1 0"), (1, "1 1"), (22, "22 0"):
         step = f"from jit import step\n@step\ndef number(): return {number}\n"
-        (tmp_path / "inner.py").write_text(step)
+        (tmp_path / "room/inner.py").write_text(step)
         output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
         assert output.strip() == printed

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from wl1lab.solvers import InputError, basis_pursuit, careful, irl1, native, simplex, weighted_lasso
+from wl1lab.solvers import InputError, basis_pursuit, irl1, weighted_lasso
+from wl1lab.solvers.backends import careful, native, simplex
 from wl1lab.solvers.certificate import certify
 from wl1lab.solvers.program import Warmth, checked_program
 

@@ -1,6 +1,6 @@
 from typing import Any, Self, overload
 
-from .arrays import Floats, Ints, Shorts
+from ..arrays import Floats, Ints, Shorts
 
 WIDTH: int
 

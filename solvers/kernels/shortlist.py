@@ -7,10 +7,10 @@ Until the next pass, the list's worst eight form a tile, again and again.
 from math import inf
 from typing import NamedTuple
 
+from ..jit import inlined, merged, step
 from .dense import append_places, dots
 from .factor import offer, remainder
 from .free_set import Candidate, FreeSet, commit, exchange, is_dependent, release, settle
-from .jit import inlined, merged, step
 from .lanes import (
     WIDTH,
     Places,
@@ -26,7 +26,7 @@ from .lanes import (
     tally,
     where,
 )
-from .problem import Problem, gather
+from .view import View, copy_columns
 
 LONGEST = 128
 NEAR = 0.3  # A coordinate may be listed if it is short of violating by this share of the worst.
@@ -80,7 +80,7 @@ def _best(
 
 
 @inlined
-def candidate_of(p: Problem, j: int, value: float, sign: float, column: Pointer) -> Candidate:
+def candidate_of(p: View, j: int, value: float, sign: float, column: Pointer) -> Candidate:
     """Coordinate ``j``, about to move from ``value`` the way of ``sign``."""
     weight, low, high = p.weights[j], p.low[j], p.high[j]
     positive = value > 0 or (value == 0 and sign > 0)
@@ -92,12 +92,12 @@ def candidate_of(p: Problem, j: int, value: float, sign: float, column: Pointer)
 
 
 @step
-def fetch_columns(p: Problem, short: Shortlist, count: int) -> None:
+def fetch_columns(p: View, short: Shortlist, count: int) -> None:
     """Make rows of the listed coordinates' columns, unless ``A`` is laid out so."""
     for k in range(count):
         short.places[k] = short.coordinates[k] if p.by_column else k
     if not p.by_column:
-        gather(p, short.coordinates, count, short.columns)
+        copy_columns(p, short.coordinates, count, short.columns)
 
 
 @inlined
@@ -106,9 +106,7 @@ def list_length(n: int) -> int:
 
 
 @step
-def enlist(
-    p: Problem, x: Pointer, short: Shortlist, worst: float, unit: float, level: float
-) -> int:
+def enlist(p: View, x: Pointer, short: Shortlist, worst: float, unit: float, level: float) -> int:
     """Make the list from a pass's scores. Its pulls were ``unit`` times the product."""
     most = list_length(p.n)
     count = _best(short.scores, p.n, -NEAR * worst, worst, 3 * most // 4, most, short.coordinates)
@@ -129,7 +127,7 @@ def enlist(
 
 @merged
 def _try_tile(
-    p: Problem, free: FreeSet, size: int, short: Shortlist, count: int, level: float, exact: bool
+    p: View, free: FreeSet, size: int, short: Shortlist, count: int, level: float, exact: bool
 ) -> int:
     """Free the chosen candidates that are worth it, the best first. Return the size, or -1."""
     signs, bars, scales = short.by_lane, short.by_lane + WIDTH, short.by_lane + 2 * WIDTH
@@ -170,7 +168,7 @@ def _try_tile(
 
 @merged
 def work_through(
-    p: Problem,
+    p: View,
     free: FreeSet,
     size: int,
     short: Shortlist,

@@ -7,8 +7,8 @@ the basic variables' knots for as long as the cost falls (Barrodale and Roberts'
 
 import numpy as np
 
-from .arrays import Bools, Floats, Ints
-from .jit import kernel, step
+from ..arrays import Bools, Floats, Ints
+from ..jit import kernel, step
 
 PIVOT = 1e-10  # entries of the tableau, whose columns have unit norm, below this count as zero
 DUAL_TOLERANCE = 2e-11  # of a variable's slope, plus 1% of a typical basic one

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from ..arrays import Floats, Ints
+from ..jit import inlined, kernel
 from .factor import factor_floats, factor_in, stride_for
 from .free_set import FreeSet
-from .jit import inlined, kernel
 from .lanes import WIDTH, Places, Pointer, aligned, padded
-from .problem import Problem
 from .shortlist import LONGEST, Shortlist
+from .view import View
 
 FREE_ROWS = 7  # of `FreeSet` that go by position; they lie together, from `value` on
 
@@ -32,7 +32,7 @@ def allocate(m: int, n: int, by_column: bool) -> tuple[Floats, Ints]:
 
 
 @inlined
-def lay_out(p: Problem, x: Pointer, floats: Pointer, integers: Places) -> tuple[FreeSet, Shortlist]:
+def lay_out(p: View, x: Pointer, floats: Pointer, integers: Places) -> tuple[FreeSet, Shortlist]:
     capacity = min(p.m, p.n)
     rows, stride, span = aligned(floats), stride_for(capacity), LONGEST + WIDTH
     residual = rows + FREE_ROWS * stride

@@ -11,9 +11,9 @@ from typing import Any
 import cvxpy
 import numpy as np
 
-from .arrays import Floats
-from .certificate import NO_BASIS
-from .program import Answer, Program, Warmth
+from ..arrays import Floats
+from ..certificate import NO_BASIS
+from ..program import Answer, Program, Warmth
 
 cp: Any = cvxpy  # cvxpy's atoms carry no usable annotations.
 
@@ -36,19 +36,19 @@ def _normalised_solve(program: Program, options: dict[str, Any]) -> tuple[Floats
         residual = cp.Variable(len(program.y))
         cost += cp.sum_squares(residual) / 2
         misfit -= np.sqrt(program.penalty * heaviest / size) * residual
-    rules = [misfit == 0]
+    constraints = [misfit == 0]
     for sign, bound in ((-1, program.low), (1, program.high)):
         (finite,) = np.isfinite(bound).nonzero()
         if len(finite):
-            rules.append(sign * x[finite] <= sign * (bound * norms / size)[finite])
+            constraints.append(sign * x[finite] <= sign * (bound * norms / size)[finite])
     with warnings.catch_warnings(action="ignore"):  # The certificate judges accuracy.
         try:
-            cp.Problem(cp.Minimize(cost), rules).solve(**options)
+            cp.Problem(cp.Minimize(cost), constraints).solve(**options)
         except (cp.SolverError, ValueError):
             return None
     if x.value is None:
         return None
-    return x.value * size / norms, rules[0].dual_value * heaviest
+    return x.value * size / norms, constraints[0].dual_value * heaviest
 
 
 def _polish(program: Program, x: Floats, dual: Floats, step: Floats) -> tuple[Floats, Floats]:

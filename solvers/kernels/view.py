@@ -1,11 +1,11 @@
-"""A program as kernels see it, and the products with its matrix."""
+"""A program as kernels view it, and the products with its matrix."""
 
 from math import sqrt
 from typing import NamedTuple
 
-from .arrays import Floats
+from ..arrays import Floats
+from ..jit import inlined, step
 from .dense import combine, copy, dots, four_rows, nonzeros, subtract
-from .jit import inlined, step
 from .lanes import (
     WIDTH,
     Places,
@@ -25,7 +25,7 @@ from .lanes import (
 Fields = tuple[Floats, bool, Floats, Floats, Floats, Floats, Floats, Floats, Floats, float]
 
 
-class Problem(NamedTuple):
+class View(NamedTuple):
     """The fields of a `Program`. ``known`` is a vector, and ``product`` is ``A.T`` times it."""
 
     m: int
@@ -44,9 +44,9 @@ class Problem(NamedTuple):
 
 
 @inlined
-def problem_of(fields: Fields) -> Problem:
+def view_of(fields: Fields) -> View:
     data, by_column, norms, y, weights, linear, low, high, memo, penalty = fields
-    return Problem(
+    return View(
         len(y),
         len(low),
         pointer(data),
@@ -64,7 +64,7 @@ def problem_of(fields: Fields) -> Problem:
 
 
 @step
-def correlate(p: Problem, vector: Pointer) -> Pointer:
+def correlate(p: View, vector: Pointer) -> Pointer:
     """``A.T @ vector``, to be read and not written.
 
     A pass over a large ``A`` is most of a Lasso's time, so the latest product is remembered. Thus
@@ -85,7 +85,7 @@ def correlate(p: Problem, vector: Pointer) -> Pointer:
 
 
 @step
-def survey(p: Problem) -> None:
+def survey(p: View) -> None:
     """In one pass, find the columns' norms and ``A.T @ y``. Both start as zeros, and are padded."""
     m, n = p.m, p.n
     copy(p.y, m, p.known)
@@ -114,7 +114,7 @@ def survey(p: Problem) -> None:
 
 
 @step
-def steepest(p: Problem) -> float:
+def steepest(p: View) -> float:
     """The largest cost of moving ``A x`` by one along a column."""
     costs = splat(0.0)
     for j in range(0, p.n, WIDTH):
@@ -124,7 +124,7 @@ def steepest(p: Problem) -> float:
 
 
 @step
-def gather(p: Problem, places: Places, count: int, out: Pointer) -> None:
+def copy_columns(p: View, places: Places, count: int, out: Pointer) -> None:
     """Copy the columns at ``places`` into rows of length m."""
     if p.by_column:
         for k in range(count):
@@ -139,7 +139,7 @@ def gather(p: Problem, places: Places, count: int, out: Pointer) -> None:
 
 
 @step
-def subtract_image(p: Problem, x: Pointer, support: Places, out: Pointer) -> int:
+def subtract_image(p: View, x: Pointer, support: Places, out: Pointer) -> int:
     """Take ``A @ x`` from ``out``. List the support of ``x``, and return its size."""
     count = nonzeros(x, p.n, support)
     if p.by_column:

@@ -9,8 +9,8 @@ triangle is finite.
 from math import sqrt
 from typing import NamedTuple
 
+from ..jit import inlined, step
 from .dense import copy, four_dots, four_rows, lane_products, times_tile
-from .jit import inlined, step
 from .lanes import WIDTH, Lanes, Places, Pointer, aligned, load, padded, splat, store
 
 

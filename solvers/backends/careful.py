@@ -13,9 +13,10 @@ import numpy as np
 from scipy.linalg import qr_delete, qr_insert
 from scipy.linalg.blas import dtrsv
 
-from .active_set import COST_TOLERANCE, ROUNDING, SNAP
-from .certificate import NO_BASIS, TOLERANCE
-from .program import Answer, Program
+from ..certificate import NO_BASIS
+from ..kernels.active_set import COST_TOLERANCE, ROUNDING, SNAP
+from ..kernels.conditions import TOLERANCE
+from ..program import Answer, Program
 
 FALL = 0.1  # The penalty falls to this share in each stage.
 STAGES = 40

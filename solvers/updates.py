@@ -1,7 +1,7 @@
 """How each reweighted algorithm turns one solve into the next one's weights.
 
-A rule reads the *sizes* ``|x - centre|`` of the solves so far, writes the next solve's weights, and
-says whether to go on.
+An update reads the *sizes* ``|x - centre|`` of the solves so far, writes the next solve's
+weights, and says whether to go on.
 """
 
 from math import log, log2, sqrt
@@ -9,11 +9,12 @@ from math import log, log2, sqrt
 import numpy as np
 
 from .arrays import Floats
+from .equality import EQUAL, HALF
 from .jit import kernel, merged, step
-from .ranking import EQUAL, HALF, mark_largest
+from .ranking import mark_largest
 from .recovery import CENTRE, SOLVED, WEIGHTS
 
-# A rule is one of these kinds and three numbers, which are zero unless named here.
+# An update is one of these kinds and three numbers, which are zero unless named here.
 FIXED = 0  # the weight
 INVERSE = 1  # p; rho, or 0 for the default; and noise_std
 JUMP = 2
@@ -22,7 +23,7 @@ BELIEF = 4  # 1 if lagged
 CERTAIN = 1e-12  # how near a belief may come to 0 or 1
 LEAST_RHO = 2.0**-8  # of the first
 
-Rule = tuple[int, float, float, float]
+Update = tuple[int, float, float, float]
 
 
 @kernel
@@ -118,9 +119,9 @@ def _flip(sizes: Floats, belief: Floats, lagged: bool, weights: Floats, centre: 
 
 
 @kernel
-def apply(rule: Rule, belief: Floats, norms: Floats, m: int, steps: Floats, count: int) -> bool:
+def apply(update: Update, belief: Floats, norms: Floats, m: int, steps: Floats, count: int) -> bool:
     """After ``count`` solves, set the next one's weights and centre. Say whether to make it."""
-    kind, option, rho, noise_std = rule
+    kind, option, rho, noise_std = update
     n, weights, centre = steps.shape[2], steps[count, WEIGHTS], steps[count, CENTRE]
     if count == 0:
         for j in range(n):

@@ -12,12 +12,11 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 from scipy.linalg.lapack import dgetrf, dgetrs
 
-from .arrays import Floats, Ints
-from .jit import kernel
-from .lanes import WIDTH, pointer
-from .pivoting import pivot, violators
-from .problem import Fields, gather, problem_of
-from .program import Answer, Program
+from ..arrays import Floats, Ints
+from ..jit import kernel
+from ..kernels.pivoting import pivot, violators
+from ..kernels.queries import scaled_columns
+from ..program import Answer, Program
 
 # Each attempt's perturbation and the distance at which a value is put on its knot, both relative
 # to ||y||, and the slope outside the bounds relative to the largest weight.
@@ -26,18 +25,6 @@ WELL_CONDITIONED = 1e-6  # the least pivot of an acceptable guessed basis of uni
 RANK = 1e-11  # below this distance from the others' span, a unit column is dependent
 
 Solve = Callable[[Floats], Floats]
-
-
-@kernel
-def _scaled_columns(fields: Fields, places: Ints, scale: Floats) -> Floats:
-    """The scaled columns at ``places``, as rows."""
-    p = problem_of(fields)
-    out = np.empty((len(places) + WIDTH, p.m))
-    gather(p, pointer(places), len(places), pointer(out))
-    for k in range(len(places)):
-        for i in range(p.m):
-            out[k, i] *= scale[places[k]]
-    return out[: len(places)]
 
 
 class _Scaled:
@@ -58,7 +45,7 @@ class _Scaled:
         self.unbounded = (self.weights == 0) & (program.low == -np.inf) & (program.high == np.inf)
 
     def columns(self, places: Ints) -> Floats:
-        return _scaled_columns(self.program[:], places, self.scale)
+        return scaled_columns(self.program[:], places, self.scale)
 
     def misfit(self, x: Floats) -> Floats:
         return self.y - self.program.matrix.A @ (x * self.scale)

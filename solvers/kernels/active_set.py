@@ -10,13 +10,12 @@ change of ``y``, and its correlations stay accurate even when the cost is 1e-10 
 
 from math import inf
 
-from .arrays import Floats, Ints
+from ..arrays import Floats, Ints
+from ..jit import kernel, merged, step
 from .dense import copy, length
 from .factor import backward, clear, offer, remainder
 from .free_set import FreeSet, aim, commit, release, settle
-from .jit import kernel, merged, step
 from .lanes import WIDTH, Pointer, greatest, larger, load, pointer, splat, store, where
-from .problem import Fields, Problem, correlate, problem_of, steepest, subtract_image
 from .shortlist import (
     TINY,
     Shortlist,
@@ -27,6 +26,7 @@ from .shortlist import (
     list_length,
     work_through,
 )
+from .view import Fields, View, correlate, steepest, subtract_image, view_of
 from .workspace import FREE_ROWS, lay_out
 
 COST_TOLERANCE = 1e-11  # of a coordinate's cost
@@ -42,7 +42,7 @@ STILL = 1e-6  # If a fall moves the dual less, the free columns span y: no need 
 
 
 @step
-def _score(p: Problem, x: Pointer, unit: float, level: float, missed: float, out: Pointer) -> float:
+def _score(p: View, x: Pointer, unit: float, level: float, missed: float, out: Pointer) -> float:
     """Each coordinate's violation beyond its tolerance, for a unit column. Return the worst."""
     worst = splat(-inf)
     for j in range(0, p.n, WIDTH):
@@ -60,7 +60,7 @@ def _score(p: Problem, x: Pointer, unit: float, level: float, missed: float, out
 
 
 @merged
-def _free_interior(p: Problem, free: FreeSet, short: Shortlist) -> int:
+def _free_interior(p: View, free: FreeSet, short: Shortlist) -> int:
     """Free a warm start's interior coordinates, apart from nearly dependent ones. Count them."""
     size = count = 0
     store(free.pulls, 0.0)
@@ -82,7 +82,7 @@ def _free_interior(p: Problem, free: FreeSet, short: Shortlist) -> int:
 
 
 @merged
-def _begin(p: Problem, free: FreeSet, short: Shortlist, size: int) -> int:
+def _begin(p: View, free: FreeSet, short: Shortlist, size: int) -> int:
     """Bring ``x`` within its bounds and out of the residual, and the free set up to date."""
     x = free.x
     for j in range(p.n):
@@ -103,7 +103,7 @@ def _begin(p: Problem, free: FreeSet, short: Shortlist, size: int) -> int:
 
 
 @step
-def _first_level(p: Problem, penalty: float) -> float:
+def _first_level(p: View, penalty: float) -> float:
     """Where the penalty starts: somewhat below the one at which nothing would move."""
     levels = splat(0.0)
     for j in range(0, p.n, WIDTH):
@@ -114,9 +114,7 @@ def _first_level(p: Problem, penalty: float) -> float:
 
 
 @merged
-def _passes(
-    p: Problem, free: FreeSet, short: Shortlist, size: int, most: int, dual: Pointer
-) -> int:
+def _passes(p: View, free: FreeSet, short: Shortlist, size: int, most: int, dual: Pointer) -> int:
     """Pass over ``A`` until no coordinate violates its condition. Return the size, or -1."""
     negligible = ROUNDING * max(length(p.y, p.m), length(free.residual, p.m))
     penalty = p.penalty or VANISHING * (length(p.y, p.m) or 1.0) / (steepest(p) or 1.0)
@@ -178,7 +176,7 @@ def _interpolate(free: FreeSet, size: int) -> None:
 
 
 @step
-def _snap(p: Problem, x: Pointer) -> None:
+def _snap(p: View, x: Pointer) -> None:
     """Put a coordinate on zero or on a bound if that hardly moves ``A x``."""
     reach = SNAP * length(p.y, p.m)
     for j in range(p.n):
@@ -203,7 +201,7 @@ def descend(
     `workspace.allocate`; given again with the same matrix, bounds and ``x``, they spare a
     factorisation.
     """
-    p = problem_of(fields)
+    p = view_of(fields)
     free, short = lay_out(p, pointer(x), pointer(floats), pointer(integers))
     size = _passes(p, free, short, _begin(p, free, short, integers[0]), most, pointer(dual))
     integers[0] = max(size, 0)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .active_set import descend
-from .program import Answer, Program, Warmth
-from .workspace import allocate
+from ..kernels.active_set import descend
+from ..kernels.workspace import allocate
+from ..program import Answer, Program, Warmth
 
 DENSE = 0.8  # A basis pursuit solution with more nonzeros than this share of m is a poor start.
 

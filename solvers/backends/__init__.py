@@ -1,0 +1,1 @@
+"""Ways to solve a program. Each yields answers until the certificate accepts one."""

@@ -1,0 +1,1 @@
+"""The hot loops, and all that uses lanes and unchecked pointers."""

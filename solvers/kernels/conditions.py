@@ -1,0 +1,134 @@
+"""The measurements behind a certificate, whose file states the conditions."""
+
+from math import inf
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..jit import kernel, merged
+from .dense import append_places, length
+from .factor import append, clear, factor_floats, factor_in, offer, remainder
+from .lanes import (
+    WIDTH,
+    Places,
+    Pointer,
+    bits,
+    greatest,
+    keep,
+    larger,
+    load,
+    padded,
+    pointer,
+    splat,
+    store,
+    where,
+)
+from .view import Fields, View, copy_columns, correlate, steepest, subtract_image, view_of
+
+TOLERANCE = 1e-9  # the largest `primal_error` and `dual_error` of an optimal solution
+ROUNDING_SHARE = 1e-2  # how much of ||column|| * ||u|| counts towards a coordinate's scale
+LARGEST_DUAL = 1e6  # of the largest weight / ||column||: a huge u must not excuse its own errors
+INDEPENDENT = 1e-6  # Unit columns with no smaller singular value are plainly independent.
+
+
+@kernel
+def _independent(columns: Floats, used: int) -> bool:
+    """Whether the first ``used`` entries of the unit columns, held in rows, are independent.
+
+    They are if their Gram matrix, less `INDEPENDENT` squared, has a Cholesky factor.
+    """
+    count, m = columns.shape
+    floats = np.empty(factor_floats(used, count))
+    places: Ints = np.empty(count + WIDTH, np.int64)
+    factor = factor_in(pointer(floats), pointer(places), used, count)
+    clear(factor, count + WIDTH)
+    for size in range(count):
+        lane, column = size % WIDTH, pointer(columns) + m * size
+        if lane == 0:
+            offer(factor, size, pointer(columns), m, factor.slots + size, min(WIDTH, count - size))
+        squared = remainder(factor, size, lane) - (INDEPENDENT * length(column, m)) ** 2
+        if not squared > 0:
+            return False
+        append(factor, size, lane, column, squared)
+    keep(floats)
+    keep(places)
+    return True
+
+
+@merged
+def _errors(
+    p: View, x: Pointer, dual: Pointer, misfit: Pointer, tight: Places
+) -> tuple[float, float, int]:
+    """Both errors, and the number of tight conditions, which are listed in ``tight``."""
+    dual_size = length(dual, p.m)
+    scale = length(p.y, p.m) + p.penalty * dual_size
+    for i in range(0, p.m, WIDTH):
+        store(misfit + i, load(p.y + i, p.m - i) - p.penalty * load(dual + i, p.m - i))
+    for k in range(subtract_image(p, x, tight, misfit)):
+        j = tight[k]
+        if x[j] == p.low[j] or x[j] == p.high[j]:  # A bound's share is data, like y.
+            scale += p.norms[j] * abs(x[j])
+    if p.penalty == 0:
+        dual_size = min(dual_size, LARGEST_DUAL * steepest(p) or inf)
+
+    correlation, worst, strays, count = correlate(p, dual), splat(0.0), 0, 0
+    for j in range(0, p.n, WIDTH):
+        rest = p.n - j
+        value, low, high = load(x + j, rest), load(p.low + j, rest), load(p.high + j, rest)
+        weight, tilt = load(p.weights + j, rest), load(p.linear + j, rest)
+        least = where(value == low, -inf, where(value > 0.0, weight, -weight))
+        most = where(value == high, inf, where(value < 0.0, -weight, weight))
+        wanted = load(correlation + j, rest) - tilt
+        size = weight + abs(tilt) + ROUNDING_SHARE * dual_size * load(p.norms + j, rest)
+        outside = larger(least - wanted, wanted - most) / larger(size, 1e-300)
+        worst = larger(where(outside == outside, outside, inf), worst)
+        strays |= bits(~((low <= value) & (value <= high)))
+        count = append_places(bits(~(outside < -TOLERANCE)), j, tight, count)
+    missed = length(misfit, p.m)
+    primal_error = missed / max(scale, 1e-300) if missed < inf and not strays else inf
+    return primal_error, greatest(worst) if scale < inf else inf, count
+
+
+@merged
+def _plainly_independent(p: View, tight: Ints, basis: Ints) -> bool:
+    """Whether the tight columns are independent beyond doubt, as those of ``basis`` are.
+
+    Then the minimiser is unique, by Lemma 1(b).
+    """
+    vouched, covered, count = np.zeros(p.n, np.bool_), True, len(tight)
+    for j in basis:
+        vouched[j] = True
+    for j in tight:
+        covered &= vouched[j]
+    if covered or count > p.m:
+        return covered
+    columns = np.empty((count + WIDTH, p.m))
+    copy_columns(p, pointer(tight), count, pointer(columns))
+    few = count + count // 8 + 8  # What a few rows show, more rows cannot undo.
+    if few < 0.7 * p.m and _independent(columns[:count], few):
+        return True
+    return _independent(columns[:count], p.m)
+
+
+@kernel
+def measure(fields: Fields, x: Floats, dual: Floats) -> tuple[float, float, Ints]:
+    """Both errors, and the tight coordinates."""
+    p = view_of(fields)
+    misfit, tight = np.empty(padded(p.m)), np.empty(p.n, np.int64)
+    primal_error, dual_error, count = _errors(
+        p, pointer(x), pointer(dual), pointer(misfit), pointer(tight)
+    )
+    keep(misfit)
+    return primal_error, dual_error, tight[:count]
+
+
+@kernel
+def examine(fields: Fields, x: Floats, dual: Floats, basis: Ints) -> tuple[float, float, bool]:
+    """Both errors, and whether ``x`` is plainly the only minimiser."""
+    primal_error, dual_error, tight = measure(fields, x, dual)
+    optimal = primal_error <= TOLERANCE and dual_error <= TOLERANCE
+    return (
+        primal_error,
+        dual_error,
+        optimal and _plainly_independent(view_of(fields), tight, basis),
+    )
