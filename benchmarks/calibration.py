@@ -9,6 +9,7 @@ from timing import row
 
 import wl1lab
 from wl1lab import analysis
+from wl1lab.analysis import internal
 from wl1lab.pipeline.studies import catalogue as studies
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
@@ -113,7 +114,7 @@ def alarms():
 
     def rate(repeats, **change):
         return np.mean(
-            [bool(analysis.differences(store(), store(**change))) for _ in range(repeats)]
+            [bool(internal.differences(store(), store(**change))) for _ in range(repeats)]
         )
 
     print(f"False alarms in 5,000 comparisons: {rate(5000):.2%}")

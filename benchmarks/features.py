@@ -9,6 +9,7 @@ from timing import COMMAND, cost, row, seconds
 
 import wl1lab
 from wl1lab import analysis
+from wl1lab.analysis import internal
 from wl1lab.pipeline.commands.solving import solve_files
 from wl1lab.pipeline.trials.methods import METHODS
 
@@ -32,8 +33,8 @@ def _prepare(scale):
 
 
 def _report(s):
-    section = analysis.store_section("store", wl1lab.open_store(f"{s}.zarr"))
-    analysis.write_report(Path("report.html"), "Report", [section])
+    section = internal.store_section("store", wl1lab.open_store(f"{s}.zarr"))
+    internal.write_report(Path("report.html"), "Report", [section])
 
 
 FEATURES = {

@@ -12,8 +12,9 @@ from grids import MIDDLES, SHAPES, random_grid
 from scipy.special import ndtr
 
 from wl1lab import analysis
-from wl1lab.analysis import claims, crossing
-from wl1lab.analysis.means import mean_interval
+from wl1lab.analysis import crossing, internal
+from wl1lab.analysis.statistics import claims
+from wl1lab.analysis.statistics.means import mean_interval
 from wl1lab.pipeline.trials.measures import MEASURES
 
 
@@ -39,7 +40,7 @@ def losing(data, where):
 
 def search(chance, rng, lose=0.0, **options):
     """A finished adaptive search, in which the share ``lose`` of the failures get no verdict."""
-    found = analysis.Search(**{"precision": 0.02, "budget": 10**5, "low": 1, "high": 500} | options)
+    found = internal.Search(**{"precision": 0.02, "budget": 10**5, "low": 1, "high": 500} | options)
     counts = defaultdict(lambda: np.zeros(3, int))
     while not found.finished:
         for m, wanted in found.wanted.items():

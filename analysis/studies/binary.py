@@ -7,7 +7,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ..claims import (
+from ..figures.plots import plot_eta, plot_mean, plot_recovery
+from ..figures.style import new_figure, shared_legend
+from ..reading.dataset import select
+from ..reports.tables import Table
+from ..statistics.claims import (
     NEVER,
     Check,
     Claim,
@@ -20,12 +24,8 @@ from ..claims import (
     never,
     recovery_rate,
 )
-from ..dataset import select
-from ..etas import eta_histogram, eta_mode, eta_ranking, eta_summary, eta_values
-from ..plots import plot_eta, plot_mean, plot_recovery
-from ..statistics import recovery
-from ..style import new_figure, shared_legend
-from ..tables import Table
+from ..statistics.etas import eta_histogram, eta_mode, eta_ranking, eta_summary, eta_values
+from ..statistics.rates import recovery
 from .study import Study
 
 LAGGED = "bprl1(variant=lagged)"

@@ -9,7 +9,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ..claims import (
+from ..figures.diagrams import threshold_curve
+from ..figures.plots import plot_recovery
+from ..figures.style import finish, new_figure, series_style, shared_legend
+from ..reading.dataset import select
+from ..statistics.claims import (
     Claim,
     Quantity,
     Verdict,
@@ -18,13 +22,9 @@ from ..claims import (
     by_intervals,
     recovery_rate,
 )
-from ..comparisons import shifts
-from ..dataset import select
-from ..diagrams import threshold_curve
-from ..plots import plot_recovery
-from ..statistics import shortfall, transitions
-from ..style import finish, new_figure, series_style, shared_legend
-from ..theory import expected
+from ..statistics.comparisons import shifts
+from ..statistics.rates import shortfall, transitions
+from ..theory.predictions import expected
 from .stojnic import AGREES, falling_curves, threshold_gaps
 from .study import Study
 

@@ -8,7 +8,11 @@ import xarray as xr
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from ..claims import (
+from ..figures.diagrams import plot_phase_diagram, plot_thresholds, threshold_curve
+from ..figures.plots import plot_recovery
+from ..figures.style import new_figure
+from ..reading.dataset import cells, curves, definition, labels, with_dimensions
+from ..statistics.claims import (
     Claim,
     Interval,
     Quantity,
@@ -19,13 +23,9 @@ from ..claims import (
     mean_difference,
     midpoint,
 )
-from ..crossings import Crossing
-from ..dataset import cells, curves, definition, labels, with_dimensions
-from ..diagrams import plot_phase_diagram, plot_thresholds, threshold_curve
-from ..experiment import threshold_of
-from ..plots import plot_recovery
-from ..style import new_figure
-from ..thresholds import break_even_fraction, weak_threshold
+from ..statistics.crossings import Crossing
+from ..theory.programs import threshold_of
+from ..theory.thresholds import break_even_fraction, weak_threshold
 from .study import Study
 
 AGREES = "At each simulated 50% point, the threshold is within 0.02 n of m."

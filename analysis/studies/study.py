@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ..claims import Claim
-from ..tables import Table
+from ..reports.tables import Table
+from ..statistics.claims import Claim
 
 
 @dataclass(frozen=True)

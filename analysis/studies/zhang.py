@@ -8,8 +8,12 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ..bounds import sample_bound, theta
-from ..claims import (
+from ..figures.plots import plot_recovery
+from ..figures.style import new_figure, shared_legend
+from ..meaning.settings import weight_groups
+from ..reading.dataset import cells, select
+from ..reading.variables import verdicts
+from ..statistics.claims import (
     NEVER,
     Check,
     Claim,
@@ -22,11 +26,7 @@ from ..claims import (
     ratio,
     recovery_rate,
 )
-from ..dataset import cells, select
-from ..experiment import weight_groups
-from ..measures import verdicts
-from ..plots import plot_recovery
-from ..style import new_figure, shared_legend
+from ..theory.bounds import sample_bound, theta
 from .study import Study
 
 SIZES, ETAS = (512, 1024, 2048), (1.0, 0.5, 0.25)

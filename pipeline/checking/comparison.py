@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from wl1lab import analysis
-from wl1lab.analysis import TrialStatus
+from wl1lab.analysis import TrialStatus, internal
 
 from ..errors import SweepError
 from ..running.compatibility import changed_parts
@@ -52,8 +52,8 @@ def _compare_rates(
     sides, lost = [], []
     for data in (then, now):
         left = ~equal.reindex(seed=data["seed"].values, fill_value=False).values
-        sides.append(np.where(left, analysis.verdicts(data), np.nan))
-        lost.append(analysis.lost(data))
+        sides.append(np.where(left, internal.verdicts(data), np.nan))
+        lost.append(internal.lost(data))
     counts = [np.sum(side >= 0, axis=2) for side in sides]
     tested = (counts[0] > 0) & (counts[1] > 0)
     if alone := int(sum(count[~tested].sum() for count in counts)):
@@ -67,7 +67,7 @@ def _compare_rates(
     if unknown := sum(np.count_nonzero(side[tested]) for side in lost):
         result.notes.append(f"the tests allow for either outcome of {unknown:,} without a verdict")
     cells = naming.cells
-    for found in analysis.differences(*sides, lost=(lost[0], lost[1])):
+    for found in internal.differences(*sides, lost=(lost[0], lost[1])):
         where = "over all cells" if found.cell is None else f"at {describe(cells[found.cell])}"
         result.changed_results.append(
             f"{naming.labels[found.algorithm]} {where}: recovery {found.first:.3f} then, "

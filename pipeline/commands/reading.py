@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from wl1lab import analysis
+from wl1lab.analysis import internal
 
 from ..errors import SweepError
 from . import options
@@ -54,24 +55,24 @@ def summary(
 
     data, variable = open_lazily(store), f"recovered_{criterion}" if criterion else "recovered"
     with _naming_mistakes(), naming_damage(store):
-        curves = analysis.predictable_curves(data)
+        curves = internal.predictable_curves(data)
         hint = ["--theory adds the predictions."] * (
-            theory is None and curves > analysis.QUICK_CURVES
+            theory is None and curves > internal.QUICK_CURVES
         )
-        theory = 0 < curves <= analysis.QUICK_CURVES and not against if theory is None else theory
+        theory = 0 < curves <= internal.QUICK_CURVES and not against if theory is None else theory
         if against:
             tables = list(
                 analysis.comparison_tables(data, against, variable, along=along, full=as_csv)
             )[transitions:]
         elif transitions:
             tables = [
-                analysis.transition_table(data, variable, along=along, theory=theory, full=as_csv)
+                internal.transition_table(data, variable, along=along, theory=theory, full=as_csv)
             ]
-            if along == "m" and (best := analysis.best_axis(data)) != "m":
+            if along == "m" and (best := internal.best_axis(data)) != "m":
                 hint.append(f"This sweep's curves run along {best}; try --along {best}.")
         else:
-            tables = [analysis.summary_table(data, variable, theory=theory, full=as_csv)]
-        _show(tables, analysis.remarks(data, variable, theory=theory) + hint, as_csv)
+            tables = [internal.summary_table(data, variable, theory=theory, full=as_csv)]
+        _show(tables, internal.remarks(data, variable, theory=theory) + hint, as_csv)
 
 
 @click.command()
@@ -86,9 +87,9 @@ def report(store: Path, out: Path, against: str | None) -> None:
         raise SweepError(f"--out {out} must end in .html")
     data = open_store(store)
     with _naming_mistakes():
-        section = analysis.store_section(store.name, data, against)
+        section = internal.store_section(store.name, data, against)
     out.parent.mkdir(parents=True, exist_ok=True)
-    analysis.write_report(out, analysis.definition(data)["title"] or store.name, [section])
+    internal.write_report(out, analysis.definition(data)["title"] or store.name, [section])
     click.echo(out)
 
 
@@ -120,7 +121,7 @@ def predict(sweep_file: Path, as_csv: bool, probability: float | None, seed: int
     names = [str(name) for name in found if as_csv or name != "reason"]
     reasons = {
         f"No prediction for {label}: {reason}.": None
-        for label, row in zip(analysis.labels(found), found["reason"].values, strict=True)
+        for label, row in zip(internal.labels(found), found["reason"].values, strict=True)
         for reason in filter(None, row)
     }
     _show([analysis.Table.of(found, names, full=as_csv, title=title)], list(reasons), as_csv)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wl1lab import analysis
+from wl1lab.analysis import internal
 
 from ..store.writer import Store
 from ..sweeps.sweep import Sweep
@@ -19,16 +19,16 @@ class Planner:
 
     def __init__(self, sweep: Sweep) -> None:
         self.sweep = sweep
-        self.searches: list[tuple[int, Cell, analysis.Search]] = []
+        self.searches: list[tuple[int, Cell, internal.Search]] = []
         if sweep.adaptive:
             self.searches = [
-                (place, cell, analysis.Search(**vars(rule)))
+                (place, cell, internal.Search(**vars(rule)))
                 for cell, rule in zip(sweep.cells, sweep.searches, strict=True)
                 for place in range(len(sweep.labels))
             ]
 
     def _catch_up(
-        self, store: Store, recovered: Any, label: str, curve: Cell, search: analysis.Search
+        self, store: Store, recovered: Any, label: str, curve: Cell, search: internal.Search
     ) -> None:
         """Replay the rounds that the store has finished, reading only the trials they asked for."""
         algorithm = store.labels.index(label)

@@ -1,1 +1,1 @@
-"""The built-in sweeps, which `analysis.STUDIES` draws and judges."""
+"""The built-in sweeps, which `internal.STUDIES` draws and judges."""

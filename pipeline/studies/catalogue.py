@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from wl1lab import analysis
+from wl1lab.analysis import internal
 
 from ..store.reader import open_store
 from ..sweeps.sweep import Sweep
@@ -38,13 +39,13 @@ def study_sweep(name: str, *, quick: bool, **overrides: Any) -> Sweep:
     return Sweep.from_file(SWEEPS / f"{name}.toml", **{"seeds": seeds} | overrides)
 
 
-def _section(name: str, folder: Path) -> analysis.Section:
-    study, data = analysis.STUDIES[name], open_store(folder / f"{name}.zarr")
+def _section(name: str, folder: Path) -> internal.Section:
+    study, data = internal.STUDIES[name], open_store(folder / f"{name}.zarr")
     seeds, full = data.sizes["seed"], full_seeds(name)
     size = (
         f"{seeds} trials a cell" if seeds >= full else f"QUICK RUN: {seeds} of {full} trials a cell"
     )
-    section = analysis.tabulated(f"{name}.zarr", data)
+    section = internal.tabulated(f"{name}.zarr", data)
     section.description = study.description
     section.findings = [claim.judge(data) for claim in study.claims]
     section.tables += study.tables(data)
@@ -55,13 +56,13 @@ def _section(name: str, folder: Path) -> analysis.Section:
     return section
 
 
-def present(names: list[str], folder: Path) -> dict[str, analysis.Section]:
+def present(names: list[str], folder: Path) -> dict[str, internal.Section]:
     """Write the figures, ``claims.json`` and ``report.html`` of studies whose stores are there."""
     sections = {name: _section(name, folder) for name in names}
     short = [name for name in names if sections[name].data.sizes["seed"] < full_seeds(name)]
     warning = f"This is a quick run, with fewer trials than the full size: {', '.join(short)}."
     title = "wl1lab: the studies and their claims"
-    analysis.write_report(
+    internal.write_report(
         folder / "report.html", title, list(sections.values()), warning * bool(short)
     )
     claims = [

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wl1lab import analysis
+from wl1lab.analysis import meaning
 
 from .. import limits
 from ..errors import SweepError
@@ -42,9 +42,7 @@ def refuse_conflicts(given: Mapping[str, Any], place: str) -> None:
 def _groups(value: Any, place: str) -> str:
     fields = {"size": (COUNT, REQUIRED), "chance": (FRACTION, REQUIRED)}
     groups = [read(group, fields, place) for group in listed(value, place)]
-    return " ".join(
-        f"{g['size']}:{analysis.round_half_up(g['size'] * g['chance'])}" for g in groups
-    )
+    return " ".join(f"{g['size']}:{meaning.round_half_up(g['size'] * g['chance'])}" for g in groups)
 
 
 def _expand(axes: list[tuple[str, Axis]], draft: Draft) -> Iterator[Draft]:
@@ -139,7 +137,7 @@ class _Table:
             counted["known_fraction"] = counted["known"] / values["k"]
         else:
             del counted["known"]
-        counted["known"], counted["wrong"] = analysis.known_counts(values["k"], counted)
+        counted["known"], counted["wrong"] = meaning.known_counts(values["k"], counted)
         return {name: counted[name] for name in KNOWN_SET}
 
     def _most_rows(self, cell: Cell) -> int:

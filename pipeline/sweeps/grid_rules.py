@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wl1lab import analysis
+from wl1lab.analysis import internal, meaning
 
 from .. import limits
 from ..errors import SweepError
@@ -48,7 +48,7 @@ def _multiples(
 ) -> Axis:
     factors = swept(values, number(gt=0, le=1e9), f"{place}.values")
     return Axis(
-        lambda c: [analysis.round_half_up(f * unit(c)) for f in factors], len(factors), needs
+        lambda c: [meaning.round_half_up(f * unit(c)) for f in factors], len(factors), needs
     )
 
 
@@ -67,7 +67,7 @@ def _spread(low: float, high: float, count: int, least: int, most: int) -> list[
     """``count`` distinct whole numbers from ``low`` to ``high``, or around them, if they fit."""
     span = min(max(high - low, count - 1), most - least)
     start = min(max((low + high - span) / 2, least), most - span)
-    return [analysis.round_half_up(value) for value in np.linspace(start, start + span, count)]
+    return [meaning.round_half_up(value) for value in np.linspace(start, start + span, count)]
 
 
 def _band(table: Any, key: str, place: str) -> Axis:
@@ -77,10 +77,10 @@ def _band(table: Any, key: str, place: str) -> Axis:
 
     def threshold(cell: Draft, k: int) -> float:
         given = {"known_fraction": 0.0, "wrong": 0, "hidden": False, "groups": "", **cell, "k": k}
-        given["known"] = analysis.known_counts(k, given)[0]
-        name = analysis.LASSO if cell.get("noise_std") else analysis.PURSUIT
+        given["known"] = meaning.known_counts(k, given)[0]
+        name = meaning.LASSO if cell.get("noise_std") else meaning.PURSUIT
         try:
-            m = analysis.threshold_of(
+            m = internal.threshold_of(
                 {"known_weight": 0.0, **given}, {"name": name, "options": options}
             )
         except ValueError:  # The known set does not fit.

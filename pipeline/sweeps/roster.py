@@ -6,7 +6,7 @@ from itertools import product
 from math import inf, prod
 from typing import Any
 
-from wl1lab import analysis
+from wl1lab.analysis import meaning
 
 from .. import limits
 from ..errors import SweepError
@@ -166,10 +166,10 @@ class Roster:
         method: Method,
         cell: Cell,
         given: Mapping[str, Any],
-        groups: analysis.Groups,
+        groups: meaning.Groups,
         noisy: bool,
     ) -> None:
-        if analysis.penalty_of(cell, given, groups) is None:
+        if meaning.penalty_of(cell, given, groups) is None:
             if method.parameters["penalty"] is ... or ("penalty" in given and not noisy):
                 raise ValueError(
                     "the theory rule gives no penalty without noise; give penalty a number, set "

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from wl1lab import analysis
+from wl1lab.analysis import meaning
 
 from ..errors import SweepError
 from ..trials.criteria import AUTO, CRITERIA
@@ -123,7 +123,7 @@ def refuse_inapplicable(definition: Definition, roster: Roster) -> None:
             )
             for cell in roster.curves:
                 groups = algorithm.groups(cell, method)
-                if not able or analysis.penalty_of(cell, algorithm.options, groups) is None:
+                if not able or meaning.penalty_of(cell, algorithm.options, groups) is None:
                     raise SweepError(
                         f"the criterion {score.name} is about the built-in Lasso of a real signal, "
                         f"which {algorithm.label} at {describe(cell)} does not solve; choose "

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wl1lab import analysis
+from wl1lab.analysis import meaning
 
 from ..validation import POSITIVE, REQUIRED
 from .stacks import Ending, Stack
@@ -63,12 +63,12 @@ def _partial_signs(stack: Stack) -> Any:
 
 
 def _thresholded(stack: Stack, threshold: float) -> Any:
-    return _same_signs(stack, analysis.soft_threshold(stack.x, threshold))
+    return _same_signs(stack, meaning.soft_threshold(stack.x, threshold))
 
 
 def _lemma(ending: Ending) -> bool:
     instance, weights = ending.instance, ending.weights
-    holds = analysis.lemma3 if ((weights == 0) & (instance.x == 0)).any() else analysis.lemma2
+    holds = meaning.lemma3 if ((weights == 0) & (instance.x == 0)).any() else meaning.lemma2
     return bool(holds(instance.A, instance.y, instance.x, weights, penalty=ending.penalty))
 
 
@@ -84,4 +84,4 @@ CRITERIA = {
     "thresholded": Criterion(_thresholded, options={"threshold": (POSITIVE, REQUIRED)}),
     "lemma": Criterion(each=_lemma, of_the_lasso=True),
 }
-AUTO = "auto"  # `analysis.criterion_of` says what it stands for in a cell.
+AUTO = "auto"  # `meaning.criterion_of` says what it stands for in a cell.

@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any, Self
 
 import wl1lab
-from wl1lab import analysis
+from wl1lab.analysis import meaning
 
 from ..user.inputs import Inputs, plain_name
 from .cells import Cell
@@ -48,11 +48,11 @@ class Algorithm:
         own = method.parameters if method.own else ()
         return {key: value for key, value in self.options.items() if key not in own}
 
-    def groups(self, cell: Cell, method: Method) -> analysis.Groups:
+    def groups(self, cell: Cell, method: Method) -> meaning.Groups:
         """The weights that it is handed."""
         if "weights" not in method.facts:
-            return analysis.Groups.known_set(cell.n, cell.k, 0, 0, 1.0)
-        return analysis.weight_groups(cell, self.weighting(method))
+            return meaning.Groups.known_set(cell.n, cell.k, 0, 0, 1.0)
+        return meaning.weight_groups(cell, self.weighting(method))
 
 
 @dataclass(frozen=True)

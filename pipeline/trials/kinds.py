@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from wl1lab import analysis
+from wl1lab.analysis import meaning
 from wl1lab.solvers import InputError, exact_kernel
 
 from ..user.functions import UserFunction
@@ -144,7 +144,7 @@ KINDS = {
             "tau": Key(number(ge=0, le=0.4), 0.1),
         },
         binary=True,
-        k_from=("density", lambda cell: analysis.round_half_up(cell["density"] * cell["n"])),
+        k_from=("density", lambda cell: meaning.round_half_up(cell["density"] * cell["n"])),
     ),
 }
 DEFAULT_KIND = "sparse"

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from wl1lab import analysis
+from wl1lab.analysis import meaning
 
 from .stacks import Stack
 
@@ -35,7 +35,7 @@ class Measure:
 def _eta(solve: int | None, trimmed: bool, stack: Stack) -> Any:
     """For the support of the signal, or of its difference from the centre of one solve."""
     support = stack.support if solve is None else stack.truth != stack.centres(solve)
-    return analysis.weight_factors(np.abs(stack.weights), support)[2 if trimmed else 1]
+    return meaning.weight_factors(np.abs(stack.weights), support)[2 if trimmed else 1]
 
 
 ETA_SUPPORTS = {"signal": None, "first_residual": 0, "last_residual": -1}

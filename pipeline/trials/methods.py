@@ -12,7 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from wl1lab import analysis, solvers
+from wl1lab import solvers
+from wl1lab.analysis import meaning
 from wl1lab.solvers import Matrix, Recovery, Solution
 
 from ..errors import SweepError
@@ -162,8 +163,8 @@ def two_stage(
 
 SOLVES = {"max_solves": COUNT}
 METHODS = {
-    "lasso": _built_in(lasso, binary=False, program=analysis.LASSO),
-    "basis_pursuit": _built_in(basis_pursuit, binary=False, program=analysis.PURSUIT),
+    "lasso": _built_in(lasso, binary=False, program=meaning.LASSO),
+    "basis_pursuit": _built_in(basis_pursuit, binary=False, program=meaning.PURSUIT),
     "two_stage": _built_in(two_stage, {"hint": ("largest", "random")}, binary=False),
     "omp": _built_in(solvers.omp),
     "htp": _built_in(solvers.htp, {"max_rounds": COUNT}),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
-from wl1lab import analysis
+from wl1lab.analysis import meaning
 
 from ..errors import SweepError
 from ..validation import POSITIVE, WEIGHT, choice, number, peek, read, swept
@@ -56,6 +56,6 @@ WEIGHT_OPTIONS = {
 FOR_ANY_SIGNAL = {"backend": {"backend": Option.of(BACKENDS)}}
 FOR_REAL_SIGNALS = {
     "weights": WEIGHT_OPTIONS,
-    "penalty": {"penalty": Option(_penalties, analysis.DEFAULT_PENALTY)},
+    "penalty": {"penalty": Option(_penalties, meaning.DEFAULT_PENALTY)},
     "bounds": {"bounds": Option(_bounds, [-inf, inf]), "nonnegative": Option.of(bool, False)},
 }

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from wl1lab.analysis import TrialStatus
+from wl1lab.analysis.meaning import TrialStatus
 
 ANY_TIE = "any tie"  # a column that is never stored: whether any solve had several minimisers
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from wl1lab import analysis
-from wl1lab.analysis import TrialStatus
+from wl1lab.analysis import meaning
+from wl1lab.analysis.meaning import TrialStatus
 from wl1lab.solvers import InputError
 
 from ..user.functions import UserFunction
@@ -57,7 +57,7 @@ def criterion_in(
         return Criterion(each=partial(_own_value, function, score, True)), {}
     if score.name != AUTO:
         return CRITERIA[score.name], score.options
-    options = dict(analysis.criterion_of(cell, {"name": AUTO}))
+    options = dict(meaning.criterion_of(cell, {"name": AUTO}))
     return CRITERIA[options.pop("name")], options
 
 

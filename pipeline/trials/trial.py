@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from wl1lab.analysis import TrialStatus
+from wl1lab.analysis.meaning import TrialStatus
 from wl1lab.solvers import Recovery, Status, Unchanging, checked_matrix
 
 from .cells import Cell

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from wl1lab import analysis
+from wl1lab.analysis import meaning
 from wl1lab.solvers import Matrix
 
 from .cells import WEIGHTING, Cell
@@ -44,10 +44,10 @@ class Weigher:
         self.named = self.weighted and bool(chosen)
         self.has_k_nonzeros = kind.amplitudes(cell) is not None or not self.named
         self.unit_variance = kind.ensemble(cell) is not None
-        self.rule = algorithm.options.get("penalty", analysis.DEFAULT_PENALTY)
+        self.rule = algorithm.options.get("penalty", meaning.DEFAULT_PENALTY)
         self.nominal = None
         if "penalty" in method.facts and not kind.binary:
-            self.nominal = analysis.penalty_of(cell, algorithm.options, groups)
+            self.nominal = meaning.penalty_of(cell, algorithm.options, groups)
 
     def weights(self, instance: Instance) -> Floats:
         if instance.weights is not None and not self.named:
@@ -65,7 +65,7 @@ class Weigher:
         if penalty is None or self.unit_variance or not isinstance(self.rule, Mapping):
             return penalty
         if self.weighted and instance.weights is not None and not self.named:
-            penalty = analysis.theory_penalty(
+            penalty = meaning.theory_penalty(
                 instance.weights,
                 instance.x != 0,
                 cell.m,

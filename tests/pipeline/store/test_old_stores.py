@@ -7,6 +7,7 @@ from support import ROOT, snapshot
 
 import wl1lab
 from wl1lab import StoreError, Sweep, analysis
+from wl1lab.analysis import internal
 
 FORMAT_1 = ROOT / "tests/format1"
 OWN = [FORMAT_1 / "own.py"]
@@ -36,7 +37,7 @@ def test_an_untouched_store_verifies_extends_and_gains_the_new_variables(unpack,
     assert (result.verdict, result.compared) == ("same", old.status.size)
     new = run(sweep("spectrum", seeds=4))
     assert (new.status == 1).all()
-    assert_kept(old, new, analysis.labels(old))
+    assert_kept(old, new, internal.labels(old))
     assert new.diverged.notnull().all(["algorithm", "cell"]).values.tolist() == [0, 0, 1, 1]
     assert verify(sample=None)
     assert analysis.compare(new, "cbir", "relative_error").pairs.min() == 4

@@ -7,8 +7,8 @@ from support import ROOT, cli, small
 
 import wl1lab
 from wl1lab import analysis
-from wl1lab.analysis import STUDIES, Verdict
-from wl1lab.analysis.claims import Quantity, judge, share
+from wl1lab.analysis.internal import STUDIES, Verdict
+from wl1lab.analysis.statistics.claims import Quantity, judge, share
 from wl1lab.pipeline.studies import catalogue as studies
 
 

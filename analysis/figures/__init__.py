@@ -1,0 +1,1 @@
+"""Plots. Each accepts ``ax``, returns it, and neither shows nor saves."""

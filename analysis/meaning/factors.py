@@ -1,0 +1,54 @@
+"""Zhang et al.'s weight factors, penalty rule and shrinkage. Logarithms are natural.
+
+V is the set off the support with positive, finite weights. Their ``h`` is ``penalty / m``.
+"""
+
+from math import log, nan, sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .weighting import Floats, Groups
+
+TRIM = 0.35  # the share of the weights off the support that Section IV leaves out
+
+
+def weight_factors(
+    weights: Floats, mask: NDArray[np.bool_], trim: float = TRIM
+) -> tuple[Any, Any, Any]:
+    """``xi``, ``eta`` and the trimmed ``eta`` along the last axis, without input checks."""
+    count, last = mask.sum(-1, keepdims=True), mask.shape[-1] - 1
+    off = np.sort(np.where(mask, nan, weights))  # The support goes last, as NaN.
+    first = (off == 0).sum(-1, keepdims=True)
+    kept = np.maximum(first, (trim * (last + 1 - count) + 1e-9).astype(int))
+    least = np.take_along_axis(off, np.minimum(np.concatenate((first, kept), -1), last), -1)
+    with np.errstate(all="ignore"):
+        mean_square = (np.where(mask, weights, 0.0) ** 2).sum(-1) / count[..., 0]
+        return mean_square, mean_square / least[..., 0] ** 2, mean_square / least[..., 1] ** 2
+
+
+def v_terms(groups: Groups) -> tuple[float, float]:
+    """ln |V| and the least squared weight on V."""
+    counts, weights = groups.off_support()
+    if counts.sum() < 2:
+        raise ValueError("Zhang's formulas need at least two positive weights off the support")
+    return log(counts.sum()), float(weights.min()) ** 2
+
+
+def rule_penalty(groups: Groups, m: float, noise_std: float, phi: float) -> float:
+    log_v, least = v_terms(groups)
+    return noise_std * sqrt(2 * phi * m * log_v / least)
+
+
+def theory_penalty(
+    weights: ArrayLike, support: ArrayLike, m: int, *, noise_std: float, phi: float = 9.0
+) -> float:
+    """``m * h`` with h from (19), and ln |V| for ln(n - k) where some weights are zero."""
+    return rule_penalty(Groups.of(weights, support), m, noise_std, phi)
+
+
+def soft_threshold(x: ArrayLike, threshold: float) -> Floats:
+    """Shrink each entry towards zero by ``threshold``: (14)."""
+    values = np.asarray(x, float)
+    return np.asarray(values - np.clip(values, -threshold, threshold))

@@ -1,0 +1,106 @@
+"""The weights that need the fewest measurements, and the formula that they minimise.
+
+The statistical dimension of weighted l1 (Amelunxen, Lotz, McCoy and Tropp), for a normal g::
+
+    m* = min over t >= 0 of  sum_{i in S} (1 + t^2 w_i^2) + sum_{i not in S} E (|g| - t w_i)_+^2
+
+Stojnic's (9), (26) and (41) are its cases for three patterns of zero weights. For non-negative
+signals, g stands for |g|.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
+
+from .weighting import Floats, Groups
+
+
+def tail_moments(a: Floats, nonnegative: bool) -> tuple[Floats, Floats, Floats]:
+    """``E (|g| - a)_+^p`` for p = 0, 1 and 2."""
+    sides = 1 if nonnegative else 2
+    tail, density = sides * ndtr(-a), sides * np.exp(-a * a / 2) / np.sqrt(2 * np.pi)
+    return tail, density - a * tail, (1 + a * a) * tail - a * density
+
+
+def best_scale(groups: Groups, nonnegative: bool) -> float:
+    """The minimising t, by Newton's method, which rises to it monotonically from zero."""
+    counts, weights = groups.off_support()
+    on_support, t = groups.support_squares(), 0.0
+    if on_support == 0:
+        return np.inf
+    for _ in range(200):
+        tail, excess, _ = tail_moments(t * weights, nonnegative)
+        curvature = on_support + counts @ (weights**2 * tail)
+        step = (counts @ (weights * excess) - t * on_support) / curvature
+        t += float(step)
+        if step <= 1e-13 * t:
+            break
+    return t
+
+
+def dimension(groups: Groups, nonnegative: bool = False) -> float:
+    """The statistical dimension of groups of equal weights."""
+    if groups.support_squares() == np.inf:
+        return np.inf
+    t, (counts, weights) = best_scale(groups, nonnegative), groups.off_support()
+    fixed = groups.k + groups.wrong_zeros() * (0.5 if nonnegative else 1.0)
+    if t == np.inf:
+        return fixed
+    _, _, squares = tail_moments(t * weights, nonnegative)
+    return float(fixed + t * t * groups.support_squares() + counts @ squares)
+
+
+@dataclass(frozen=True)
+class OptimalWeights:
+    """One weight for each group, the largest finite one 1, and what three weightings need.
+
+    ``zero_weights`` is the best that can be done with weights of 0 on the likeliest groups (at
+    least one) and 1 on the rest, as in Stojnic's hidden partial l1.
+    """
+
+    weights: Floats
+    measurements: float
+    plain: float
+    zero_weights: float
+
+    @property
+    def saved_over_plain(self) -> float:
+        return self.plain - self.measurements
+
+    @property
+    def saved_over_zero_weights(self) -> float:
+        return self.zero_weights - self.measurements
+
+
+def optimal_weights(
+    sizes: ArrayLike, chances: ArrayLike, *, nonnegative: bool = False
+) -> OptimalWeights:
+    """The weights of least statistical dimension, for groups with known chances of being nonzero.
+
+    With the weights free, the formula parts into one term for each group, so a group's weight is
+    the best t of plain l1 at that group's own density.
+
+    Examples
+    --------
+    >>> best = optimal_weights([100, 400], [0.75, 0.0625])
+    >>> best.weights.round(2).tolist(), round(best.measurements), round(best.zero_weights)
+    ([0.15, 1.0], 191, 195)
+    """
+    size, chance = np.asarray(sizes, float), np.asarray(chances, float)
+    if size.ndim != 1 or size.shape != chance.shape or not size.size:
+        raise ValueError(
+            f"sizes has shape {size.shape} and chances {chance.shape}; give one a group"
+        )
+    if not np.all((size >= 0) & (size < np.inf) & (chance >= 0) & (chance <= 1)):
+        raise ValueError("sizes must be finite and not negative, and chances between 0 and 1")
+    scales = np.array([best_scale(Groups.known_set(1, c, 0, 0, 1), nonnegative) for c in chance])
+    weights = scales / (scales[np.isfinite(scales)].max(initial=0) or 1.0)
+
+    def needed(weights: ArrayLike) -> float:
+        groups = Groups(size * chance, size * (1 - chance), np.asarray(weights, float))
+        return dimension(groups, nonnegative)
+
+    zeroed = min(needed(chance < least) for least in np.unique(chance))
+    return OptimalWeights(weights, needed(weights), needed(np.ones(len(size))), zeroed)

@@ -1,0 +1,86 @@
+"""What a cell and an algorithm's definition mean: weights, penalty and criterion.
+
+Both are plain dictionaries, as a store holds them. The trials and the theory read them through the
+same functions here, so they cannot disagree about what was run.
+"""
+
+from collections.abc import Mapping
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from .factors import rule_penalty
+from .optimal import optimal_weights
+from .weighting import Groups, round_half_up
+
+Values = Mapping[str, Any]
+
+LASSO, PURSUIT = "lasso", "basis_pursuit"  # the programs, as a store names them
+DEFAULT_PENALTY: Values = {"rule": "theory", "phi": 9.0}
+
+
+def known_counts(k: int, given: Values) -> tuple[int, int]:
+    """How many true and how many false indices the known set holds."""
+    known = given["known"] if "known" in given else round_half_up(given["known_fraction"] * k)
+    return known, k - known if given["hidden"] else given["wrong"]
+
+
+def _overridden(cell: Values, options: Values) -> dict[str, Any]:
+    merged = {**cell, **options}
+    if "known_fraction" in options:
+        del merged["known"]
+    if "hidden" in options and "wrong" not in options and cell["hidden"]:
+        merged["wrong"] = 0
+    if "wrong" in options:
+        merged["hidden"] = False
+    return merged
+
+
+def weight_groups(cell: Values, options: Values) -> Groups:
+    """The weights of an algorithm with these options, in this cell."""
+    n, k = cell["n"], cell["k"]
+    if "known" not in cell:
+        return Groups.known_set(n, k, 0, 0, 1.0)
+    given = _overridden(cell, options)
+    if cell["groups"]:
+        sizes, inside = np.array([g.split(":") for g in cell["groups"].split()], float).T
+        groups = Groups(inside, sizes - inside, np.ones(len(sizes)))
+    else:
+        known, wrong = known_counts(k, given)
+        if known > k or wrong > n - k:
+            raise ValueError(
+                f"a known set of {known} true and {wrong} false indices does not fit k={k} and "
+                f"n={n}; lower known, wrong or k"
+            )
+        groups = Groups.known_set(n, k, known, wrong, given["known_weight"])
+    chosen, sizes = options.get("group_weights"), groups.inside + groups.outside
+    if chosen is None:
+        return groups
+    if chosen == "optimal":
+        chances = groups.inside / np.maximum(sizes, 1)
+        chosen = optimal_weights(sizes, chances, nonnegative=is_nonnegative(options)).weights
+    if len(chosen) != len(sizes):
+        raise ValueError(f"group_weights has {len(chosen)} values for {len(sizes)} groups")
+    return Groups(groups.inside, groups.outside, np.array(chosen, float))
+
+
+def is_nonnegative(options: Values) -> bool:
+    return list(options.get("bounds", ())) == [0, inf]
+
+
+def penalty_of(cell: Values, options: Values, groups: Groups) -> float | None:
+    """The penalty as a number: by default (19) with noise, and None (basis pursuit) without."""
+    penalty = options.get("penalty", DEFAULT_PENALTY)
+    if not isinstance(penalty, Mapping):
+        return float(penalty)
+    if cell["noise_std"] == 0:
+        return None
+    return rule_penalty(groups, cell["m"], cell["noise_std"], penalty["phi"])
+
+
+def criterion_of(cell: Values, criterion: Values) -> Values:
+    """The criterion in force: ``auto`` is a small error without noise, and equal signs with it."""
+    if criterion["name"] != "auto":
+        return criterion
+    return {"name": "signs"} if cell["noise_std"] else {"name": "relative_error", "tolerance": 1e-4}

@@ -1,0 +1,114 @@
+"""What each of a store's variables means: a verdict, or a measure and which way is better."""
+
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from ..meaning.statuses import TrialStatus
+from ..meaning.weighting import Floats
+from .dataset import definition
+from .refusals import AnalysisError
+
+Better = Literal["smaller", "larger"]
+
+MARKS = ("diverged", "tied")  # kinds of failed recovery, each 1 or 0 by trial
+ERRORS = ("relative_error", "misses", "false_positives")
+BOOKKEEPING = ("status", "run", "fingerprint")
+ROUNDING = 1e-5  # relative to the values: measures are stored with seven digits
+EXACT = 1e-6  # relative to the signal: errors that differ by less are equal
+
+
+def when_done(data: xr.Dataset, variable: str) -> Floats:
+    """A variable's values, and NaN for each trial that is not done."""
+    if variable not in data or data[variable].dims != data["status"].dims:
+        known = [str(k) for k in data if data[k].dims == data["status"].dims and k != "message"]
+        raise KeyError(f"the trials have no variable {variable!r}; they have {', '.join(known)}")
+    if data[variable].dtype.kind not in "biuf":
+        raise AnalysisError(f"{variable} is not a number")
+    return np.where(data["status"].values == TrialStatus.DONE, data[variable].values, np.nan)
+
+
+def lost(data: xr.Dataset) -> NDArray[np.bool_]:
+    """The trials that ran and have no verdict. Unlike those not run, they are no random sample."""
+    return np.asarray(data["status"].values > TrialStatus.DONE)
+
+
+def marked(data: xr.Dataset, mark: str) -> NDArray[np.bool_]:
+    """The trials that have one of `MARKS`; none, in a store that does not record it."""
+    if mark not in data:
+        return np.zeros(data["status"].shape, bool)
+    return np.asarray((data[mark].values == 1) & (data["status"].values == TrialStatus.DONE))
+
+
+def directions(data: xr.Dataset) -> dict[str, str]:
+    """The store's measures, each with its `Better` or with "" for neither."""
+    return dict(definition(data).get("better", {}))
+
+
+def is_verdict(data: xr.Dataset, variable: str) -> bool:
+    """Whether it is one of the store's verdicts, or a variable of the user's that is 1 or 0."""
+    if variable in data and variable.partition("_")[0] == "recovered":
+        return True
+    values = when_done(data, variable)
+    if variable in (*directions(data), *BOOKKEEPING):
+        return False
+    return bool(np.all((values == 0) | (values == 1) | np.isnan(values)))
+
+
+def verdicts(data: xr.Dataset, variable: str = "recovered") -> Floats:
+    """1, 0, or NaN without a verdict, by algorithm, cell and seed."""
+    known = ", ".join(str(name) for name in data if str(name).startswith("recovered"))
+    if variable not in data:
+        raise KeyError(f"the store has no variable {variable!r}; its verdicts are {known}")
+    if not is_verdict(data, variable):
+        raise AnalysisError(
+            f"{variable} is a measure, not a verdict; use {known}, or make a verdict of it, as in "
+            f"data.assign(good=data.{variable} < 0.01)"
+        )
+    return when_done(data, variable)
+
+
+def measured(data: xr.Dataset, variable: str) -> Floats:
+    """`when_done`, with each error of an estimate that diverged infinite."""
+    values = when_done(data, variable)
+    return np.where(marked(data, "diverged"), np.inf, values) if variable in ERRORS else values
+
+
+def extremes(data: xr.Dataset, variable: str) -> tuple[Floats, Floats]:
+    """The least and the most that each trial's value can be; NaN if it has not run."""
+    values, unknown = measured(data, variable), lost(data)
+    if not unknown.any():
+        return values, values
+    least, most = (0, 1) if variable in MARKS or is_verdict(data, variable) else (-np.inf, np.inf)
+    return np.where(unknown, least, values), np.where(unknown, most, values)
+
+
+def direction(data: xr.Dataset, variable: str, better: Better | None = None) -> Better:
+    """Which values of a variable are the better ones, unless the caller has said."""
+    if better not in (None, "smaller", "larger"):
+        raise AnalysisError(f'better={better!r} must be "smaller" or "larger"')
+    if better is not None:
+        return better
+    if is_verdict(data, variable):
+        return "larger"
+    if not (known := directions(data).get(variable)):
+        raise AnalysisError(
+            f'neither more nor less {variable} is known to be better; give better="smaller" or '
+            '"larger"'
+        )
+    return "smaller" if known == "smaller" else "larger"
+
+
+def rounding(variable: str) -> float:
+    """The size below which a value is as good as zero."""
+    return EXACT if variable == "relative_error" else 0.0
+
+
+def exceeds(first: Floats, second: Floats, variable: str) -> NDArray[np.bool_]:
+    """Where ``first`` is the larger by more than rounding. It is false where either is NaN."""
+    larger = np.asarray(first > second)
+    if variable.partition("_")[0] != "recovered":
+        larger[larger] = ~np.isclose(first[larger], second[larger], ROUNDING, rounding(variable))
+    return larger

@@ -1,0 +1,1 @@
+"""What the papers and the finite-n formulas predict."""

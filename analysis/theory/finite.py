@@ -1,0 +1,306 @@
+"""Success probabilities at finite n, for fixed weights and a Gaussian matrix, without a solver.
+
+Both are expectations of a cheap random variable; docs/prediction.md derives them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.random import SFC64, Generator
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import erf, ndtri
+
+from ..meaning.factors import rule_penalty
+from ..meaning.optimal import best_scale, tail_moments
+from ..meaning.weighting import Floats, Groups, checked_weights, support_mask
+
+SAMPLES = 40_000  # The standard error is then at most 0.0025.
+BLOCK = 200_000  # random numbers in hand at a time
+MOST_NUMBERS = 2e9
+WEIGHT_BIN = 0.002  # Off the support, weights within this ratio are pooled at their mean.
+NARROW = 3.0  # Below this standard deviation of D, its distribution is too rough to smooth.
+
+Magnitudes = Callable[[Generator, int], Floats]  # (rng, samples) -> |x| on the support
+
+
+class NoPrediction(ValueError):  # noqa: N818
+    """Neither method applies, for the reason given."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A probability and the standard error of its Monte-Carlo estimate, shaped like ``m``."""
+
+    probability: Any
+    standard_error: Any
+
+
+def _pooled(groups: Groups) -> tuple[NDArray[np.int64], Floats]:
+    counts, weights = groups.off_support()
+    bins = np.unique(np.floor(np.log(weights) / WEIGHT_BIN), return_inverse=True)[1]
+    totals = np.bincount(bins, counts)
+    return totals.astype(np.int64), np.bincount(bins, counts * weights) / totals
+
+
+def _blocks(samples: int, width: float) -> list[int]:
+    if samples * width > MOST_NUMBERS:
+        raise NoPrediction(
+            f"it would take {samples * width:.1e} random numbers; at this size the asymptotic "
+            "threshold is accurate, or ask for fewer samples"
+        )
+    size = max(int(BLOCK / (width + 1)), 1)
+    return [min(size, samples - start) for start in range(0, samples, size)]
+
+
+def _sizes(m: ArrayLike) -> NDArray[np.int64]:
+    sizes = np.asarray(m)
+    if not np.all((sizes >= 1) & (sizes % 1 == 0)):
+        raise ValueError(f"m={sizes} must be whole numbers, at least 1")
+    return sizes.astype(np.int64)
+
+
+def _shaped(mean: Floats, square: Floats, samples: int, m: NDArray[np.int64]) -> Prediction:
+    error = np.sqrt(np.maximum(square - mean**2, 0) / samples)
+    return Prediction(np.clip(mean, 0, 1).reshape(m.shape)[()], error.reshape(m.shape)[()])
+
+
+def _all_stay_zero(ratios: Floats, counts: NDArray[np.int64], weights: Floats) -> Floats:
+    """The product over V of ``erf(weight * ratio / sqrt(2))``, read from a table."""
+    if not len(weights):
+        return np.ones(len(ratios))
+    grid = np.linspace(0.02, 8, 400 if len(weights) < 200 else 160) / weights[0]
+    table = np.exp(np.log(erf(np.outer(grid, weights) / np.sqrt(2))) @ counts)
+    return np.interp(ratios, np.r_[0, grid], np.r_[0, table])
+
+
+def lasso_chances(
+    groups: Groups,
+    on_support: Floats,
+    magnitudes: Magnitudes,
+    m: NDArray[np.int64],
+    penalties: Floats,
+    noise_std: float,
+    partial: bool,
+    samples: int,
+    seed: int,
+) -> Prediction:
+    """Lemmas 2 and 3, averaged over A and the noise.
+
+    By rotation, only the error along the vector of weights is biased, so three chi-squares and k
+    normals make a sample, and the other columns integrate out.
+    """
+    k, size, length = len(on_support), groups.k + groups.wrong_zeros(), np.linalg.norm(on_support)
+    free = groups.wrong_zeros() + np.count_nonzero(on_support == 0)
+    if partial and m.min() < free:
+        raise NoPrediction("with more zero weights than rows, the minimiser is not unique")
+    doomed = length == np.inf or (groups.wrong_zeros() and not partial and (noise_std or length))
+    sums, (counts, weights) = np.zeros((2, m.size)), _pooled(groups)
+    direction = (on_support / length if 0 < length < np.inf else np.eye(1, k)[0]).astype("f4")
+    for block, count in enumerate([] if doomed else _blocks(samples, k)):
+        rng = Generator(SFC64([seed, block]))
+        sizes, spread = magnitudes(rng, count).astype("f4"), rng.standard_normal((k, count), "f4")
+        spread -= np.outer(direction, direction @ spread)
+        along, ratios, signs = rng.standard_normal(count), [], []
+        (feasible,) = (m.ravel() >= size).nonzero()
+        for rows, penalty in zip(m.ravel()[feasible], penalties.ravel()[feasible], strict=True):
+            rng = Generator(SFC64([seed, block, 1]))  # The same numbers for every m.
+            noise, own, others = (
+                2 * rng.standard_gamma((rows - size + i) / 2, count) for i in range(3)
+            )
+            bias = noise_std * along / np.sqrt(own) - penalty * length / own
+            errors = spread * np.sqrt((noise_std**2 + bias**2) / others).astype("f4")
+            errors += np.outer(direction, bias.astype("f4"))
+            signs.append((errors + sizes).min(axis=0) > 0)
+            ratios.append(
+                penalty / np.sqrt(noise_std**2 * noise + (penalty * length) ** 2 / own + 1e-300)
+            )
+        chances = _all_stay_zero(np.ravel(ratios), counts, weights).reshape(-1, count) * np.reshape(
+            signs, (-1, count)
+        )
+        sums[:, feasible] += chances.sum(axis=1), (chances**2).sum(axis=1)
+    return _shaped(sums[0] / samples, sums[1] / samples, samples, m)
+
+
+def lasso_probability(
+    weights: ArrayLike,
+    support: ArrayLike,
+    m: ArrayLike,
+    *,
+    noise_std: float,
+    penalty: ArrayLike | None = None,
+    phi: float = 9.0,
+    amplitudes: ArrayLike = 1.0,
+    partial: bool = False,
+    samples: int = SAMPLES,
+    seed: int = 0,
+) -> Prediction:
+    """The probability that the weighted Lasso finds the true signs, with ``m`` Gaussian rows.
+
+    ``penalty`` follows (19) with ``phi`` unless given. ``amplitudes`` are the nonzero entries,
+    in the order of their indices, or their common size. With ``partial``, entries of zero weight
+    off the support are not judged (Lemma 3); without it, any such entry makes the probability zero.
+
+    Examples
+    --------
+    >>> round(float(lasso_probability(np.ones(512), range(10), 124, noise_std=0.5).probability), 1)
+    0.5
+    """
+    values, sizes = checked_weights(weights), _sizes(m)
+    groups, on_support = Groups.of(values, support), values[support_mask(support, len(values))]
+    if penalty is None:
+        penalty = np.reshape(
+            [rule_penalty(groups, rows, noise_std, phi) for rows in sizes.ravel().tolist()],
+            sizes.shape,
+        )
+    penalties = np.broadcast_to(np.asarray(penalty, float), sizes.shape)
+    if not (
+        np.all((penalties > 0) & (penalties < np.inf)) and 0 <= noise_std < np.inf and groups.k
+    ):
+        raise ValueError(
+            "the penalty must be positive, noise_std not negative and the support not empty"
+        )
+    fixed = np.abs(np.broadcast_to(np.asarray(amplitudes, float), on_support.shape))[:, None]
+    return lasso_chances(
+        groups,
+        on_support,
+        lambda rng, count: fixed,
+        sizes,
+        penalties,
+        noise_std,
+        partial,
+        samples,
+        seed,
+    )
+
+
+def _least_scale(groups: Groups, nonnegative: bool) -> float:
+    """A t that a sample's own t falls below about once in a million."""
+    (counts, weights), squares = _pooled(groups), groups.support_squares()
+    for t in best_scale(groups, nonnegative) * np.linspace(1, 0, 101):
+        _, first, second = tail_moments(t * weights, nonnegative)
+        deviation = np.sqrt(squares + counts @ (weights**2 * (second - first**2)))
+        if counts @ (weights * first) - t * squares > 4.75 * deviation:
+            break
+    return float(t)
+
+
+def _face_dimensions(
+    groups: Groups, nonnegative: bool, samples: int, seed: int
+) -> NDArray[np.int64]:
+    """Samples of D. Of the entries off the support, only those that can exceed t w are drawn."""
+    rng, squares, (counts, weights) = (
+        Generator(SFC64(seed)),
+        groups.support_squares(),
+        _pooled(groups),
+    )
+    zeros = int(groups.wrong_zeros())
+    fixed = int(groups.k) + rng.binomial(zeros, 0.5 if nonnegative else 1.0, samples)
+    if squares == 0:
+        return fixed
+    start, typical = _least_scale(groups, nonnegative), np.float32(best_scale(groups, nonnegative))
+    tails, parts = tail_moments(start * weights, nonnegative)[0], []
+    possible = counts * tails > 1e-12
+    counts, weights, tails = counts[possible], weights[possible], tails[possible]
+    for count in _blocks(samples, float(counts @ tails) + len(counts)):
+        drawn = rng.binomial(counts, tails, (count, len(counts)))
+        lengths = drawn.sum(axis=1) + 1  # One inert entry more, so that no sample is empty.
+        starts, repeats = np.cumsum(lengths) - lengths, np.c_[np.ones(count, int), drawn].ravel()
+        w, tail = (
+            np.repeat(np.tile(np.r_[1, v].astype("f4"), count), repeats) for v in (weights, tails)
+        )
+        knots = -ndtri((1 - rng.random(len(w), "f4")) * tail / (1 if nonnegative else 2)) / w
+        knots[starts] = -1e30
+        pull, mass = np.sqrt(squares) * rng.standard_normal(count), w * w
+        t, active = np.full(count, typical), np.full(count, -1)
+        for _ in range(30):  # Newton's method, which ends on a piecewise-linear, convex equation.
+            above = knots > np.repeat(t, lengths)
+            before, active = active, np.add.reduceat(above, starts, dtype=np.int32)
+            if np.array_equal(before, active):
+                break
+            held = mass * above
+            t = (pull + np.add.reduceat(held * knots, starts)) / (
+                squares + np.add.reduceat(held, starts)
+            )
+            t = np.maximum(t, 0).astype("f4")
+        parts.append(active - (t > 0))
+    return np.asarray(fixed + np.concatenate(parts))
+
+
+@lru_cache(maxsize=1024)
+def _face_distribution(
+    packed: bytes, nonnegative: bool, samples: int, seed: int
+) -> tuple[Any, Floats, int, bool]:
+    groups = Groups(*np.frombuffer(packed).reshape(3, -1))
+    dimensions = _face_dimensions(groups, nonnegative, samples, seed)
+    if narrow := dimensions.std() < NARROW:
+        dimensions = np.r_[dimensions, _face_dimensions(groups, nonnegative, 3 * samples, seed + 1)]
+    values, counts = np.unique(dimensions, return_counts=True)
+    return values, counts / len(dimensions), len(dimensions), narrow
+
+
+def pursuit_chances(
+    groups: Groups, m: NDArray[np.int64], nonnegative: bool, samples: int, seed: int
+) -> Prediction:
+    """The conic Crofton formula: ``P = 2 P(D < m and m - D is odd)``."""
+    squares, sizes = groups.support_squares(), m.ravel()
+    least = groups.k + groups.wrong_zeros()
+    if squares == np.inf or (squares == 0 and not (nonnegative and groups.wrong_zeros())):
+        certain = np.where((sizes >= least) & (squares == 0), 1.0, 0.0)
+        return _shaped(certain, certain, 1, m)
+    packed = np.concatenate((groups.inside, groups.outside, groups.weights)).astype(float).tobytes()
+    values, shares, count, narrow = _face_distribution(packed, nonnegative, samples, seed)
+    gap = sizes[:, None] - values
+    if narrow:  # D is as often odd as even, so either tail gives P; the lighter has less noise.
+        odd, upper = gap % 2 == 1, ((gap > 0) @ shares > 0.5)[:, None]
+        terms = np.where(upper, 1 - 2.0 * (odd & (gap < 0)), 2.0 * (odd & (gap > 0)))
+    else:  # Euler's transform of the alternating sum, whose next term is below 0.001.
+        terms = np.interp(gap, [-2, -1, 0, 1, 2], [0, -1 / 8, 1 / 2, 9 / 8, 1])
+    terms[sizes >= least + groups.off_support()[0].sum()] = 1.0
+    return _shaped(terms @ shares, terms**2 @ shares, count, m)
+
+
+def basis_pursuit_probability(
+    weights: ArrayLike,
+    support: ArrayLike,
+    m: ArrayLike,
+    *,
+    nonnegative: bool = False,
+    samples: int = SAMPLES,
+    seed: int = 0,
+) -> Prediction:
+    """The probability that the signal is weighted basis pursuit's only solution, with ``m`` rows.
+
+    Examples
+    --------
+    >>> basis_pursuit_probability(np.ones(100), range(20), [45, 51, 57]).probability.round(1)
+    array([0.1, 0.5, 0.9])
+    """
+    return pursuit_chances(Groups.of(weights, support), _sizes(m), nonnegative, samples, seed)
+
+
+def least_measurements(
+    predict: Callable[[Any], Prediction], probability: float, *, start: int = 1
+) -> float:
+    """The least m from ``start`` on at which ``predict(m)`` reaches ``probability``, or inf.
+
+    ``predict`` must take an array of m.
+
+    Examples
+    --------
+    >>> least_measurements(lambda m: basis_pursuit_probability(np.ones(100), range(20), m), 0.5)
+    51
+    """
+    if not 0 < probability < 1:
+        raise ValueError(f"probability={probability} must lie between 0 and 1")
+    low, sizes = start - 1, start - 1 + 3 ** np.arange(17)
+    while True:
+        (enough,) = (predict(sizes).probability >= probability).nonzero()
+        if not len(enough):
+            return np.inf
+        low, high = sizes[enough[0] - 1] if enough[0] else low, int(sizes[enough[0]])
+        if high - low == 1:
+            return high
+        sizes = np.unique(np.ceil(np.linspace(low, high, 7)[1:]).astype(np.int64))

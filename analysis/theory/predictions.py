@@ -1,0 +1,124 @@
+"""A sweep's cells set against theory: thresholds and finite-n predictions."""
+
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from ..meaning.settings import (
+    Values,
+    is_nonnegative,
+    weight_groups,
+)
+from ..reading.dataset import cells, curves, definition, labels, with_dimensions
+from ..reading.results import by_cell, by_curve
+from .finite import (
+    SAMPLES,
+    NoPrediction,
+    least_measurements,
+)
+from .programs import Setting, asymptote, predictor, program_of
+
+
+def expected(data: xr.Dataset, variable: str = "recovered") -> xr.Dataset:
+    """`predicted`, with just enough samples to be far less noisy than the simulation beside it."""
+    return predicted(data, variable, samples=samples_for(data))
+
+
+def samples_for(data: xr.Dataset) -> int:
+    return min(max(20 * data.sizes.get("seed", 1), 4000), SAMPLES)
+
+
+def _criterion(data: xr.Dataset, variable: str) -> Values:
+    sweep = definition(data)
+    extra = {
+        f"recovered_{item.get('label', item['name'])}": item for item in sweep["extra_criteria"]
+    }
+    criteria = {"recovered": sweep["criterion"], **extra}
+    if variable not in criteria:
+        raise KeyError(f"theory knows no verdict {variable!r}, only {', '.join(criteria)}")
+    return dict(criteria[variable])
+
+
+def _each_curve(data: xr.Dataset) -> Iterator[tuple[int, int, list[int], Values, Values]]:
+    """The algorithm's place, the curve's, its cells' places, its first cell and the algorithm."""
+    rows, algorithms, groups = cells(data), definition(data)["algorithms"], curves(data, "m")[1]
+    for a, label in enumerate(labels(data)):
+        for c, group in enumerate(groups):
+            yield a, c, group, rows[group[0]], algorithms[label]
+
+
+def predicted(
+    data: xr.Dataset, variable: str = "recovered", *, samples: int = SAMPLES, seed: int = 0
+) -> xr.Dataset:
+    """The finite-n ``probability`` in each cell, with its ``standard_error``.
+
+    Where neither method applies they are NaN, and ``reason`` says why. ``threshold`` is the
+    asymptotic m, the statistical dimension or ``2 eta k ln |V|``; for a matrix that is not Gaussian
+    it is given too, as the Gaussian reference.
+    """
+    data = with_dimensions(data)
+    shape, criterion = (data.sizes["algorithm"], data.sizes["cell"]), _criterion(data, variable)
+    chance, error, threshold = np.full((3, *shape), np.nan)
+    reason, sizes = np.full(shape, "", object), data["m"].values
+    for a, _, group, cell, algorithm in _each_curve(data):
+        threshold[a, group] = asymptote(cell, algorithm, criterion)
+        try:
+            key = json.dumps([cell, algorithm, criterion, samples, seed])
+            chance[a, group], error[a, group] = _curve(key, tuple(sizes[group]))
+        except NoPrediction as why:
+            reason[a, group] = str(why)
+    return by_cell(
+        data, probability=chance, standard_error=error, threshold=threshold, reason=reason
+    )
+
+
+@lru_cache(maxsize=4096)
+def _curve(key: str, sizes: tuple[int, ...]) -> tuple[Any, Any]:
+    """A report asks for each curve several times."""
+    result = predictor(*json.loads(key))(np.array(sizes))
+    return result.probability, result.standard_error
+
+
+def requirements(
+    data: xr.Dataset,
+    probability: float = 0.5,
+    variable: str = "recovered",
+    *,
+    samples: int = SAMPLES,
+    seed: int = 0,
+) -> xr.Dataset:
+    """For each curve, the ``least_m`` that reaches ``probability``, beside the papers' figures.
+
+    Those are the asymptotic ``threshold`` and, for a Lasso with the penalty (19), Zhang's
+    ``bound_12`` and ``bound_20`` at epsilon = 0.
+    """
+    data, criterion = with_dimensions(data), _criterion(data, variable)
+    keys, groups = curves(data, "m")
+    names = ("least_m", "threshold", "bound_12", "bound_20")
+    table = dict(
+        zip(names, np.full((4, data.sizes["algorithm"], len(groups)), np.nan), strict=True)
+    )
+    reason = np.full(table["least_m"].shape, "", object)
+    for a, c, _, cell, algorithm in _each_curve(data):
+        table["threshold"][a, c] = asymptote(cell, algorithm, criterion)
+        try:
+            predict, weights = (
+                predictor(cell, algorithm, criterion, samples, seed),
+                weight_groups(cell, algorithm["options"]),
+            )
+            start = (
+                1
+                if is_nonnegative(algorithm["options"]) and weights.support_squares()
+                else int(weights.k + weights.wrong_zeros())
+            )
+            table["least_m"][a, c] = least_measurements(predict, probability, start=start)
+        except NoPrediction as why:
+            reason[a, c] = str(why)
+            continue
+        for name, bound in program_of(algorithm).bounds(Setting.of(cell, algorithm)).items():
+            table[name][a, c] = bound
+    return by_curve(data, keys, groups, **table, reason=reason)

@@ -1,0 +1,1 @@
+from analysis.internal import *  # noqa: F403

@@ -1,0 +1,1 @@
+from analysis.meaning import *  # noqa: F403
