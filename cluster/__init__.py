@@ -1,4 +1,4 @@
-"""Starting, watching and closing Dask clusters, and streaming tasks through one."""
+"""Where trials run: on this machine, on SLURM, or on a Dask scheduler that is already running."""
 
 import lazy_loader
 

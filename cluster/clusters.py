@@ -1,5 +1,7 @@
 """Starting and closing clusters. Those that start here admit nobody else."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -60,7 +62,22 @@ def _running(spec: Scheduler) -> Iterator[Cluster]:
 def open_cluster(
     spec: Spec, name: str = "wl1lab", preload: tuple[str, ...] = ()
 ) -> Iterator[Cluster]:
-    """Start or join a cluster. SLURM jobs left over under the same ``name`` are cancelled."""
+    """Start or join a cluster for the length of a ``with`` block, so that runs can share it.
+
+    Parameters
+    ----------
+    spec
+        A `Local`, `Slurm` or `Scheduler`.
+    name
+        The name of its SLURM jobs. Any that are left over under this name are cancelled.
+    preload
+        Modules that the workers import before their first task.
+
+    Returns
+    -------
+    context manager of Cluster
+        Pass its ``client`` to `wl1lab.run`.
+    """
     if isinstance(spec, Slurm):
         from .slurm.driver import slurm_cluster  # dask-jobqueue is slow to load.
 

@@ -1,5 +1,7 @@
 """The kinds of cluster, and a cluster that is running, as plain values."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
@@ -12,21 +14,61 @@ class ClusterError(RuntimeError):
 
 @dataclass(frozen=True)
 class Local:
-    """Processes on this machine: by default one for each core, sharing the memory evenly."""
+    """Processes on this machine. Pass it as ``cluster=`` to `wl1lab.run`.
+
+    Parameters
+    ----------
+    workers
+        How many; by default one for each core.
+    memory
+        Bytes for each worker; by default an even share.
+    dashboard
+        Whether to serve Dask's dashboard on loopback. It needs bokeh.
+    """
 
     workers: int | None = None
-    memory: int | None = None  # bytes for each worker
+    memory: int | None = None
     dashboard: bool = False
 
 
 @dataclass(frozen=True)
 class Slurm:
-    """Worker jobs that are submitted, watched and replaced. See docs/clusters.md."""
+    """Worker jobs that are submitted, watched and replaced. Pass it as ``cluster=``.
+
+    Parameters
+    ----------
+    jobs
+        How many worker jobs to keep.
+    cores
+        The trials that each job runs at a time.
+    memory
+        Bytes for each job.
+    walltime
+        Seconds for each job.
+    partition, account
+        As for ``sbatch``.
+    interface
+        The network that the driver and the nodes share, such as ``"ib0"``.
+    host
+        The name by which workers reach the driver, if not its host name.
+    python
+        The workers' interpreter; by default the driver's.
+    prologue
+        Shell lines that run first in each job.
+    extra_directives, skip_directives
+        ``#SBATCH`` lines to add, and to leave out.
+    shared_directory
+        Where keys and logs stay during the run; by default ``~/.cache/wl1lab``.
+    driver_walltime
+        Seconds for the driver's own job, under ``--detach``.
+    dashboard
+        Whether to serve Dask's dashboard on loopback. It needs bokeh.
+    """
 
     jobs: int
     cores: int
-    memory: int  # bytes for each job
-    walltime: int  # seconds
+    memory: int
+    walltime: int
     partition: str | None = None
     account: str | None = None
     interface: str | None = None
@@ -42,7 +84,15 @@ class Slurm:
 
 @dataclass(frozen=True)
 class Scheduler:
-    """A scheduler that is running already."""
+    """A Dask scheduler that is running already. Pass it as ``cluster=``.
+
+    Parameters
+    ----------
+    address
+        Such as ``"tls://head:8786"``.
+    tls_ca_file, tls_cert, tls_key
+        The paths of the authority's certificate, and of the client's certificate and key.
+    """
 
     address: str
     tls_ca_file: str | None = None
@@ -53,15 +103,28 @@ class Scheduler:
 Spec = Local | Slurm | Scheduler
 
 
+def _waiting(workers: list[str]) -> str:
+    return "" if workers else "waiting for workers"
+
+
 @dataclass(frozen=True)
 class Cluster:
-    """A Dask ``client`` and its upkeep.
+    """A running cluster, from `open_cluster`.
 
-    ``tend`` is called every second or so with the names of the connected workers. It returns
-    something to tell the user or "", and raises `ClusterError` if waiting is pointless.
+    Attributes
+    ----------
+    client
+        Its ``distributed.Client``.
+    tend
+        To be called every second or so with the names of the connected workers. It returns
+        something to tell the user or "", and raises `ClusterError` if waiting is pointless.
+    longest_item
+        The seconds that one trial may take there.
+    dashboard
+        The dashboard's address, if one is served.
     """
 
     client: Any
-    tend: Callable[[list[str]], str] = lambda workers: "" if workers else "waiting for workers"
+    tend: Callable[[list[str]], str] = _waiting
     longest_item: float = inf
     dashboard: str = ""

@@ -71,7 +71,7 @@ def main(ctx: click.Context) -> None:
     gc.set_threshold(200_000)  # Collecting while the libraries load takes a fifth of start-up.
     atexit.register(gc.freeze)
     if ctx.invoked_subcommand in LONG:
-        wl1lab.cluster.make_streams_harmless()
+        wl1lab.cluster.internal.make_streams_harmless()
 
 
 for _command in (*running.COMMANDS, *reading.COMMANDS, *checking.COMMANDS):

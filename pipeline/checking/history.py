@@ -64,7 +64,11 @@ def rerun(
         unfinished = [folder for folder in _dated(out)[-1:] if not (folder / RESULT).exists()]
         folder = unfinished[0] if unfinished else out / f"{datetime.now(UTC):%Y-%m-%dT%H%M%S}"
         folder.mkdir(exist_ok=True)
-        entry: dict[str, Any] = {"folder": folder.name, "started": now(), "build": cluster.build()}
+        entry: dict[str, Any] = {
+            "folder": folder.name,
+            "started": now(),
+            "build": cluster.internal.build(),
+        }
         try:
             outcomes = {
                 name: _one(sweep, folder / f"{name}.zarr", _baseline(name, out, baseline), session)

@@ -1,5 +1,7 @@
 """Is a store sound, and do its trials come out the same again? Nothing here writes to a store."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path

@@ -21,7 +21,7 @@ def _detach(spec: Any, target: Path) -> None:
     log = target.absolute().with_name(f"{target.absolute().name}.log")
     log.parent.mkdir(parents=True, exist_ok=True)
     arguments = ["-m", "wl1lab", *(word for word in sys.argv[1:] if word != "--detach")]
-    job = cluster.detach(spec, job_name(target), arguments, log)
+    job = cluster.internal.detach(spec, job_name(target), arguments, log)
     click.echo(
         f"Submitted the driver as job {job}. Its log is {log}; wl1lab summary shows progress."
     )
@@ -73,7 +73,7 @@ def run(
 ) -> None:
     """Start, resume or extend a sweep, running only the trials that the store lacks."""
     if not (site or dry_run or detach or store.exists()):  # There will be work to do, here.
-        early = cluster.started_ahead(min(workers or 2, 2), PRELOAD)
+        early = cluster.internal.started_ahead(min(workers or 2, 2), PRELOAD)
         click.get_current_context().with_resource(early)
     from ..running.filling import Plan, fill
     from ..running.session import Session, job_name
@@ -87,7 +87,7 @@ def run(
         from ..running.estimate import estimate
 
         if isinstance(session.spec, cluster.Slurm):
-            click.echo(cluster.job_script(session.spec, job_name(store)))
+            click.echo(cluster.internal.job_script(session.spec, job_name(store)))
         with looking(store) as opened:
             click.echo(estimate(Plan(sweep, opened, retry, redo)))
     elif detach:

@@ -79,7 +79,7 @@ def _resolved(key: str, value: Any, folder: Path, place: str) -> Any:
     return str(Path(value).expanduser()) if key == "python" else value
 
 
-def read_cluster(path: Path) -> cluster.Spec:
+def read_cluster(path: Path) -> cluster.internal.Spec:
     table, place = load(path), f"{path}: cluster"
     guess = "scheduler" if peek(table, "address") else REQUIRED
     if (kind := peek(table, "kind", guess)) is REQUIRED:
@@ -92,14 +92,14 @@ def read_cluster(path: Path) -> cluster.Spec:
     }
     if "memory" in values and values["memory"] / values.get("cores", 1) < LEAST_MEMORY:
         raise SweepError(f"{place}.memory must be at least 500MB for each core")
-    spec: cluster.Spec = build(**values)
+    spec: cluster.internal.Spec = build(**values)
     return spec
 
 
-def choose_cluster(given: Any, workers: int | None) -> cluster.Spec:
+def choose_cluster(given: Any, workers: int | None) -> cluster.internal.Spec:
     """From a cluster file, a specification or nothing. ``workers`` overrides its size."""
     spec = given or cluster.Local()
-    if not isinstance(spec, cluster.Spec):
+    if not isinstance(spec, cluster.internal.Spec):
         spec = read_cluster(Path(spec))
     if workers is None:
         return spec

@@ -1,5 +1,7 @@
 """`run`: a sweep into a store, from Python."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Callable, Collection
 from os import PathLike
@@ -26,7 +28,7 @@ def run(
     retry: bool = False,
     redo: str | Callable[..., Any] | Collection[Any] = (),
     progress: bool = True,
-) -> "xr.Dataset":
+) -> xr.Dataset:
     """Run the trials that the store lacks, and return it as a Dataset.
 
     Parameters
@@ -40,7 +42,7 @@ def run(
     workers
         The number of local worker processes (by default one a core), or of SLURM jobs.
     cluster
-        The path of a cluster file.
+        The path of a cluster file, or a `cluster.Local`, `cluster.Slurm` or `cluster.Scheduler`.
     trials_per_task
         By default a task holds about a second's work. The results are the same either way.
     retry

@@ -93,13 +93,13 @@ class Session(ExitStack):
             raise SweepError("a client has its own cluster; leave out workers and cluster")
         if client is not None:
             refuse_unusable(client)
-        if not isinstance(site, str | PathLike | cluster.Spec | None):
+        if not isinstance(site, str | PathLike | cluster.internal.Spec | None):
             raise SweepError(
                 f"cluster must be the path of a cluster file, not a {type(site).__name__}; for a "
                 "Dask cluster of your own, pass its distributed.Client as client="
             )
-        self.callback(cluster.catch_up)
-        self.stderr = cluster.harmless_stream(sys.stderr)
+        self.callback(cluster.internal.catch_up)
+        self.stderr = cluster.internal.harmless_stream(sys.stderr)
         self.spec, self.progress = choose_cluster(site, workers), progress
         self.size = (
             None if trials_per_task is None else checked(COUNT, trials_per_task, "trials_per_task")
@@ -160,7 +160,9 @@ class Session(ExitStack):
         batcher = Batcher(chosen, cells, chunks, self.size)
         running, patience = self.start(path), monotonic() + 4
         self._expect(int(np.count_nonzero(chosen)))
-        with closing(cluster.stream(running, work, batcher.take, time_limit, self.tell)) as events:
+        with closing(
+            cluster.internal.stream(running, work, batcher.take, time_limit, self.tell)
+        ) as events:
             for ended in events:
                 settled = [batcher.settle(batch, outcome) for batch, outcome in ended]
                 results = list(filter(None, settled))

@@ -101,7 +101,7 @@ class Vetting:
         self.witnesses, self.suspects = np.zeros((2, *store.status.shape), bool)
         self.incomplete: set[int] = set()
         builds = {worker.get("build") for run in store.runs for worker in run["workers"]}
-        moved, able = added and builds != {cluster.build()}, drawable(store, definition)
+        moved, able = added and builds != {cluster.internal.build()}, drawable(store, definition)
         for place, algorithm in algorithms.items():
             done, entry = store.status[place] == TrialStatus.DONE, self.stored_part.entry(algorithm)
             reasons = revisions_touching(store, definition, algorithm)

@@ -31,7 +31,7 @@ def environment() -> dict[str, str]:
     return {
         "python": platform.python_version(),
         **{name: version(name) for name in LIBRARIES},
-        "build": cluster.build(),
+        "build": cluster.internal.build(),
         "blas": ", ".join(sorted(blas)),
         "cpu": _processor(),
         "system": f"{platform.system()} {platform.machine()}",

@@ -1,5 +1,7 @@
 """Opening a store to read. Nothing in a store is ever run as code."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Iterator
@@ -60,7 +62,7 @@ def naming_damage(path: Path) -> Iterator[None]:
         raise _damaged(path, "a checksum fails") from None
 
 
-def _ordinary(data: "xr.Dataset") -> "xr.Dataset":
+def _ordinary(data: xr.Dataset) -> xr.Dataset:
     """Without what is peculiar to the store, and would get in the way of plain xarray."""
     # Zarr gives text as NumPy's StringDType, on which `idxmin` and others fail.
     texts = {k: v for k, v in data.coords.items() if v.dtype.kind == "T"}
@@ -71,7 +73,7 @@ def _ordinary(data: "xr.Dataset") -> "xr.Dataset":
     return data
 
 
-def open_lazily(path: Path) -> "xr.Dataset":
+def open_lazily(path: Path) -> xr.Dataset:
     """The statuses now, and the rest on demand: a trial seen as done then always has its data."""
     import xarray as xr  # Writing a store does without it, and starts sooner.
 
@@ -88,10 +90,20 @@ def open_lazily(path: Path) -> "xr.Dataset":
     return data.assign(message=messages[tuple(map(slice, data["status"].shape))])
 
 
-def open_store(path: str | PathLike[str]) -> "xr.Dataset":
+def open_store(path: str | PathLike[str]) -> xr.Dataset:
     """A store as a Dataset over ``(algorithm, cell, seed)``, even while it is being written.
 
     Up to two million trials are read into memory; a larger store's variables are read on demand.
+
+    Parameters
+    ----------
+    path
+        The store's folder.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``recovered``, ``status`` and each measure, with the problem's keys as coordinates.
     """
     data = _ordinary(open_lazily(local_path(path)))
     if data["status"].size > EAGER_TRIALS or data.nbytes > EAGER_BYTES:

@@ -1,5 +1,7 @@
 """What theory expects of a sweep that has not run."""
 
+from __future__ import annotations
+
 import json
 from os import PathLike
 

@@ -1,5 +1,7 @@
 """A sweep: which trials to run, checked and resolved before any worker starts."""
 
+from __future__ import annotations
+
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -132,6 +134,7 @@ class Sweep:
         Returns
         -------
         Sweep
+            Checked and resolved.
         """
         file = Path(path)
         table = load(file)
@@ -172,6 +175,7 @@ class Sweep:
         Returns
         -------
         Trial
+            The instance, the estimate, and what a store would keep.
         """
         if self.adaptive:
             raise SweepError(

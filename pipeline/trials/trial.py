@@ -1,5 +1,7 @@
 """One trial: draw an instance, run an algorithm on it, and measure the result."""
 
+from __future__ import annotations
+
 import traceback
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

@@ -23,7 +23,8 @@ from support import (
 )
 
 import wl1lab
-from wl1lab.cluster import Local, job_script, open_cluster
+from wl1lab.cluster import Local, open_cluster
+from wl1lab.cluster.internal import job_script
 from wl1lab.pipeline.running.cluster_file import read_cluster
 
 SITE = 'kind = "slurm"\njobs = 2\ncores = 1\nmemory = "2GB"\nwalltime = "00:10:00"\n'

@@ -17,7 +17,7 @@ import pytest
 from support import COMMAND, SWEEP, assert_same_results, small, wait_for
 
 import wl1lab
-from wl1lab.cluster import catch_up
+from wl1lab.cluster.internal import catch_up
 from wl1lab.cluster.isolation import Pool, WithdrawnError
 
 

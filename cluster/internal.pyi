@@ -1,0 +1,11 @@
+from .isolation import Fault as Fault
+from .isolation import Outcome as Outcome
+from .isolation import started_ahead as started_ahead
+from .output import catch_up as catch_up
+from .output import harmless_stream as harmless_stream
+from .output import make_streams_harmless as make_streams_harmless
+from .slurm.driver import detach as detach
+from .slurm.driver import job_script as job_script
+from .specs import Spec as Spec
+from .streaming import stream as stream
+from .versions import build as build
