@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint docs benchmark
 
 demo: .venv/has-wl1lab
 	$(BIN)/wl1lab reproduce zhang-fig1 stojnic-fig3 stojnic-fig5 --seeds 30 --out results
@@ -16,16 +16,20 @@ lint: .venv/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/has-docs
+	rm -rf build/site docs/api
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/site
+
 benchmark: .venv/has-peers
 	$(BIN)/python benchmarks/run.py $(PARTS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/has-wl1lab: pyproject.toml constraints.txt | $(BIN)/python
+.venv/has-wl1lab: pyproject.toml setup.py constraints.txt | $(BIN)/python
 	$(INSTALL) .
 	touch $@
 
-.venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/has-%: pyproject.toml setup.py constraints.txt | $(BIN)/python
 	$(INSTALL) '.[$*]'
 	touch $@
