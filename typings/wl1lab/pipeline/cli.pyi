@@ -1,1 +1,0 @@
-from pipeline.cli import main as main
