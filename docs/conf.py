@@ -15,12 +15,10 @@ default_role = "py:obj"
 add_module_names = False
 autodoc_default_options = {"members": True}
 autodoc_member_order = "bysource"
-autodoc_preserve_defaults = True
 autodoc_typehints = "description"
 autodoc_typehints_description_target = "documented_params"
 napoleon_google_docstring = False
 napoleon_use_ivar = True
-napoleon_use_rtype = False
 
 
 def _directives(package):

@@ -212,8 +212,12 @@ def run_trial(
     ----------
     algorithm
         A name, a function, or a dictionary with the name and options.
-    n, k, m
-        Unknowns, nonzeros and measurements. ``k`` is None where the problem implies it.
+    n
+        The number of unknowns.
+    k
+        The number of nonzeros, or None where the problem implies it.
+    m
+        The number of measurements.
     seed
         The trial's seed.
     criterion
