@@ -1,6 +1,6 @@
 """Imported by a new worker, to load what every task needs before the first one arrives."""
 
-from wl1lab.solvers import checked_matrix
+from wl1lab.solvers.internal import checked_matrix
 
 from .running import task  # noqa: F401
 from .store.provenance import environment

@@ -9,26 +9,43 @@ Without a belief, `bpdn`, `irl1`, `sdrl1` and `isd` recover a real signal, by we
 ``penalty`` is given and else by weighted basis pursuit.
 """
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from math import inf
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .arrays import Floats
 from .convex import Backend, checked_penalty
 from .program import (
     Bounds,
     InputError,
     Matrix,
+    Program,
     Unchanging,
     checked_belief,
     checked_number,
     checked_program,
     checked_variance,
+    checked_weights,
+    per_column,
 )
-from .recovery import Recovery
+from .recovery import Recovery, Trail
 from .reweighting import reweight
 from .updates import BELIEF, ENERGY, FIXED, INVERSE, JUMP, Update, log_odds
+
+
+def _real_program(
+    A: ArrayLike | Matrix, y: ArrayLike, penalty: float | None, bounds: Bounds | None
+) -> Program:
+    return checked_program(A, y, None, 0.0 if penalty is None else checked_penalty(penalty), bounds)
+
+
+def _recovery(A: ArrayLike | Matrix, trail: Trail) -> Recovery:
+    return Recovery(trail.estimate(), trail if isinstance(A, Unchanging) else trail[:])
 
 
 def _recover(
@@ -51,10 +68,66 @@ def _recover(
     elif noise_std != 0 and penalty is None:
         raise InputError("noisy measurements of a real signal need a penalty")
     else:
-        strength = 0.0 if penalty is None else checked_penalty(penalty)
-        program, prior = checked_program(A, y, None, strength, bounds), np.empty(0)
-    trail = reweight(program, prior, update, max_solves, backend)
-    return Recovery(trail.estimate(), trail if isinstance(A, Unchanging) else trail[:])
+        program, prior = _real_program(A, y, penalty, bounds), np.empty(0)
+    return _recovery(A, reweight(program, prior, update, max_solves, backend))
+
+
+def reweighted(
+    A: ArrayLike | Matrix,
+    y: ArrayLike,
+    update: Callable[[Floats], ArrayLike],
+    *,
+    weights: ArrayLike | None = None,
+    penalty: float | None = None,
+    bounds: Bounds | None = None,
+    max_solves: int = 10,
+    backend: Backend = "native",
+) -> Recovery:
+    """Reweighted l1 with your own update of the weights, and the built-in loop's warm starts.
+
+    Parameters
+    ----------
+    A, y
+        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+    update
+        ``update(estimate)`` gives the next solve's ``n`` weights, in ``[0, inf]``. The estimate is
+        a copy.
+    weights
+        Those of the first solve, by default 1.
+    penalty
+        Solve Lassos with this penalty in place of basis pursuit.
+    bounds
+        ``(low, high)``, each a number, ``n`` numbers or None.
+    max_solves
+        The number of solves, unless one is not optimal.
+    backend
+        ``"native"`` or ``"cvxpy"``.
+
+    Returns
+    -------
+    Recovery
+        The estimate, and each solve with its weights and certificate.
+
+    Examples
+    --------
+    >>> A, y = [[2, 1, 1], [1, 1, 2]], [1, 1]
+    >>> result = reweighted(A, y, lambda x: 1 / (abs(x) + 0.1), weights=[3, 1, 3], max_solves=2)
+    >>> result.x.round(12).tolist(), result.iterations[1].weights.round(2).tolist()
+    ([0.0, 1.0, 0.0], [10.0, 0.91, 10.0])
+    """
+    if not callable(update):
+        raise InputError("update must be a function that turns an estimate into the next weights")
+    program = _real_program(A, y, penalty, bounds)
+
+    def next_weights(estimate: Floats | None) -> Floats:
+        if estimate is None:
+            first = per_column("weights", weights, len(program.low), 1.0)
+            return checked_weights("weights", first, program)
+        if (returned := update(estimate)) is None:
+            raise InputError("update(estimate) returned None; it must return the next weights")
+        return checked_weights("update(estimate)", returned, program)
+
+    return _recovery(A, reweight(program, np.empty(0), next_weights, max_solves, backend))
 
 
 def bpdn(
@@ -67,7 +140,28 @@ def bpdn(
     bounds: Bounds | None = None,
     backend: Backend = "native",
 ) -> Recovery:
-    """Basis pursuit denoising: one solve with unit weights."""
+    """Basis pursuit denoising: one solve with unit weights.
+
+    Parameters
+    ----------
+    A, y
+        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+    belief
+        For a binary signal, the prior probability that each entry is 1.
+    noise_std
+        The noise's standard deviation, which a binary signal needs.
+    penalty
+        For a real signal, solve Lassos with this penalty in place of basis pursuit.
+    bounds
+        ``(low, high)`` for a real signal, each a number, ``n`` numbers or None.
+    backend
+        ``"native"`` or ``"cvxpy"``.
+
+    Returns
+    -------
+    Recovery
+        The estimate, and each solve with its weights and certificate.
+    """
     update = FIXED, 1.0, 0.0, 0.0
     return _recover(A, y, belief, noise_std, penalty, bounds, update, 1, backend)
 
@@ -91,6 +185,32 @@ def irl1(
     ``max(2^(1 - t) s, 2^-8 s, noise_std / a)``. Here ``s`` is the first solve's largest ``|x|``,
     and ``a`` is the root mean square of ``A``'s entries. For a binary signal ``s`` is 1, and ``a``
     is rounded to a power of two.
+
+    Parameters
+    ----------
+    A, y
+        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+    belief
+        For a binary signal, the prior probability that each entry is 1.
+    noise_std
+        The noise's standard deviation, which a binary signal needs.
+    penalty
+        For a real signal, solve Lassos with this penalty in place of basis pursuit.
+    bounds
+        ``(low, high)`` for a real signal, each a number, ``n`` numbers or None.
+    p
+        The power, from 0 to 1, of the norm that the weights imitate.
+    rho
+        A fixed offset, in the units of ``x``.
+    max_solves
+        The most solves to make.
+    backend
+        ``"native"`` or ``"cvxpy"``.
+
+    Returns
+    -------
+    Recovery
+        The estimate, and each solve with its weights and certificate.
 
     Examples
     --------
@@ -117,7 +237,30 @@ def sdrl1(
     max_solves: int = 10,
     backend: Backend = "native",
 ) -> Recovery:
-    """Support-driven reweighted l1 (Mansour and Yilmaz): weights 0, 1/2 and 1."""
+    """Support-driven reweighted l1 (Mansour and Yilmaz): weights 0, 1/2 and 1.
+
+    Parameters
+    ----------
+    A, y
+        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+    belief
+        For a binary signal, the prior probability that each entry is 1.
+    noise_std
+        The noise's standard deviation, which a binary signal needs.
+    penalty
+        For a real signal, solve Lassos with this penalty in place of basis pursuit.
+    bounds
+        ``(low, high)`` for a real signal, each a number, ``n`` numbers or None.
+    max_solves
+        The most solves to make.
+    backend
+        ``"native"`` or ``"cvxpy"``.
+
+    Returns
+    -------
+    Recovery
+        The estimate, and each solve with its weights and certificate.
+    """
     update = ENERGY, 0.0, 0.0, 0.0
     return _recover(A, y, belief, noise_std, penalty, bounds, update, max_solves, backend)
 
@@ -133,7 +276,30 @@ def isd(
     max_solves: int = 10,
     backend: Backend = "native",
 ) -> Recovery:
-    """Threshold iterative support detection (Wang and Yin): weight 0 on the detected support."""
+    """Threshold iterative support detection (Wang and Yin): weight 0 on the detected support.
+
+    Parameters
+    ----------
+    A, y
+        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+    belief
+        For a binary signal, the prior probability that each entry is 1.
+    noise_std
+        The noise's standard deviation, which a binary signal needs.
+    penalty
+        For a real signal, solve Lassos with this penalty in place of basis pursuit.
+    bounds
+        ``(low, high)`` for a real signal, each a number, ``n`` numbers or None.
+    max_solves
+        The most solves to make.
+    backend
+        ``"native"`` or ``"cvxpy"``.
+
+    Returns
+    -------
+    Recovery
+        The estimate, and each solve with its weights and certificate.
+    """
     update = JUMP, 0.0, 0.0, 0.0
     return _recover(A, y, belief, noise_std, penalty, bounds, update, max_solves, backend)
 
@@ -146,7 +312,24 @@ def cbir(
     noise_std: float,
     backend: Backend = "native",
 ) -> Recovery:
-    """Compact belief incorporation-based recovery: one solve with the weights (26)."""
+    """Compact belief incorporation-based recovery: one solve with the weights (26).
+
+    Parameters
+    ----------
+    A, y
+        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+    belief
+        The prior probability that each entry is 1.
+    noise_std
+        The noise's standard deviation, above 0.
+    backend
+        ``"native"`` or ``"cvxpy"``.
+
+    Returns
+    -------
+    Recovery
+        The estimate, and each solve with its weights and certificate.
+    """
     return bprl1(A, y, belief, noise_std=noise_std, max_solves=1, backend=backend)
 
 
@@ -164,6 +347,26 @@ def bprl1(
 
     The ``"lagged"`` variant takes the sign in (35) from the estimate before the latest flips, so
     its weights may be negative.
+
+    Parameters
+    ----------
+    A, y
+        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+    belief
+        The prior probability that each entry is 1.
+    noise_std
+        The noise's standard deviation, above 0.
+    variant
+        ``"printed"`` or ``"lagged"``.
+    max_solves
+        The most solves to make.
+    backend
+        ``"native"`` or ``"cvxpy"``.
+
+    Returns
+    -------
+    Recovery
+        The estimate, and each solve with its weights and certificate.
 
     Examples
     --------
@@ -185,6 +388,23 @@ def box_l1(
     noise_std: float,
     backend: Backend = "native",
 ) -> Recovery:
-    """One solve on a binary signal itself, with the weight ``ln((1 - density) / density)``."""
+    """One solve on a binary signal itself, with the weight ``ln((1 - density) / density)``.
+
+    Parameters
+    ----------
+    A, y
+        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+    density
+        The prior share of ones.
+    noise_std
+        The noise's standard deviation, above 0.
+    backend
+        ``"native"`` or ``"cvxpy"``.
+
+    Returns
+    -------
+    Recovery
+        The estimate, and each solve with its weights and certificate.
+    """
     update = FIXED, log_odds(checked_number("density", density, 0, 1)), 0.0, 0.0
     return _recover(A, y, 0.0, noise_std, None, None, update, 1, backend)

@@ -10,6 +10,8 @@ For optimality the solvers' word is taken for nothing: only the linear algebra i
 For uniqueness they may name columns that they have factorised, which spares doing so again.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The weighted Lasso and weighted basis pursuit."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -32,12 +34,24 @@ INFEASIBLE = 1e-7  # the least certified distance from y to {A x} that shows it,
 
 
 class Status(StrEnum):
-    """How a solve ended. Each member equals its name in lower case."""
+    """How a solve ended. Each member equals its name in lower case.
 
-    OPTIMAL = "optimal"  # The certificate passed.
-    INFEASIBLE = "infeasible"  # No x within the bounds has A x = y; x is the closest fit.
-    UNBOUNDED = "unbounded"  # The linear term outweighs the weights along a null direction of A.
-    UNCERTIFIED = "uncertified"  # The solver gave up; x is only its last try.
+    Attributes
+    ----------
+    OPTIMAL
+        The certificate passed.
+    INFEASIBLE
+        No ``x`` within the bounds fits ``y`` as closely as asked; ``x`` is the closest fit.
+    UNBOUNDED
+        The linear term outweighs the weights along a null direction of ``A``.
+    UNCERTIFIED
+        The solver gave up; ``x`` is only its last try.
+    """
+
+    OPTIMAL = "optimal"
+    INFEASIBLE = "infeasible"
+    UNBOUNDED = "unbounded"
+    UNCERTIFIED = "uncertified"
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,6 +200,11 @@ def weighted_lasso(
     backend
         ``"native"`` for the Numba kernels, or ``"cvxpy"``.
 
+    Returns
+    -------
+    Solution
+        The minimiser, with its status and certificate.
+
     Examples
     --------
     >>> solution = weighted_lasso([[1, 0, 0], [0, 1, 0]], [3, 3], penalty=0.5)
@@ -207,8 +226,17 @@ def basis_pursuit(
 ) -> Solution:
     """Minimise ``sum(weights * |x|)`` subject to ``A x = y``.
 
-    This is Zhang et al.'s (4), and Stojnic's (4), (10) and (27). The arguments are those of
-    `weighted_lasso`.
+    This is Zhang et al.'s (4), and Stojnic's (4), (10) and (27).
+
+    Parameters
+    ----------
+    A, y, weights, bounds, start, backend
+        As in `weighted_lasso`.
+
+    Returns
+    -------
+    Solution
+        The minimiser, with its status and certificate.
 
     Examples
     --------

@@ -1,5 +1,7 @@
 """Greedy baselines that are told the sparsity."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -31,6 +33,18 @@ def _least_squares(columns: Floats, y: Floats) -> Floats:
 def omp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int) -> Recovery:
     """Orthogonal matching pursuit: ``k`` times, add the column that best fits the residual.
 
+    Parameters
+    ----------
+    A, y
+        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+    k
+        The number of nonzeros to find.
+
+    Returns
+    -------
+    Recovery
+        The estimate, without solves.
+
     Examples
     --------
     >>> omp([[1, 0, 1], [0, 1, 1]], [2, 2], k=1).x.round(12).tolist()
@@ -45,6 +59,20 @@ def htp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int, max_rounds: int = 100) -
 
     Each round keeps the ``k`` largest entries after a gradient step, and fits them by least
     squares. It stops when a support comes round again.
+
+    Parameters
+    ----------
+    A, y
+        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+    k
+        The number of nonzeros to find.
+    max_rounds
+        The most rounds to make.
+
+    Returns
+    -------
+    Recovery
+        The estimate, without solves.
 
     Examples
     --------

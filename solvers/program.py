@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import inf
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -64,6 +64,13 @@ class Program(NamedTuple):
     @property
     def matrix(self) -> Matrix:
         return Matrix(self.data, self.by_column, self.norms)
+
+    def weighted(self, weights: Floats) -> Self:
+        """The same with other weights, which may be infinite."""
+        if weights[weights.argmax()] < inf:
+            return self._replace(weights=weights)
+        weights, low, high = np.where(weights == inf, 0.0, (weights, self.low, self.high))
+        return self._replace(weights=weights, low=low, high=high)
 
     def nearest_zero(self) -> Floats:
         return np.minimum(np.maximum(self.low, 0.0), self.high)
@@ -215,11 +222,17 @@ def checked_program(
     _refuse("the upper bound", high, ~(high > -inf), "give a number or inf")
     _refuse("the lower bound", low, low > high, "it must not exceed the upper bound")
     _refuse("linear", slope, ~np.isfinite(slope), "every entry must be finite")
-    _refuse("weights", w, ~(w >= 0), "weights must lie in [0, inf]")
-    held = w == inf
-    _refuse("weights", w, held & ((low > 0) | (high < 0)), "but its bounds exclude zero")
-    w, low, high = (np.where(held, 0.0, values) for values in (w, low, high))
-    return Program(data, by_column, norms, y, w, slope, low, high, memo, penalty)
+    program = Program._make(fields)
+    return program.weighted(checked_weights("weights", w, program))
+
+
+def checked_weights(name: str, value: ArrayLike, program: Program) -> Floats:
+    weights = checked_vector(name, value, len(program.low), "columns")
+    _refuse(name, weights, ~(weights >= 0), "weights must lie in [0, inf]")
+    if weights.max() == inf:
+        excluded = (weights == inf) & (program.nearest_zero() != 0)
+        _refuse(name, weights, excluded, "but its bounds exclude zero")
+    return weights
 
 
 def checked_matrix(A: ArrayLike | Matrix) -> Matrix:

@@ -1,5 +1,7 @@
 """Expectation propagation for a binary signal, which learns how far to trust the belief."""
 
+from __future__ import annotations
+
 from math import inf
 
 import numpy as np
@@ -121,6 +123,24 @@ def ep(
     explain ``y`` to within the noise is followed by one from another trust. The rounded iterate of
     greatest posterior probability wins. ``trust=1`` takes the belief at its word, and ``trust=0``
     ignores it.
+
+    Parameters
+    ----------
+    A, y
+        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+    belief
+        The prior probability that each entry is 1.
+    density
+        The prior share of ones.
+    noise_std
+        The noise's standard deviation, above 0.
+    trust
+        A fixed trust in the belief; by default it is learnt.
+
+    Returns
+    -------
+    Recovery
+        The estimate, without solves.
 
     Examples
     --------

@@ -4,6 +4,8 @@ Structured matrices and signals give sizes that are equal, or exactly 1/2, but f
 Those digits depend on the back end, the processor and the units.
 """
 
+from __future__ import annotations
+
 import numpy as np
 
 from .arrays import Bools, Floats, Ints
@@ -27,6 +29,18 @@ def mark_largest(sizes: Floats, count: int, cut: float, top: float) -> Bools:
 
 def largest(values: Floats, count: int) -> Ints:
     """The places, in order, of the ``count`` entries of largest magnitude; the first of equals.
+
+    Parameters
+    ----------
+    values
+        A vector.
+    count
+        How many entries to choose.
+
+    Returns
+    -------
+    numpy.ndarray
+        Their places, in increasing order.
 
     Examples
     --------

@@ -1,5 +1,7 @@
 """What a recovery algorithm returns."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -70,7 +72,7 @@ class Trail(Sequence[Iteration]):
         weights, centre, _ = self.steps[number]
         if self.binary:
             return self.program._replace(linear=weights * (1 - 2 * centre))
-        return self.program._replace(weights=weights)
+        return self.program.weighted(weights)
 
     def __getitem__(self, index: Any) -> Any:
         numbers = range(len(self))[index]
@@ -91,7 +93,15 @@ class Trail(Sequence[Iteration]):
 
 @dataclass(frozen=True, slots=True)
 class Recovery:
-    """An algorithm's estimate ``x``, and the weighted solves that led to it, if any."""
+    """An algorithm's estimate ``x``, and the weighted solves that led to it, if any.
+
+    Attributes
+    ----------
+    x
+        The estimate.
+    iterations
+        An `Iteration` for each convex solve, in order.
+    """
 
     x: Floats
     iterations: Sequence[Iteration] = ()

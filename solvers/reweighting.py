@@ -6,6 +6,9 @@ is ``x`` where the centre is 0 and ``1 - x`` where it is 1, that is a problem in
 the same ``A`` and ``y`` for every centre and the linear term ``weights * (1 - 2 centre)``.
 """
 
+from collections.abc import Callable
+from math import inf
+
 import numpy as np
 
 from . import updates
@@ -38,7 +41,6 @@ def _iterate(
     """Go on from ``count`` solves for as long as the active set's first answer is beyond doubt.
 
     Return how many are done, and whether the next, whose weights are set, is left to the caller.
-    So is the one that fills ``steps``, if more may follow.
     """
     data, by_column, norms, y, weights, linear, low, high, memo, penalty = fields
     varied, dual = np.empty(len(low)), np.empty(len(y))
@@ -51,9 +53,10 @@ def _iterate(
         x = steps[count, SOLVED]
         for j in range(n):
             x[j] = steps[count - 1, SOLVED, j] if count else steps[0, CENTRE, j]
-            varied[j] = steps[count, WEIGHTS, j] * (1 - 2 * steps[count, CENTRE, j])
-        _, basis = descend(fields, x, dual, floats, integers, n)
-        if not examine(fields, x, dual, basis)[2] or len(steps) == count + 1 < limit:
+            weight = steps[count, WEIGHTS, j]  # The bounds stand for an infinite one.
+            varied[j] = weight * (1 - 2 * steps[count, CENTRE, j]) if weight < inf else 0.0
+        converged, basis = descend(fields, x, dual, floats, integers, n)
+        if not (converged and examine(fields, x, dual, basis)[2]):
             return count, True
         for i in range(len(memo)):
             memos[count, i] = memo[i]
@@ -62,42 +65,45 @@ def _iterate(
 
 
 def reweight(
-    program: Program, belief: Floats, update: updates.Update, max_solves: int, backend: str
+    program: Program,
+    belief: Floats,
+    update: updates.Update | Callable[[Floats | None], Floats],
+    max_solves: int,
+    backend: str,
 ) -> Trail:
     """Alternate solves and weight updates, each solve starting from the one before.
 
-    The ``belief`` is empty for a real signal, and may be overwritten.
+    The ``belief`` is empty for a real signal, and may be overwritten. An ``update`` that is a
+    function turns a copy of the latest estimate, or None at first, into checked weights.
     """
     limit, m, n = checked_count("max_solves", max_solves), len(program.y), len(program.low)
     room, native = min(limit, ROOM), backend == "native" and program.penalty > 0
     steps, memos = np.empty((room, 3, n)), np.empty((room, len(program.memo)))
     trail, warmth, count = Trail(program, len(belief) > 0, steps, memos, {}), Warmth(), 0
     floats, integers = allocate(m, n if native else 1, program.by_column)
-    while True:
+    while count < limit:
+        if count == len(steps):
+            steps = trail.steps = np.concatenate((steps, steps))
+            memos = trail.memos = np.concatenate((memos, memos))
+        if callable(update):
+            steps[count, WEIGHTS] = update(steps[count - 1, SOLVED].copy() if count else None)
+            fields, compiled, stop = trail.posed(count)[:], updates.CALLERS, count + 1
+        else:
+            fields, compiled, stop = program[:], update, min(limit, len(steps))
         count, waiting = _iterate(
-            program[:],
-            update,
-            belief,
-            trail.steps,
-            trail.memos,
-            count,
-            min(limit, 2**62),
-            native,
-            floats,
-            integers,
+            fields, compiled, belief, steps, memos, count, stop, native, floats, integers
         )
-        if not waiting:
+        if waiting:
+            if native:  # The active set's answer is in place, with its factor.
+                warmth = Warmth(steps[count, SOLVED], (floats, integers))
+            weights, middle = steps[count, WEIGHTS], 0.5 if trail.binary else 0.0
+            solution = solve(trail.posed(count), weights, backend, warmth, middle)
+            trail.solutions[count] = solution
+            steps[count, SOLVED], integers[0] = solution.x, 0
+            count += 1
+            if solution.status is not Status.OPTIMAL:
+                break
+        elif count < stop:
             break
-        if native:  # The active set's answer is in place, with its factor.
-            warmth = Warmth(trail.steps[count, SOLVED], (floats, integers))
-        weights, middle = trail.steps[count, WEIGHTS], 0.5 if trail.binary else 0.0
-        solution = solve(trail.posed(count), weights, backend, warmth, middle)
-        trail.solutions[count] = solution
-        trail.steps[count, SOLVED], integers[0] = solution.x, 0
-        count += 1
-        if solution.status is not Status.OPTIMAL:
-            break
-        if count == len(trail) < limit:
-            trail.steps, trail.memos = (np.concatenate((a, a)) for a in (trail.steps, trail.memos))
-    trail.steps = trail.steps[:count]
+    trail.steps = steps[:count]
     return trail

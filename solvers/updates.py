@@ -20,10 +20,12 @@ INVERSE = 1  # p; rho, or 0 for the default; and noise_std
 JUMP = 2
 ENERGY = 3
 BELIEF = 4  # 1 if lagged
+GIVEN = 5  # The caller sets the weights.
 CERTAIN = 1e-12  # how near a belief may come to 0 or 1
 LEAST_RHO = 2.0**-8  # of the first
 
 Update = tuple[int, float, float, float]
+CALLERS: Update = GIVEN, 0.0, 0.0, 0.0
 
 
 @kernel
@@ -123,6 +125,10 @@ def apply(update: Update, belief: Floats, norms: Floats, m: int, steps: Floats, 
     """After ``count`` solves, set the next one's weights and centre. Say whether to make it."""
     kind, option, rho, noise_std = update
     n, weights, centre = steps.shape[2], steps[count, WEIGHTS], steps[count, CENTRE]
+    if kind == GIVEN:
+        for j in range(n):
+            centre[j] = 0.0
+        return True
     if count == 0:
         for j in range(n):
             centre[j] = len(belief) > 0 and belief[j] >= 0.5

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from wl1lab.solvers import Recovery, checked_matrix, checked_measurements
+from wl1lab.solvers import Recovery
+from wl1lab.solvers.internal import checked_matrix, checked_measurements
 
 from ..errors import SweepError
 from ..store.durable import write_durably

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import SFC64, Generator
 from numpy.typing import NDArray
 
-from wl1lab.solvers import exact_kernel
+from wl1lab.solvers.internal import exact_kernel
 
 Floats = NDArray[np.float64]
 

@@ -17,7 +17,8 @@ import numpy as np
 from numpy.random import Generator
 
 from wl1lab.analysis import meaning
-from wl1lab.solvers import InputError, exact_kernel
+from wl1lab.solvers import InputError
+from wl1lab.solvers.internal import exact_kernel
 
 from ..user.functions import UserFunction
 from ..user.inputs import Inputs

@@ -14,7 +14,8 @@ import numpy as np
 
 from wl1lab import solvers
 from wl1lab.analysis import meaning
-from wl1lab.solvers import Matrix, Recovery, Solution
+from wl1lab.solvers import Recovery, Solution
+from wl1lab.solvers.internal import Matrix
 
 from ..errors import SweepError
 from ..user.functions import UserFunction

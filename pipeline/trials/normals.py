@@ -9,7 +9,7 @@ import numpy as np
 from numba.np.random import _constants as tables
 from numpy.typing import NDArray
 
-from wl1lab.solvers import exact_kernel
+from wl1lab.solvers.internal import exact_kernel
 
 INNER, HEIGHT, EDGE = tables.ki_double, tables.fi_double, tables.ziggurat_nor_r
 RECIPROCAL_EDGE = tables.ziggurat_nor_inv_r

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wl1lab.solvers import HALF
+from wl1lab.solvers.internal import HALF
 
 from .cells import Cell
 from .instances import Floats, Instance

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from wl1lab.analysis.meaning import TrialStatus
-from wl1lab.solvers import Recovery, Status, Unchanging, checked_matrix
+from wl1lab.solvers import Recovery, Status
+from wl1lab.solvers.internal import Unchanging, checked_matrix
 
 from .cells import Cell
 from .definition import Algorithm, Definition

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from wl1lab.analysis import meaning
-from wl1lab.solvers import Matrix
+from wl1lab.solvers.internal import Matrix
 
 from .cells import WEIGHTING, Cell
 from .definition import Algorithm

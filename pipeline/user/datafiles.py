@@ -10,7 +10,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from wl1lab.solvers import InputError, real_array
+from wl1lab.solvers import InputError
+from wl1lab.solvers.internal import real_array
 
 from .. import limits
 from ..errors import SweepError

@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wl1lab.solvers import InputError, real_array
+from wl1lab.solvers import InputError
+from wl1lab.solvers.internal import real_array
 
 from .live import Address, apply_settings, is_importable, packed, settings_of
 from .reach import Reach

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wl1lab.solvers import InputError, real_array
+from wl1lab.solvers import InputError
+from wl1lab.solvers.internal import real_array
 
 from ..errors import SweepError
 from .datafiles import read_array, split_member

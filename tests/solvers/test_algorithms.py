@@ -10,6 +10,7 @@ from support import small
 import wl1lab
 from wl1lab import solvers
 from wl1lab.analysis import recovery
+from wl1lab.solvers import internal
 from wl1lab.solvers.certificate import certify
 from wl1lab.solvers.program import checked_program
 
@@ -164,7 +165,7 @@ def test_sdrl1_takes_the_first_of_equal_entries():
     assert second.weights.tolist() == [0.5] * 100 + [1] * 2
 
 
-@pytest.mark.parametrize("check", [np.asarray, solvers.checked_matrix])
+@pytest.mark.parametrize("check", [np.asarray, internal.checked_matrix])
 def test_a_result_outlives_changes_to_the_arrays(check):
     instance = spectrum(0)
     belief = instance.belief.copy()

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import ROOT
 
 from wl1lab import solvers
+from wl1lab.solvers import internal
 from wl1lab.solvers.certificate import certify
 from wl1lab.solvers.kernels.active_set import descend
 from wl1lab.solvers.kernels.workspace import allocate
@@ -52,7 +53,7 @@ def test_nothing_is_read_past_an_array_and_the_layout_does_not_matter(seed, m, n
         assert_allclose(solution.x, plain.x, atol=1e-8)
     assert solvers.irl1(*data, bounds=bounds, penalty=0.1).status == "optimal"
     assert np.linalg.norm(y - A @ solvers.omp(*data, k=n).x) <= 1e-8
-    assert_allclose(solvers.checked_matrix(data[0]).norms, np.linalg.norm(A, axis=0))
+    assert_allclose(internal.checked_matrix(data[0]).norms, np.linalg.norm(A, axis=0))
 
 
 @given(SEEDS, st.integers(1, 50), st.integers(1, 300), LAYOUTS, st.sampled_from(awkward.MATRICES))

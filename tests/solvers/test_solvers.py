@@ -33,12 +33,18 @@ def gaussian(m, n, k, seed=0):
     return A, A @ x, x
 
 
+def solved(solution):
+    """Two solves that gave up could well agree."""
+    assert solution.status == "optimal"
+    return solution
+
+
 def lasso(A, y, weights=None, scale=1.0, **options):
-    return weighted_lasso(A, y, weights, penalty=0.3 * scale, **options)
+    return solved(weighted_lasso(A, y, weights, penalty=0.3 * scale, **options))
 
 
 def pursuit(A, y, weights=None, scale=None, **options):
-    return basis_pursuit(A, y, weights, **options)
+    return solved(basis_pursuit(A, y, weights, **options))
 
 
 BOTH = pytest.mark.parametrize("solve", [lasso, pursuit])
@@ -85,7 +91,6 @@ def test_the_back_ends_find_the_same_exact_zeros(solve, shape, bounds):
     ours, theirs = (
         solve(A, A @ x.clip(-1), weights, bounds=bounds, backend=b) for b in ("native", "cvxpy")
     )
-    assert ours.status == theirs.status == "optimal"
     assert_array_equal(ours.x == 0, theirs.x == 0)
     assert_allclose(ours.x, theirs.x, atol=1e-8)
 
@@ -129,6 +134,7 @@ def test_absurd_magnitudes_end_in_a_status_or_a_refusal(problem, scales):
         with suppress(InputError):
             solution = solve(A, a * y, e * weights, **options)
             assert solution.status != "optimal" or np.isfinite(solution.x).all()
+            assert solution.status == "optimal" or {a, b, c, d, e} != {1}
 
 
 @pytest.mark.parametrize("backend", ["native", "cvxpy"])
@@ -140,7 +146,6 @@ def test_an_exact_tie_moves_both_coordinates(backend):
 @BOTH
 def test_zero_measurements_give_zero(solve):
     solution = solve(gaussian(5, 9, 1)[0], np.zeros(5))
-    assert solution.status == "optimal"
     assert not solution.x.any()
 
 
@@ -179,7 +184,6 @@ def test_scaling_the_weights_is_scaling_the_penalty():
 def test_the_answer_scales_with_the_data(solve, m, a, b):
     A, y, _ = gaussian(m, 60, m * 3 // 4)
     plain, scaled = solve(A, y), solve(a * A, b * y, scale=a * b)
-    assert scaled.status == "optimal"
     assert_array_equal(scaled.x == 0, plain.x == 0)
     assert_allclose(scaled.x * a / b, plain.x, atol=1e-9)
 
@@ -200,7 +204,6 @@ def test_nearly_parallel_columns_are_solved(gap):
     solution, ones = lasso(A, y), np.ones(40)
     least = awkward.least_objective(A, y, ones, (-np.inf, np.inf), 0.3)
     reached = awkward.objective(A, y, ones, 0.3, solution.x)
-    assert solution.status == "optimal"
     assert reached <= least + 1e-7
 
 

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import wl1lab
 from wl1lab import solvers
+from wl1lab.solvers import internal
 
 BACKENDS = "native", "cvxpy"
 # HiGHS's tolerance cannot tell nearly parallel columns from parallel ones.
@@ -101,6 +102,7 @@ def test_the_least_norm_is_found_from_far_out_on_an_endless_face(backend):
 
 
 def test_only_an_optimal_solve_is_tied():
+    assert solvers.basis_pursuit([[1, 1], [1, 1]], [1, 1]).tied
     assert not solvers.basis_pursuit([[1, 1], [1, 1]], [1, 2]).tied
     assert not solvers.omp([[1, 1]], [1], k=1).tied
 
@@ -156,8 +158,9 @@ def test_the_back_ends_agree_in_every_solve_of_a_reweighting(name, kind, matrix)
 @pytest.mark.parametrize("twin", [False, True])
 def test_a_trail_knows_its_last_solves_tie(twin):
     A = np.array([[1.0, 0, 1], [0, 1, 0 if twin else 3]])
-    matrix = solvers.Unchanging._make(solvers.checked_matrix(A))
-    assert solvers.irl1(matrix, [2, 0], penalty=0.1).tied == twin
+    matrix = internal.Unchanging._make(internal.checked_matrix(A))
+    result = solvers.irl1(matrix, [2, 0], penalty=0.1)
+    assert (result.status, result.tied) == ("optimal", twin)
 
 
 def test_rounding_does_not_choose_among_equal_sizes():

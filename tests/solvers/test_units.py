@@ -57,6 +57,7 @@ def test_a_binary_recovery_has_no_units(name, seed, matrix, a, backend):
     plain, scaled = (
         getattr(solvers, name)(s * A, s * y, noise_std=s * 0.2, **options) for s in (1, a)
     )
+    assert plain.status == scaled.status == (None if name == "ep" else "optimal")
     assert plain.tied == scaled.tied
     assert_allclose(scaled.steps, plain.steps, atol=1e-7)
     assert_array_equal(scaled.x, plain.x)

@@ -1,0 +1,1 @@
+from solvers.internal import *  # noqa: F403
