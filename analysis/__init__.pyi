@@ -1,6 +1,7 @@
 from .figures.diagrams import plot_phase_diagram, plot_thresholds
 from .figures.plots import plot_eta, plot_mean, plot_recovery
 from .figures.style import save_figure
+from .figures.traces import plot_trace
 from .meaning.conditions import Conditions, lemma2, lemma3
 from .meaning.factors import soft_threshold, theory_penalty
 from .meaning.optimal import OptimalWeights, optimal_weights
@@ -61,6 +62,7 @@ __all__ = [
     "plot_phase_diagram",
     "plot_recovery",
     "plot_thresholds",
+    "plot_trace",
     "predicted",
     "recovery",
     "requirements",

@@ -2,6 +2,7 @@ from .reading.dataset import best_axis, labels
 from .reading.variables import lost, verdicts
 from .reports.overview import (
     QUICK_CURVES,
+    paired_tables,
     predictable_curves,
     remarks,
     summary_table,
@@ -28,6 +29,7 @@ __all__ = [
     "expected",
     "labels",
     "lost",
+    "paired_tables",
     "predictable_curves",
     "remarks",
     "shortfall",

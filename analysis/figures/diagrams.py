@@ -1,5 +1,7 @@
 """Phase diagrams, and the threshold curves that are drawn on them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from itertools import cycle, pairwise
 from typing import Any
@@ -32,7 +34,24 @@ def plot_thresholds(
     nonnegative: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """Weak thresholds in the plane of m/n and k/m. Recovery succeeds below a curve."""
+    """Weak thresholds in the plane of m/n and k/m. Recovery succeeds below a curve.
+
+    Parameters
+    ----------
+    known_fractions
+        The known shares of the support, one for each curve.
+    hidden
+        Whether the known indices are hidden in a set of size k.
+    nonnegative
+        Whether the signal is non-negative, and the solver is told so.
+    ax
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     ax = axes_or_new(ax)
     for colour, fraction in zip(cycle(COLOURS), known_fractions):
         alpha, beta = threshold_curve(
@@ -84,6 +103,20 @@ def plot_phase_diagram(
     """One algorithm's recovery probabilities as tiles, with the 50% points and the threshold.
 
     The vertical axis is k/m if k runs within each m, as in Stojnic's figures, and else k/n.
+
+    Parameters
+    ----------
+    data
+        One algorithm's trials, in cells that differ only in n, k and m.
+    variable
+        The verdict: ``recovered``, ``recovered_<label>``, or your own variable of 0 and 1.
+    ax
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
     """
     data = with_dimensions(data)
     rows = cells(data)

@@ -1,5 +1,7 @@
 """Plots. Each accepts ``ax``, returns it, and neither shows nor saves."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
@@ -11,7 +13,7 @@ from ..meaning.statuses import TrialStatus
 from ..meaning.weighting import Floats
 from ..reading.dataset import cells, curves, definition, labels, varying, with_dimensions
 from ..reading.refusals import AnalysisError
-from ..reading.variables import directions, is_verdict, measured, rounding
+from ..reading.variables import directions, is_criterion, is_verdict, measured, rounding
 from ..statistics.etas import ETA_EDGES, collapse, eta_histogram, eta_mode, eta_values
 from ..statistics.means import mean_interval
 from ..statistics.rates import recovery, shortfall
@@ -45,8 +47,9 @@ def _abscissa(data: xr.Dataset, x: str) -> Floats:
     return np.broadcast_to(values.values, (data.sizes["algorithm"], data.sizes["cell"]))
 
 
-def _legend(algorithms: list[str], details: list[str], names: Names) -> list[str]:
+def legend_texts(data: xr.Dataset, details: list[str], names: Names) -> list[str]:
     """The text for each algorithm's curves, which ``details`` tell apart."""
+    algorithms = labels(data)
 
     def text(label: str, detail: str, renamed: Mapping[str, str]) -> str:
         if label in renamed or len(algorithms) > 1 or not detail:
@@ -80,7 +83,7 @@ def _series(
     rows = cells(data)
     firsts = [{key: rows[group[0]][key] for key in keys} for group in groups]
     differing = varying(firsts)
-    texts = _legend(labels(data), [named(first, differing) for first in firsts], names)
+    texts = legend_texts(data, [named(first, differing) for first in firsts], names)
     for place, text in enumerate(texts):
         a, c = divmod(place, len(groups))
         yield a, groups[c], series_style(place) | {"label": text}
@@ -101,12 +104,32 @@ def plot_recovery(
     ``theory`` applies, a line is the finite-n prediction and a dotted one the asymptotic threshold.
     ``names`` replace the legend's texts: one for each curve, or a mapping from an algorithm's label
     or a whole text to its new one.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+    variable
+        The verdict: ``recovered``, ``recovered_<label>``, or your own variable of 0 and 1.
+    x
+        A coordinate, or a rescaled axis such as ``"m/n"``.
+    theory
+        Whether to draw the theory, where it applies.
+    names
+        The legend's texts: a list, or a mapping from old to new.
+    ax
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
     """
     data, ax = with_dimensions(data), axes_or_new(ax)
     counts, places, sizes = recovery(data, variable), _abscissa(data, x), data["m"].values
     chance, low, high = (counts[name].values for name in ("probability", "low", "high"))
     # Theory knows the sweep's criteria, and not a verdict that the user has made since.
-    known = theory and variable.partition("_")[0] == "recovered"
+    known = theory and is_criterion(variable)
     prediction, keys = expected(data, variable) if known else None, {}
     # Where solid lines are predictions, points that have none are joined by dashes.
     joined = "--" if prediction and prediction["probability"].notnull().any() else "-"
@@ -145,7 +168,10 @@ def plot_recovery(
     for text, dashes in keys.items():
         ax.errorbar([np.nan], [np.nan], color=GREY, linestyle=dashes, linewidth=1.1, label=text)
     ax.set_ylim(-0.03, 1.03)
-    return finish(ax, AXIS_LABELS.get(x, literal(x)), "probability of recovery", shortfall(counts))
+    outcome = "recovery" if is_criterion(variable) else literal(variable)
+    return finish(
+        ax, AXIS_LABELS.get(x, literal(x)), f"probability of {outcome}", shortfall(counts)
+    )
 
 
 def _means(values: Floats, variable: str, cost: bool) -> Floats:
@@ -170,13 +196,35 @@ def plot_mean(
 
     It is over the trials that are done and have the measure. An infinite mean, as of the errors of
     an algorithm that diverged, is a triangle at the top. ``names`` is as in `plot_recovery`.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+    variable
+        A measure, or a number that an algorithm returned.
+    x
+        A coordinate, or a rescaled axis such as ``"m/n"``.
+    names
+        The legend's texts: a list, or a mapping from old to new.
+    ax
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
     """
     data = with_dimensions(data)
-    if is_verdict(data, variable):
+    values = measured(data, variable)
+    absent = np.count_nonzero(np.isnan(values) & (data["status"].values == TrialStatus.DONE))
+    if is_criterion(variable) or (is_verdict(data, variable) and not absent):
         return plot_recovery(data, variable, x=x, theory=False, names=names, ax=ax)
-    ax, values, places = axes_or_new(ax), measured(data, variable), _abscissa(data, x)
+    ax, places = axes_or_new(ax), _abscissa(data, x)
     notes = [shortfall(data, intervals=False)]
     for a, group, style in _series(data, x, names):
+        if np.isnan(values[a, group]).all():
+            continue
         found = _means(values[a, group], variable, directions(data).get(variable) == "smaller")
         mean, low, high = np.where(np.isfinite(found), found, np.nan)
         errors = np.maximum([mean - low, high - mean], 0)
@@ -186,13 +234,28 @@ def plot_mean(
             ax.plot(infinite, np.ones(len(infinite)), "^", color=style["color"], **top)
     if np.isposinf(values).any():
         notes.append("A triangle at the top is an infinite mean.")
-    if absent := np.count_nonzero(np.isnan(values) & (data["status"].values == TrialStatus.DONE)):
+    if absent:
         notes.append(f"Trials without this measure, left out: {absent:,}.")
     return finish(ax, AXIS_LABELS.get(x, literal(x)), f"mean {variable}", " ".join(notes).strip())
 
 
 def plot_eta(data: xr.Dataset, variable: str = "eta", *, ax: Axes | None = None) -> Axes:
-    """Each algorithm's histogram of eta over all the cells given, with its mode marked."""
+    """Each algorithm's histogram of eta over all the cells given, with its mode marked.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+    variable
+        ``eta``, or one that the sweep's ``eta_supports`` added.
+    ax
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     data, ax = with_dimensions(data), axes_or_new(ax)
     order, used = list(definition(data)["algorithms"]), np.zeros(len(ETA_EDGES) - 1, bool)
     done = np.sum(data["status"].values == TrialStatus.DONE, axis=(1, 2))

@@ -1,5 +1,7 @@
 """The look of the figures, and text that stays text."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -90,10 +92,29 @@ def shared_legend(figure: Figure, columns: int = 5) -> None:
 
 
 def save_figure(figure: Any, stem: str | PathLike[str]) -> list[Path]:
-    """Write ``stem.png``, and ``stem.pdf`` with the TrueType fonts that journals ask for."""
+    """Write ``stem.png``, and ``stem.pdf`` with the TrueType fonts that journals ask for.
+
+    Parameters
+    ----------
+    figure
+        A Matplotlib figure, such as ``ax.figure``.
+    stem
+        The path, without a suffix.
+
+    Returns
+    -------
+    list of pathlib.Path
+        The PNG and the PDF.
+    """
     paths = [Path(f"{stem}.{suffix}") for suffix in ("png", "pdf")]
     with mpl.rc_context({"pdf.fonttype": 42}):
         figure.savefig(paths[0], dpi=150)
         figure.set_layout_engine("none")  # Laying out costs as much as drawing; once is enough.
         figure.savefig(paths[1])
     return paths
+
+
+def suits_log(values: Any) -> bool:
+    """Whether none is negative, and the positive ones span two orders of magnitude."""
+    positive = values[(values > 0) & (values < float("inf"))]
+    return bool(len(positive) and not (values < 0).any() and positive.max() >= 100 * positive.min())

@@ -1,5 +1,7 @@
 """The recovery conditions of Zhang et al.'s Lemmas 2 and 3, for one instance."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +12,15 @@ from .weighting import Floats, checked_weights
 
 @dataclass(frozen=True)
 class Conditions:
-    """Whether the zeros are kept, (9a) or (10a), and whether the signs are, (9b) or (10b)."""
+    """Whether the zeros are kept, (9a) or (10a), and whether the signs are, (9b) or (10b).
+
+    Attributes
+    ----------
+    zeros
+        Whether the entries that should be zero are.
+    signs
+        Whether the others keep their signs.
+    """
 
     zeros: bool
     signs: bool
@@ -45,6 +55,24 @@ def lemma2(
 ) -> Conditions:
     """(9a) and (9b): if both hold, the weighted Lasso's signs equal those of the true ``x``.
 
+    Parameters
+    ----------
+    A
+        The matrix, of shape (m, n).
+    y
+        The measurements, of shape (m,).
+    x
+        The true signal, of shape (n,).
+    weights
+        One weight in [0, inf] for each of the n entries.
+    penalty
+        That of ``0.5 * ||y - A x||^2 + penalty * sum(weights * |x|)``.
+
+    Returns
+    -------
+    Conditions
+        True if both hold.
+
     Examples
     --------
     >>> lemma2(np.eye(2), [3, 0.2], [3, 0], [1, 1], penalty=0.5)
@@ -57,7 +85,26 @@ def lemma2(
 def lemma3(
     A: ArrayLike, y: ArrayLike, x: ArrayLike, weights: ArrayLike, *, penalty: float
 ) -> Conditions:
-    """(10a) and (10b): if both hold, the signs are right wherever ``x`` or the weight is not 0."""
+    """(10a) and (10b): if both hold, the signs are right wherever ``x`` or the weight is not 0.
+
+    Parameters
+    ----------
+    A
+        The matrix, of shape (m, n).
+    y
+        The measurements, of shape (m,).
+    x
+        The true signal, of shape (n,).
+    weights
+        One weight in [0, inf] for each of the n entries.
+    penalty
+        That of ``0.5 * ||y - A x||^2 + penalty * sum(weights * |x|)``.
+
+    Returns
+    -------
+    Conditions
+        True if both hold.
+    """
     zeros, truth, estimate = _restricted_solution(A, y, x, weights, penalty, with_t=True)
     smallest = np.abs(truth[truth != 0]).min(initial=np.inf)
     return Conditions(zeros, bool(np.abs(estimate - truth).max(initial=0) < smallest))

@@ -3,6 +3,8 @@
 V is the set off the support with positive, finite weights. Their ``h`` is ``penalty / m``.
 """
 
+from __future__ import annotations
+
 from math import log, nan, sqrt
 from typing import Any
 
@@ -44,11 +46,43 @@ def rule_penalty(groups: Groups, m: float, noise_std: float, phi: float) -> floa
 def theory_penalty(
     weights: ArrayLike, support: ArrayLike, m: int, *, noise_std: float, phi: float = 9.0
 ) -> float:
-    """``m * h`` with h from (19), and ln |V| for ln(n - k) where some weights are zero."""
+    """``m * h`` with h from (19), and ln |V| for ln(n - k) where some weights are zero.
+
+    Parameters
+    ----------
+    weights
+        One weight in [0, inf] for each of the n entries.
+    support
+        The nonzeros' indices, or a mask of n booleans.
+    m
+        The number of measurements, the rows of A.
+    noise_std
+        The standard deviation of the noise on each measurement.
+    phi
+        The constant of the penalty rule (19).
+
+    Returns
+    -------
+    float
+        The ``penalty`` for `wl1lab.solvers.weighted_lasso`.
+    """
     return rule_penalty(Groups.of(weights, support), m, noise_std, phi)
 
 
 def soft_threshold(x: ArrayLike, threshold: float) -> Floats:
-    """Shrink each entry towards zero by ``threshold``: (14)."""
+    """Shrink each entry towards zero by ``threshold``: (14).
+
+    Parameters
+    ----------
+    x
+        Any array.
+    threshold
+        How far to shrink.
+
+    Returns
+    -------
+    numpy.ndarray
+        Of the shape of ``x``.
+    """
     values = np.asarray(x, float)
     return np.asarray(values - np.clip(values, -threshold, threshold))

@@ -8,6 +8,8 @@ Stojnic's (9), (26) and (41) are its cases for three patterns of zero weights. F
 signals, g stands for |g|.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,6 +60,17 @@ class OptimalWeights:
 
     ``zero_weights`` is the best that can be done with weights of 0 on the likeliest groups (at
     least one) and 1 on the rest, as in Stojnic's hidden partial l1.
+
+    Attributes
+    ----------
+    weights
+        One for each group.
+    measurements
+        The statistical dimension with these weights.
+    plain
+        That with equal weights.
+    zero_weights
+        That with the best weights of 0 and 1.
     """
 
     weights: Floats
@@ -81,6 +94,20 @@ def optimal_weights(
 
     With the weights free, the formula parts into one term for each group, so a group's weight is
     the best t of plain l1 at that group's own density.
+
+    Parameters
+    ----------
+    sizes
+        How many entries each group has.
+    chances
+        Each group's chance that an entry is nonzero.
+    nonnegative
+        Whether the signal is non-negative, and the solver is told so.
+
+    Returns
+    -------
+    OptimalWeights
+        The weights, and the measurements that they need and save.
 
     Examples
     --------

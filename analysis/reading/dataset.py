@@ -1,5 +1,7 @@
 """Reading a sweep's Dataset: its statuses, definitions, cells and curves."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -13,26 +15,49 @@ if TYPE_CHECKING:  # A run reads definitions, and xarray is slow to import.
 
 
 DIMENSIONS = ("algorithm", "cell", "seed")
+STEP = "_step"  # ends the name of a trace's own dimension
 SIZES = ("n", "k", "m")
 
 
-def definition(data: "Dataset") -> dict[str, Any]:
-    """The resolved sweep: its criteria and, by label, its algorithms."""
+def definition(data: Dataset) -> dict[str, Any]:
+    """The resolved sweep: its criteria and, by label, its algorithms.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+
+    Returns
+    -------
+    dict
+        With ``title``, ``criterion``, ``extra_criteria``, ``measures`` and ``algorithms``.
+    """
     return dict(json.loads(data.attrs["sweep"]))
 
 
-def runs(data: "Dataset") -> list[dict[str, Any]]:
-    """The log of the runs that wrote to the store."""
+def runs(data: Dataset) -> list[dict[str, Any]]:
+    """The log of the runs that wrote to the store.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+
+    Returns
+    -------
+    list of dict
+        Oldest first, each with its times, its workers and the code that it ran.
+    """
     return list(json.loads(data.attrs["runs"]))
 
 
-def labels(data: "Dataset") -> list[str]:
+def labels(data: Dataset) -> list[str]:
     return [str(label) for label in np.atleast_1d(data["algorithm"].values)]
 
 
-def with_dimensions(data: "Dataset") -> "Dataset":
+def with_dimensions(data: Dataset) -> Dataset:
     """Undo what selecting one algorithm, cell or seed did to the dimensions."""
-    if others := [str(name) for name in data.dims if name not in DIMENSIONS]:
+    if others := [k for k in map(str, data.dims) if k not in DIMENSIONS and not k.endswith(STEP)]:
         raise AnalysisError(
             f"this takes a store's cells, not {', '.join(others)}; use select, and cube last"
         )
@@ -45,16 +70,30 @@ def with_dimensions(data: "Dataset") -> "Dataset":
         data = data.assign_coords({k: ("cell", [data[k].item()]) for k in scalars})
     if "algorithm" not in data.dims:
         data = data.expand_dims("algorithm")
-    return data.transpose("algorithm", "cell", ...)
+    return data.transpose(*DIMENSIONS, ..., missing_dims="ignore")
 
 
-def coordinates(data: "Dataset", dimension: str = "cell") -> list[str]:
+def coordinates(data: Dataset, dimension: str = "cell") -> list[str]:
     """The names of the problem's values, the sizes first."""
     names = [str(k) for k, v in data.coords.items() if v.dims == (dimension,) and k != dimension]
     return sorted(names, key=lambda name: (SIZES.index(name) if name in SIZES else 3, name))
 
 
-def cells(data: "Dataset", dimension: str = "cell") -> list[dict[str, Any]]:
+def cells(data: Dataset, dimension: str = "cell") -> list[dict[str, Any]]:
+    """The problem's values in each cell.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+    dimension
+        ``"cell"``, or ``"curve"`` for a result such as that of `transitions`.
+
+    Returns
+    -------
+    list of dict
+        One for each cell, from a problem key to its value.
+    """
     columns = {name: data[name].values.tolist() for name in coordinates(data, dimension)}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
@@ -77,7 +116,7 @@ def _groups(rows: list[dict[str, Any]], names: Iterable[str]) -> list[list[int]]
     return list(groups.values())
 
 
-def curves(data: "Dataset", along: str) -> tuple[list[str], list[list[int]]]:
+def curves(data: Dataset, along: str) -> tuple[list[str], list[list[int]]]:
     """The coordinates that name a curve, and each curve's cells in the order of ``along``."""
     rows, names = cells(data), coordinates(data)
     if along not in names or isinstance(rows[0][along], str):
@@ -96,7 +135,7 @@ def curves(data: "Dataset", along: str) -> tuple[list[str], list[list[int]]]:
     return keys, [sorted(group, key=lambda i: rows[i][along]) for group in _groups(rows, keys)]
 
 
-def best_axis(data: "Dataset") -> str:
+def best_axis(data: Dataset) -> str:
     """The coordinate along which the cells form the fewest curves; m, unless another is better."""
     rows = cells(data)
     numeric = [name for name in varying(rows) if not isinstance(rows[0][name], str | bool)]
@@ -109,16 +148,28 @@ def _matches(values: Any, wanted: Any) -> Any:
     return np.isin(values.tolist(), np.atleast_1d(wanted).tolist())
 
 
-def row_dimension(data: "Dataset") -> str:
+def row_dimension(data: Dataset) -> str:
     """Whether the problem's values lie along ``cell`` or, as for 50% points, along ``curve``."""
     return "curve" if "curve" in data.dims else "cell"
 
 
-def select(data: "Dataset", **wanted: Any) -> "Dataset":
+def select(data: Dataset, **wanted: Any) -> Dataset:
     """Keep the cells with the given values, each one value, a list or an inclusive ``slice``.
 
     ``select(data, n=512, m=[100, 120])`` keeps the ``cell`` dimension; ``algorithm`` and ``seed``
     select as in ``data.sel``. Numbers match to six digits, so 0.707107 finds the root of a half.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, or a result such as that of `recovery`.
+    **wanted
+        Values by problem key, ``algorithm`` or ``seed``.
+
+    Returns
+    -------
+    xarray.Dataset
+        The matching part.
     """
     dimension = row_dimension(data)
     keep = np.ones(data.sizes[dimension], bool)
@@ -139,10 +190,22 @@ def select(data: "Dataset", **wanted: Any) -> "Dataset":
     return data.isel({dimension: keep}).sel({k: v for k, v in wanted.items() if k in data.dims})
 
 
-def cube(data: "Dataset", *names: str) -> "Dataset":
+def cube(data: Dataset, *names: str) -> Dataset:
     """Replace ``cell`` by one dimension for each of ``names``, by default each value that varies.
 
     Combinations that were not run are NaN. Selecting ignores rounding: 0.3 finds ``0.1 + 0.2``.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, or a result such as that of `recovery`.
+    *names
+        The problem keys that become dimensions.
+
+    Returns
+    -------
+    xarray.Dataset
+        The same variables, over those dimensions.
     """
     from .indexes import RoundedIndex  # Imports pandas.
 

@@ -13,7 +13,7 @@ def by_cell(data: xr.Dataset, **variables: Any) -> xr.Dataset:
     coordinates = {
         name: item
         for name, item in data.coords.items()
-        if "seed" not in item.dims and name != "seed"
+        if set(item.dims) <= set(CELLS) and name != "seed"
     }
     return xr.Dataset({k: (CELLS, v) for k, v in variables.items()}, coordinates, data.attrs)
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from ..meaning.statuses import TrialStatus
 from ..meaning.weighting import Floats
-from .dataset import definition
+from .blocks import blocks
+from .dataset import DIMENSIONS, STEP, definition
 from .refusals import AnalysisError
 
 Better = Literal["smaller", "larger"]
@@ -20,8 +21,37 @@ ROUNDING = 1e-5  # relative to the values: measures are stored with seven digits
 EXACT = 1e-6  # relative to the signal: errors that differ by less are equal
 
 
+def traces(data: xr.Dataset) -> list[str]:
+    """The names of the vectors that users' algorithms have returned."""
+    return [str(k) for k in data if any(str(d).endswith(STEP) for d in data.variables[k].dims)]
+
+
+def trace_values(data: xr.Dataset, name: str) -> Floats:
+    """By algorithm, cell, seed and step; NaN past a trace's end, and if its trial is not done."""
+    if name not in traces(data):
+        raise KeyError(
+            f"the trials have no trace {name!r}; they have {', '.join(traces(data)) or 'none'}"
+        )
+    return np.where(data["status"].values[..., None] == TrialStatus.DONE, data[name].values, np.nan)
+
+
+def own_numbers(data: xr.Dataset) -> list[str]:
+    """The names of the user's measures, and of the numbers that their algorithms have returned."""
+    own = [item.get("label") for item in definition(data).get("measures", ()) if "code" in item]
+    ours = {*directions(data), *BOOKKEEPING, "message"} - set(own)
+    names = [str(name) for name in data if data.variables[name].dims == DIMENSIONS]
+    return [name for name in names if name not in ours and not is_criterion(name)]
+
+
+def is_criterion(variable: str) -> bool:
+    """Whether it is named as the verdicts of a sweep's criteria are."""
+    return variable.partition("_")[0] == "recovered"
+
+
 def when_done(data: xr.Dataset, variable: str) -> Floats:
     """A variable's values, and NaN for each trial that is not done."""
+    if variable in traces(data):
+        raise AnalysisError(f"{variable} is a trace, not one number a trial; use plot_trace")
     if variable not in data or data[variable].dims != data["status"].dims:
         known = [str(k) for k in data if data[k].dims == data["status"].dims and k != "message"]
         raise KeyError(f"the trials have no variable {variable!r}; they have {', '.join(known)}")
@@ -49,12 +79,11 @@ def directions(data: xr.Dataset) -> dict[str, str]:
 
 def is_verdict(data: xr.Dataset, variable: str) -> bool:
     """Whether it is one of the store's verdicts, or a variable of the user's that is 1 or 0."""
-    if variable in data and variable.partition("_")[0] == "recovered":
+    if variable in data and is_criterion(variable):
         return True
-    values = when_done(data, variable)
-    if variable in (*directions(data), *BOOKKEEPING):
-        return False
-    return bool(np.all((values == 0) | (values == 1) | np.isnan(values)))
+    parts = (when_done(block.data, variable) for block in blocks(data))
+    binary = all(np.all((part == 0) | (part == 1) | np.isnan(part)) for part in parts)
+    return binary and variable not in (*directions(data), *BOOKKEEPING)
 
 
 def verdicts(data: xr.Dataset, variable: str = "recovered") -> Floats:
@@ -76,12 +105,21 @@ def measured(data: xr.Dataset, variable: str) -> Floats:
     return np.where(marked(data, "diverged"), np.inf, values) if variable in ERRORS else values
 
 
-def extremes(data: xr.Dataset, variable: str) -> tuple[Floats, Floats]:
-    """The least and the most that each trial's value can be; NaN if it has not run."""
+def limits(data: xr.Dataset, variable: str) -> tuple[float, float]:
+    return (0, 1) if variable in MARKS or is_verdict(data, variable) else (-np.inf, np.inf)
+
+
+def extremes(
+    data: xr.Dataset, variable: str, ends: tuple[float, float] | None = None
+) -> tuple[Floats, Floats]:
+    """The least and the most that each trial's value can be; NaN if it has not run.
+
+    ``ends`` are the `limits` of the whole store, if ``data`` is a block of it.
+    """
     values, unknown = measured(data, variable), lost(data)
     if not unknown.any():
         return values, values
-    least, most = (0, 1) if variable in MARKS or is_verdict(data, variable) else (-np.inf, np.inf)
+    least, most = ends or limits(data, variable)
     return np.where(unknown, least, values), np.where(unknown, most, values)
 
 
@@ -109,6 +147,6 @@ def rounding(variable: str) -> float:
 def exceeds(first: Floats, second: Floats, variable: str) -> NDArray[np.bool_]:
     """Where ``first`` is the larger by more than rounding. It is false where either is NaN."""
     larger = np.asarray(first > second)
-    if variable.partition("_")[0] != "recovered":
+    if not is_criterion(variable):
         larger[larger] = ~np.isclose(first[larger], second[larger], ROUNDING, rounding(variable))
     return larger

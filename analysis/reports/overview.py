@@ -1,24 +1,29 @@
 """The tables and remarks that describe any sweep, for the terminal and for reports."""
 
+from __future__ import annotations
+
+from collections import Counter
+
 import numpy as np
 import xarray as xr
 
-from ..reading.dataset import cells, curves, definition, labels
+from ..reading.blocks import blocks
+from ..reading.dataset import cells, curves, definition, labels, with_dimensions
 from ..reading.variables import MARKS, lost
-from ..statistics.comparisons import compare, shifts
-from ..statistics.fit import goodness_of_fit
-from ..statistics.rates import UNFINISHED, recovery, shortfall, transitions
-from ..theory.predictions import expected, requirements
+from ..statistics.comparisons import compare, shifts_of
+from ..statistics.fit import fit_of
+from ..statistics.rates import UNFINISHED, recovery, shortfall, transitions_of, unknown
+from ..theory.predictions import criterion_for, expected, requirements
 from ..theory.programs import obstacle
 from .tables import Table
 
 QUICK_CURVES = 24  # Up to this many curves, a summary can afford their predictions unasked.
 
 
-def predictable_curves(data: xr.Dataset) -> int:
-    sweep, rows = definition(data), cells(data)
+def predictable_curves(data: xr.Dataset, variable: str = "recovered") -> int:
+    sweep, rows, criterion = definition(data), cells(data), criterion_for(data, variable)
     return sum(
-        not obstacle(rows[group[0]], sweep["algorithms"][label], sweep["criterion"], matrix=False)
+        not obstacle(rows[group[0]], sweep["algorithms"][label], criterion, matrix=False)
         for group in curves(data, "m")[1]
         for label in labels(data)
     )
@@ -33,10 +38,9 @@ def _attempted(counts: xr.Dataset) -> np.ndarray:
 
 
 def summary_table(
-    data: xr.Dataset, variable: str = "recovered", *, theory: bool, full: bool
+    data: xr.Dataset, variable: str, counts: xr.Dataset, *, theory: bool, full: bool
 ) -> Table:
-    """Recovery by cell; with ``theory``, beside the prediction and the asymptotic threshold."""
-    counts = recovery(data, variable)
+    """`recovery`'s counts; with ``theory``, beside the prediction and the asymptotic threshold."""
     names = [
         "trials",
         "successes",
@@ -57,9 +61,9 @@ def summary_table(
 
 
 def transition_table(
-    data: xr.Dataset, variable: str = "recovered", *, along: str, theory: bool, full: bool
+    data: xr.Dataset, variable: str, counts: xr.Dataset, *, along: str, theory: bool, full: bool
 ) -> Table:
-    found = transitions(data, variable, along=along)
+    found = transitions_of(data, variable, counts, along)
     names = [f"{along}50", "low", "high", "trials", *_present(found, UNFINISHED, full)]
     if theory and along == "m":
         needs = requirements(data, 0.5, variable, samples=10_000)
@@ -80,8 +84,39 @@ def comparison_tables(
     along: str = "m",
     full: bool = False,
 ) -> tuple[Table, Table]:
-    """Paired wins and losses by cell, and the shift of each curve's 50% point."""
-    pairs, moved = compare(data, against, variable), shifts(data, against, variable, along=along)
+    """Paired wins and losses by cell, and the shift of each curve's 50% point.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+    against
+        The label of the baseline algorithm.
+    variable
+        The verdict: ``recovered``, ``recovered_<label>``, or your own variable of 0 and 1.
+    along
+        The numeric coordinate that runs along a curve.
+    full
+        Whether to keep the columns that are constant or all zero.
+
+    Returns
+    -------
+    tuple of Table
+        Those of `compare` and of `shifts`, ready to print.
+    """
+    return paired_tables(
+        with_dimensions(data), against, variable, recovery(data, variable), along=along, full=full
+    )
+
+
+def paired_tables(
+    data: xr.Dataset, against: str, variable: str, counts: xr.Dataset, *, along: str, full: bool
+) -> tuple[Table, Table]:
+    """`comparison_tables`, given `recovery`'s counts."""
+    pairs, moved = (
+        compare(data, against, variable),
+        shifts_of(data, against, variable, counts, along),
+    )
     names = (
         "pairs",
         "wins",
@@ -110,18 +145,18 @@ def comparison_tables(
     )
 
 
-def remarks(data: xr.Dataset, variable: str = "recovered", *, theory: bool) -> list[str]:
+def remarks(data: xr.Dataset, variable: str, counts: xr.Dataset, *, theory: bool) -> list[str]:
     """Progress, the trials without a verdict with their commonest messages, and the fit."""
-    counts = recovery(data, variable)
     total = sum(int(counts[name].sum()) for name in ("trials", *UNFINISHED))
     lines = [
         f"{int(counts['trials'].sum()):,} of {total:,} trials have a verdict.",
         shortfall(counts),
     ]
-    failed = lost(data)
-    if failed.any() and "message" in data:
-        messages, numbers = np.unique(data["message"].values[failed].tolist(), return_counts=True)
-        lines += [f"{numbers[i]:,} x {messages[i]}" for i in np.argsort(-numbers)[:5]]
-    if theory and (fit := goodness_of_fit(data, variable)):
+    messages = Counter[str]()
+    for _, part in blocks(data) if unknown(counts).any() and "message" in data else ():
+        if (failed := lost(part)).any():
+            messages.update(part["message"].values[failed].tolist())
+    lines += [f"{number:,} x {message}" for message, number in messages.most_common(5)]
+    if theory and (fit := fit_of(data, variable, counts)):
         lines.append(f"Goodness of fit: {fit}.")
     return list(filter(None, lines))

@@ -8,15 +8,20 @@ from itertools import islice
 from pathlib import Path
 
 import jinja2
+import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
 from ..figures.diagrams import plot_phase_diagram
-from ..figures.plots import plot_recovery
+from ..figures.plots import plot_mean, plot_recovery
 from ..figures.style import literal, named, new_figure
+from ..figures.traces import plot_trace
 from ..reading.dataset import best_axis, cells, curves, definition, labels, runs, varying
+from ..reading.results import CELLS
+from ..reading.variables import own_numbers, traces
 from ..reading.wording import shown
 from ..statistics.claims import Finding
+from ..statistics.rates import recovery
 from .overview import (
     comparison_tables,
     predictable_curves,
@@ -26,6 +31,7 @@ from .overview import (
 )
 from .tables import Table
 
+MOST_OWN_PANELS = 4  # for each of the user's numbers and traces
 MOST_PANELS, MOST_SERIES, MOST_ROWS, MOST_PREDICTIONS = 12, 9, 2000, 500
 
 
@@ -45,11 +51,12 @@ class Section:
 def tabulated(name: str, data: xr.Dataset) -> Section:
     """The tables and remarks that every store gets."""
     theory, along = 0 < predictable_curves(data) <= MOST_PREDICTIONS, best_axis(data)
+    counted = data, "recovered", recovery(data)
     tables = [
-        transition_table(data, along=along, theory=theory, full=False),
-        summary_table(data, theory=theory, full=False),
+        transition_table(*counted, along=along, theory=theory, full=False),
+        summary_table(*counted, theory=theory, full=False),
     ]
-    return Section(name, data, tables=tables, remarks=remarks(data, theory=theory))
+    return Section(name, data, tables=tables, remarks=remarks(*counted, theory=theory))
 
 
 def _png(figure: Figure) -> bytes:
@@ -76,6 +83,28 @@ def _curve_panels(data: xr.Dataset, along: str) -> list[tuple[str, xr.Dataset]]:
     ]
 
 
+def _draw_own(section: Section, panels: list[tuple[str, xr.Dataset]], along: str) -> None:
+    """The user's numbers along each curve, and their traces where recovery is nearest one half."""
+    vectors = traces(section.data)
+    for name in (*own_numbers(section.data), *vectors):
+        having = ((title, part) for title, part in panels if part[name].notnull().any())
+        for number, (title, part) in enumerate(having, 1):
+            if number > MOST_OWN_PANELS:
+                section.remarks.append(f"{name} is drawn for the first {MOST_OWN_PANELS} panels.")
+                break
+            figure, axes = new_figure(width=6.4, height=3.9)
+            if name in vectors:
+                has = part[name].notnull().any([d for d in part[name].dims if d not in CELLS])
+                chance = recovery(part)["probability"].where(has).mean("algorithm").values
+                place, rows = int(np.nan_to_num(abs(chance - 0.5), nan=1).argmin()), cells(part)
+                plot_trace(part.isel(cell=[place]), name, ax=axes[0, 0])
+                title = ", ".join(filter(None, [title, named(rows[place], varying(rows))]))
+            else:
+                plot_mean(part, name, x=along, ax=axes[0, 0])
+            axes[0, 0].set_title(title, fontsize=10)
+            section.images[f"{name}, panel {number}"] = _png(figure)
+
+
 def store_section(name: str, data: xr.Dataset, against: str | None = None) -> Section:
     """The report on a user's own sweep. Algorithms are compared ``against`` one, or the first."""
     section, along = tabulated(name, data), best_axis(data)
@@ -93,6 +122,7 @@ def store_section(name: str, data: xr.Dataset, against: str | None = None) -> Se
             figure, axes = new_figure(width=6.4, height=4.4)
             plot_phase_diagram(data.sel(algorithm=[label]), ax=axes[0, 0]).set_title(literal(label))
             section.images[f"Phase diagram of {label}"] = _png(figure)
+    _draw_own(section, panels, along)
     if against or len(labels(data)) > 1:
         section.tables[1:1] = reversed(
             comparison_tables(data, against or labels(data)[0], along=along, full=False)

@@ -1,5 +1,7 @@
 """Tables of results, as aligned text or as CSV."""
 
+from __future__ import annotations
+
 import csv
 import io
 from collections.abc import Iterable
@@ -20,6 +22,18 @@ def _csv_field(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of results. ``print`` aligns them, and `csv` gives them as CSV.
+
+    Attributes
+    ----------
+    columns
+        The headings.
+    rows
+        The values, a list for each row.
+    title
+        A line above the text.
+    """
+
     columns: list[str]
     rows: list[list[Any]]
     title: str = ""

@@ -1,5 +1,7 @@
 """Exact intervals and tests for counts."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtr, betaincinv
@@ -14,6 +16,22 @@ def exact_interval(
 
     Besides the ``trials``, ``unknown`` ones ended without a verdict. The low end counts them as
     failures, and the high end as successes.
+
+    Parameters
+    ----------
+    successes
+        How many trials succeeded.
+    trials
+        How many trials have a verdict.
+    level
+        The confidence level of the intervals.
+    unknown
+        How many further trials ended without one.
+
+    Returns
+    -------
+    low, high : numpy.ndarray
+        The ends; NaN where there are no trials.
     """
     if not 0 < level < 1:
         raise ValueError(f"level={level} must lie between 0 and 1")

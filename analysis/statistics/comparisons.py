@@ -1,5 +1,7 @@
 """Algorithms against a baseline, on the same instances. Dataset in, Dataset out."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
@@ -7,12 +9,13 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ..meaning.weighting import Floats
+from ..reading.blocks import blocks
 from ..reading.dataset import labels, with_dimensions
 from ..reading.results import by_cell, by_curve
-from ..reading.variables import Better, direction, exceeds, extremes, lost, verdicts
+from ..reading.variables import Better, direction, exceeds, extremes, limits, lost
 from .binomial import holm, sign_test
 from .crossings import Crossing, separation
-from .rates import crossings, margin, recovery, seed_effects
+from .rates import crossings, margins, recovery
 
 Counts = NDArray[np.intp]
 
@@ -40,8 +43,24 @@ def _places(data: xr.Dataset, against: str) -> tuple[list[int], int]:
 
 
 def duel(data: xr.Dataset, against: str, variable: str, better: Better | None = None) -> Duel:
-    (others, base), (worst, best) = _places(data, against), extremes(data, variable)
-    if direction(data, variable, better) == "smaller":
+    (others, base), ends = _places(data, against), limits(data, variable)
+    smaller = direction(data, variable, better) == "smaller"
+    totals = np.zeros((len(Duel._fields), len(others), data.sizes["cell"]), np.intp)
+    for cells, part in blocks(data):
+        totals[..., cells] += _duel(part, others, base, variable, ends, smaller)
+    return Duel(*totals)
+
+
+def _duel(
+    data: xr.Dataset,
+    others: list[int],
+    base: int,
+    variable: str,
+    ends: tuple[float, float],
+    smaller: bool,
+) -> Duel:
+    worst, best = extremes(data, variable, ends)
+    if smaller:
         worst, best = -best, -worst
     ran, unknown = ~np.isnan(worst), lost(data)
     ran = ran[others] & ran[base]
@@ -69,6 +88,23 @@ def compare(
     In the ``unresolved`` pairs, a trial ended without a verdict. ``p_value`` is the exact sign
     test's (McNemar's) under their least favourable outcome, and ``p_adjusted`` has Holm's
     correction for all the cells and algorithms compared.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+    against
+        The label of the baseline algorithm.
+    variable
+        A verdict or a measure.
+    better
+        Which values of a measure win, if the store does not say.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over ``(algorithm, cell)``: ``pairs``, ``wins``, ``losses``, ``p_value``, ``p_adjusted`` and
+        ``unresolved``, without the baseline.
     """
     data = with_dimensions(data)
     found = duel(data, against, variable, better)
@@ -77,7 +113,7 @@ def compare(
     p_value = np.where(ahead > behind, sign_test(ahead, behind), 1.0)
     p_value[found.pairs + found.unresolved == 0] = np.nan
     return by_cell(
-        data.isel(algorithm=_places(data, against)[0]),
+        data.drop_vars(list(data)).isel(algorithm=_places(data, against)[0]),
         pairs=found.pairs,
         wins=found.wins,
         losses=found.losses,
@@ -88,14 +124,10 @@ def compare(
 
 
 def _shift(
-    ours: Crossing, theirs: Crossing, a: Floats, b: Floats, level: float
+    ours: Crossing, theirs: Crossing, paired: tuple[float, float, float]
 ) -> tuple[float, float, float]:
-    if ours.influence is None or theirs.influence is None:
-        return separation(ours, theirs)
-    first = seed_effects(ours.influence, a).sum(axis=0)
-    second = seed_effects(theirs.influence, b).sum(axis=0)
-    paired = margin(first, level), margin(second, level), margin(first - second, level)
-    return separation(ours, theirs, paired)
+    fitted = ours.influence is not None and theirs.influence is not None
+    return separation(ours, theirs, paired) if fitted else separation(ours, theirs)
 
 
 def shifts(
@@ -110,20 +142,50 @@ def shifts(
 
     A negative shift along m means fewer measurements. The interval gains from the pairing of the
     trials, and allows for each curve's shape and for either outcome of a trial without a verdict.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+    against
+        The label of the baseline algorithm.
+    variable
+        The verdict: ``recovered``, ``recovered_<label>``, or your own variable of 0 and 1.
+    along
+        The numeric coordinate that runs along a curve.
+    level
+        The confidence level of the intervals.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over ``(algorithm, curve)``: ``shift``, ``low`` and ``high``, without the baseline.
     """
-    data = with_dimensions(data)
-    (others, base), outcomes = _places(data, against), verdicts(data, variable)
-    keys, groups, found = crossings(recovery(data, variable), lambda: outcomes, along, level)
+    return shifts_of(
+        with_dimensions(data), against, variable, recovery(data, variable), along, level
+    )
+
+
+def shifts_of(
+    data: xr.Dataset,
+    against: str,
+    variable: str,
+    counts: xr.Dataset,
+    along: str,
+    level: float = 0.95,
+) -> xr.Dataset:
+    """`shifts`, given `recovery`'s counts."""
+    others, base = _places(data, against)
+    keys, groups, found = crossings(data, variable, counts, along, level)
+    own, paired = margins(data, variable, counts, groups, found, level, base).tolist()
     values = np.array(
         [
             [
-                _shift(
-                    found[a][c], found[base][c], outcomes[a, group], outcomes[base, group], level
-                )
-                for c, group in enumerate(groups)
+                _shift(found[a][c], found[base][c], (own[a][c], own[base][c], paired[a][c]))
+                for c in range(len(groups))
             ]
             for a in others
         ]
     )
     parts = dict(zip(("shift", "low", "high"), np.moveaxis(values, 2, 0), strict=True))
-    return by_curve(data.isel(algorithm=others), keys, groups, **parts)
+    return by_curve(counts.isel(algorithm=others), keys, groups, **parts)

@@ -5,6 +5,8 @@ is neither clearly below one half nor clearly above, as in Fieller's method. Whe
 no slope, the interval runs between those that are clearly below and above.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from math import hypot, inf, isnan, nan, sqrt
 from typing import Any
@@ -39,6 +41,21 @@ class Crossing:
     far the curve takes to rise by one probit. They are None where the curve jumps between points.
     ``allowance`` is how far the low and the high end have moved out for trials without a verdict,
     and ``judged`` is the interval before that.
+
+    Attributes
+    ----------
+    estimate
+        Where the curve crosses one half.
+    low
+        The interval's low end.
+    high
+        Its high end.
+    influence
+        The estimate's derivative by each point's successes.
+    width
+        The distance of one probit.
+    judged
+        The interval of the trials with a verdict alone.
     """
 
     estimate: float = nan
@@ -63,14 +80,14 @@ class Crossing:
         low, high = self.judged_ends
         return low - self.low if low > self.low else 0, self.high - high if high < self.high else 0
 
-    def widened(self, margin: float) -> "Crossing":
+    def widened(self, margin: float) -> Crossing:
         """With a further, independent error of that size."""
         down, up = (hypot(side, margin) for side in self.reach)
         low, high = self.estimate - down, self.estimate + up
         below, above = self.allowance
         return replace(self, low=low - below, high=high + above, judged=(low, high))
 
-    def logarithm(self) -> "Crossing":
+    def logarithm(self) -> Crossing:
         values = self.estimate, self.low, self.high, *self.judged_ends
         with np.errstate(divide="ignore"):
             estimate, low, high, *judged = np.log(np.maximum(values, 0)).tolist()
@@ -199,6 +216,24 @@ def crossing(
 
     ``unknown`` counts the trials, besides ``trials``, that ended without a verdict. The estimate
     leaves them out, and the interval allows for either outcome of each.
+
+    Parameters
+    ----------
+    x
+        The curve's points, such as values of m.
+    successes
+        How many trials succeeded.
+    trials
+        How many trials have a verdict.
+    unknown
+        How many further trials ended without one.
+    level
+        The confidence level of the intervals.
+
+    Returns
+    -------
+    Crossing
+        The estimate and its interval.
 
     Examples
     --------

@@ -1,5 +1,7 @@
 """Statistics of Zhang et al.'s weight factor eta over a sweep's trials."""
 
+from __future__ import annotations
+
 import warnings
 
 import numpy as np
@@ -37,7 +39,20 @@ def eta_values(data: xr.Dataset, variable: str) -> Floats:
 
 
 def eta_summary(data: xr.Dataset, variable: str = "eta") -> xr.Dataset:
-    """For each algorithm and cell: eta's ``median`` and ``mode``, and the share ``undefined``."""
+    """For each algorithm and cell: eta's ``median`` and ``mode``, and the share ``undefined``.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+    variable
+        ``eta``, or one that the sweep's ``eta_supports`` added.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over ``(algorithm, cell)``: ``trials``, ``median``, ``mode`` and ``undefined``.
+    """
     data = with_dimensions(data)
     values, done = (
         eta_values(data, variable),
@@ -60,6 +75,20 @@ def eta_ranking(
     Of the pairs of algorithms that differ in both, ``concordant`` are ranked rightly and
     ``discordant`` wrongly. ``agreement``, Goodman and Kruskal's gamma, runs from -1 to 1. A pair
     is left out if the outcomes of trials without a verdict could change which recovers more often.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+    variable
+        ``eta``, or one that the sweep's ``eta_supports`` added.
+    statistic
+        ``"median"`` or ``"mode"``.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over ``cell``: ``concordant``, ``discordant`` and ``agreement``.
     """
     etas, counts = eta_summary(data, variable)[statistic], recovery(data)
     successes, lost = counts["successes"].values, unknown(counts)
@@ -77,7 +106,22 @@ def eta_ranking(
 
 
 def collapse(data: xr.Dataset, variable: str = "recovered", *, eta: str = "eta") -> xr.Dataset:
-    """`recovery` with ``rescaled_m``, ``m / (2 eta k ln(n - k))``, eta being the cell's median."""
+    """`recovery` with ``rescaled_m``, ``m / (2 eta k ln(n - k))``, eta being the cell's median.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+    variable
+        The verdict: ``recovered``, ``recovered_<label>``, or your own variable of 0 and 1.
+    eta
+        ``eta``, or one that the sweep's ``eta_supports`` added.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over ``(algorithm, cell)``: the variables of `recovery`, and ``rescaled_m``.
+    """
     counts, median = recovery(data, variable), eta_summary(data, eta)["median"]
     rescaled = theta(counts["m"], counts["n"], counts["k"]) / median.where(
         (median > 0) & (median < np.inf)

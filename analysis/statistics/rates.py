@@ -4,8 +4,8 @@ An estimate is of the trials with a verdict. Its interval allows for either outc
 that ended without one, and those are tallied beside it, by cause.
 """
 
-from collections.abc import Callable
-from functools import cache
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from scipy.special import stdtrit
 
 from ..meaning.statuses import FAULTS, TrialStatus
 from ..meaning.weighting import Floats
+from ..reading.blocks import blocks, stripes
 from ..reading.dataset import curves, definition, with_dimensions
 from ..reading.results import by_cell, by_curve
 from ..reading.variables import MARKS, marked, verdicts
@@ -38,14 +39,37 @@ def recovery(data: xr.Dataset, variable: str = "recovered", *, level: float = 0.
     ``high``, then the counts ``not_run``, ``uncertified``, ``error``, ``timeout``, ``crashed`` and
     ``out_of_memory``. Except for those not run, ``low`` counts these as failures and ``high`` as
     successes. Last, ``diverged`` and ``tied`` count two kinds of failure among the ``trials``.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+    variable
+        The verdict: ``recovered``, ``recovered_<label>``, or your own variable of 0 and 1.
+    level
+        The confidence level of the intervals.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over ``(algorithm, cell)``: those counts, the probability and its interval.
     """
     data = with_dimensions(data)
-    status, outcomes = data["status"].values, verdicts(data, variable)
-    successes = np.count_nonzero(outcomes == 1, axis=2)
-    trials = successes + np.count_nonzero(outcomes == 0, axis=2)
-    ends = definition(data)["first_seed"] + data["planned"].values
-    planned = np.sort(data["seed"].values).searchsorted(ends)
-    faults = {name: _count(status == TrialStatus[name.upper()]) for name in FAULTS}
+    totals = np.zeros((2 + len(FAULTS) + len(MARKS), *data["status"].shape[:2]), np.intp)
+    for cells, part in blocks(data):
+        status, outcomes = part["status"].values, verdicts(part, variable)
+        tests = [
+            outcomes == 1,
+            outcomes == 0,
+            *(status == int(TrialStatus[name.upper()]) for name in FAULTS),
+        ]
+        totals[..., cells] += [
+            _count(test) for test in (*tests, *(marked(part, mark) for mark in MARKS))
+        ]
+    successes, trials = totals[0], totals[0] + totals[1]
+    faults, marks = dict(zip(FAULTS, totals[2:], strict=False)), totals[-len(MARKS) :]
+    seeds, ends = data["seed"].values, definition(data)["first_seed"] + data["planned"].values
+    planned = (seeds if np.all(seeds[1:] > seeds[:-1]) else np.sort(seeds)).searchsorted(ends)
     low, high = exact_interval(successes, trials, level, unknown=sum(faults.values()))
     return by_cell(
         data,
@@ -56,7 +80,7 @@ def recovery(data: xr.Dataset, variable: str = "recovered", *, level: float = 0.
         high=high,
         not_run=np.maximum(planned - trials - sum(faults.values()), 0),
         **faults,
-        **{mark: _count(marked(data, mark)) for mark in MARKS},
+        **dict(zip(MARKS, marks, strict=True)),
     )
 
 
@@ -87,39 +111,63 @@ def shortfall(data: xr.Dataset, *, intervals: bool = True) -> str:
     return " ".join(sentences)
 
 
-def seed_effects(influence: Floats, outcomes: Floats) -> Floats:
-    """How far each trial of a curve, by cell and seed, has moved its 50% point."""
-    trials = np.maximum(np.count_nonzero(outcomes >= 0, axis=1, keepdims=True), 1)
-    residuals = outcomes - np.nansum(outcomes, axis=1, keepdims=True) / trials
-    return np.asarray(influence[:, None] * np.nan_to_num(residuals))
+def margins(
+    data: xr.Dataset,
+    variable: str,
+    counts: xr.Dataset,
+    groups: list[list[int]],
+    found: list[list[Crossing]],
+    level: float,
+    base: int = 0,
+) -> Floats:
+    """Student's half-widths, by algorithm and curve, from how far each seed moves a 50% point.
 
-
-def margin(effects: Floats, level: float) -> float:
-    """The half-width of Student's interval for a sum of independent, centred effects."""
-    count = max(int(np.count_nonzero(effects)), 2)
-    spread = np.sqrt(np.sum(effects**2) * count / (count - 1))
-    return float(stdtrit(count - 1, (1 + level) / 2) * spread)
+    First come those of the 50% points, then of their differences from the algorithm ``base``'s.
+    """
+    means = np.nan_to_num(counts["probability"].values)
+    influence, curve = np.zeros(means.shape), np.zeros(means.shape[1], int)
+    for c, group in enumerate(groups):
+        curve[group] = c
+        for a, row in enumerate(found):
+            influence[a, group] = 0 if row[c].influence is None else row[c].influence
+    squares, seeds = np.zeros((2, 2, len(means), len(groups)))
+    for width, stripe in stripes(data):
+        effects = np.zeros((len(means), len(groups), width))
+        for cells, part in stripe:
+            residuals = verdicts(part, variable) - means[:, cells, None]
+            moves = influence[:, cells, None] * np.where(np.isnan(residuals), 0, residuals)
+            for c, move in zip(curve[cells], moves.swapaxes(0, 1), strict=True):
+                effects[:, c] += move
+        for i, values in enumerate((effects, effects - effects[base])):
+            squares[i] += np.vecdot(values, values)
+            seeds[i] += np.count_nonzero(values, axis=2)
+    seeds = np.maximum(seeds, 2)
+    return np.asarray(stdtrit(seeds - 1, (1 + level) / 2) * np.sqrt(squares * seeds / (seeds - 1)))
 
 
 def crossings(
-    counts: xr.Dataset, outcomes: Callable[[], Floats], along: str, level: float
-) -> tuple[list[str], list[list[int]], list[list["Crossing"]]]:
+    data: xr.Dataset, variable: str, counts: xr.Dataset, along: str, level: float
+) -> tuple[list[str], list[list[int]], list[list[Crossing]]]:
     """The curves' names and cells, and their crossings by algorithm and curve."""
     from .crossings import crossing  # Imports scipy.optimize, which a plain summary can do without.
 
     keys, groups = curves(counts, along)
     x, s, n = (counts[name].values for name in (along, "successes", "trials"))
     lost = unknown(counts)
-
-    def one(a: int, group: list[int]) -> "Crossing":
-        found = crossing(x[group], s[a, group], n[a, group], unknown=lost[a, group], level=level)
-        if along not in SAME_INSTANCES or found.influence is None:
-            return found
-        # The points of such a curve err together, which the fit cannot see.
-        effects = seed_effects(found.influence, outcomes()[a, group])
-        return found.widened(margin(effects.sum(axis=0), level))
-
-    return keys, groups, [[one(a, group) for group in groups] for a in range(len(s))]
+    found = [
+        [crossing(x[g], s[a, g], n[a, g], unknown=lost[a, g], level=level) for g in groups]
+        for a in range(len(s))
+    ]
+    if along in SAME_INSTANCES:  # The points of such a curve err together, which no fit can see.
+        extra = margins(data, variable, counts, groups, found, level)[0]
+        found = [
+            [
+                item if item.influence is None else item.widened(float(extra[a, c]))
+                for c, item in enumerate(row)
+            ]
+            for a, row in enumerate(found)
+        ]
+    return keys, groups, found
 
 
 def _summed(counts: xr.Dataset, name: str, groups: list[list[int]]) -> Any:
@@ -133,12 +181,31 @@ def transitions(
 
     A curve is the cells that differ only in ``along``. The variables are ``m50`` (or ``k50``, ...),
     ``low``, ``high`` and the counts of trials. A curve that never crosses one half gives NaN.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+    variable
+        The verdict: ``recovered``, ``recovered_<label>``, or your own variable of 0 and 1.
+    along
+        The numeric coordinate that runs along a curve.
+    level
+        The confidence level of the intervals.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over ``(algorithm, curve)``: the 50% point, its interval and the counts.
     """
-    counts, outcomes = (
-        recovery(data, variable),
-        cache(lambda: verdicts(with_dimensions(data), variable)),
-    )
-    keys, groups, found = crossings(counts, outcomes, along, level)
+    return transitions_of(with_dimensions(data), variable, recovery(data, variable), along, level)
+
+
+def transitions_of(
+    data: xr.Dataset, variable: str, counts: xr.Dataset, along: str, level: float = 0.95
+) -> xr.Dataset:
+    """`transitions`, given `recovery`'s counts."""
+    keys, groups, found = crossings(data, variable, counts, along, level)
     parts = {f"{along}50": "estimate", "low": "low", "high": "high"}
     values = {
         name: np.array([[getattr(item, part) for item in row] for row in found])

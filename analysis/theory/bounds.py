@@ -4,6 +4,8 @@
 finite weights. Their ``h`` is ``penalty / m``.
 """
 
+from __future__ import annotations
+
 from math import inf, log, sqrt
 from typing import Any
 
@@ -15,7 +17,20 @@ from ..meaning.weighting import Groups, checked_weights, support_mask
 
 
 def xi(weights: ArrayLike, support: ArrayLike) -> float:
-    """The mean squared weight on the support; NaN if that is empty."""
+    """The mean squared weight on the support; NaN if that is empty.
+
+    Parameters
+    ----------
+    weights
+        One weight in [0, inf] for each of the n entries.
+    support
+        The nonzeros' indices, or a mask of n booleans.
+
+    Returns
+    -------
+    float
+        Zhang's xi.
+    """
     values = checked_weights(weights)
     return float(weight_factors(values, support_mask(support, len(values)))[0])
 
@@ -24,6 +39,20 @@ def eta(weights: ArrayLike, support: ArrayLike, *, trim: float = 0.0) -> float:
     """``xi / min(w**2)`` over V, without the smallest ``trim`` of the weights off the support.
 
     It is NaN if the support or V is empty.
+
+    Parameters
+    ----------
+    weights
+        One weight in [0, inf] for each of the n entries.
+    support
+        The nonzeros' indices, or a mask of n booleans.
+    trim
+        A share, at least 0 and below 1.
+
+    Returns
+    -------
+    float
+        The weight factor; smaller needs fewer measurements.
 
     Examples
     --------
@@ -37,7 +66,22 @@ def eta(weights: ArrayLike, support: ArrayLike, *, trim: float = 0.0) -> float:
 
 
 def theta(m: Any, n: Any, k: Any) -> Any:
-    """The rescaled sample size ``m / (2 k ln(n - k))``, of numbers or arrays."""
+    """The rescaled sample size ``m / (2 k ln(n - k))``, of numbers or arrays.
+
+    Parameters
+    ----------
+    m
+        The number of measurements, the rows of A.
+    n
+        The number of unknowns.
+    k
+        The number of nonzeros.
+
+    Returns
+    -------
+    float or numpy.ndarray
+        Of the arguments' common shape.
+    """
     return m / (2 * k * np.log(n - k))
 
 
@@ -94,6 +138,28 @@ def sufficient_measurements(
     ``h`` is a fixed penalty in the scaling of (5), and then ``noise_std`` matters. By default h
     follows (19) with ``phi``, which turns (17) into (20).
 
+    Parameters
+    ----------
+    weights
+        One weight in [0, inf] for each of the n entries.
+    support
+        The nonzeros' indices, or a mask of n booleans.
+    equation
+        12, 17 or 20.
+    noise_std
+        The standard deviation of the noise on each measurement.
+    h
+        The penalty divided by m.
+    phi
+        The constant of the penalty rule (19).
+    epsilon
+        The slack in the bound.
+
+    Returns
+    -------
+    float
+        A whole number, or inf.
+
     Examples
     --------
     >>> [sufficient_measurements(np.ones(512), range(10), equation=e) for e in (12, 17, 20)]
@@ -105,7 +171,28 @@ def sufficient_measurements(
 def error_bound(
     weights: ArrayLike, support: ArrayLike, m: int, *, h: float, noise_std: float, c1: float = 1.0
 ) -> float:
-    """Theorem 1's g(h), (11) and (16). The paper leaves the constant ``c1`` unknown."""
+    """Theorem 1's g(h), (11) and (16). The paper leaves the constant ``c1`` unknown.
+
+    Parameters
+    ----------
+    weights
+        One weight in [0, inf] for each of the n entries.
+    support
+        The nonzeros' indices, or a mask of n booleans.
+    m
+        The number of measurements, the rows of A.
+    h
+        The penalty divided by m.
+    noise_std
+        The standard deviation of the noise on each measurement.
+    c1
+        The unknown constant.
+
+    Returns
+    -------
+    float
+        The bound on the largest error of an entry.
+    """
     groups = Groups.of(weights, support)
     heaviest = float(groups.weights[groups.inside > 0].max())
     return c1 * heaviest * h + 20 * noise_std * sqrt(log(groups.k + groups.wrong_zeros()) / m)

@@ -3,6 +3,8 @@
 Both are expectations of a cheap random variable; docs/prediction.md derives them.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -32,7 +34,15 @@ class NoPrediction(ValueError):  # noqa: N818
 
 @dataclass(frozen=True)
 class Prediction:
-    """A probability and the standard error of its Monte-Carlo estimate, shaped like ``m``."""
+    """A probability and the standard error of its Monte-Carlo estimate, shaped like ``m``.
+
+    Attributes
+    ----------
+    probability
+        Of success.
+    standard_error
+        From the prediction's own sampling.
+    """
 
     probability: Any
     standard_error: Any
@@ -142,6 +152,34 @@ def lasso_probability(
     ``penalty`` follows (19) with ``phi`` unless given. ``amplitudes`` are the nonzero entries,
     in the order of their indices, or their common size. With ``partial``, entries of zero weight
     off the support are not judged (Lemma 3); without it, any such entry makes the probability zero.
+
+    Parameters
+    ----------
+    weights
+        One weight in [0, inf] for each of the n entries.
+    support
+        The nonzeros' indices, or a mask of n booleans.
+    m
+        One number of measurements, or an array of them.
+    noise_std
+        The standard deviation of the noise on each measurement.
+    penalty
+        A number, or one for each m.
+    phi
+        The constant of the penalty rule (19).
+    amplitudes
+        The nonzero entries, or their common size.
+    partial
+        Whether to leave unjudged the entries of zero weight off the support.
+    samples
+        The size of the prediction's own Monte-Carlo sample.
+    seed
+        Of that sample.
+
+    Returns
+    -------
+    Prediction
+        The probability and its standard error, shaped like ``m``.
 
     Examples
     --------
@@ -273,6 +311,26 @@ def basis_pursuit_probability(
 ) -> Prediction:
     """The probability that the signal is weighted basis pursuit's only solution, with ``m`` rows.
 
+    Parameters
+    ----------
+    weights
+        One weight in [0, inf] for each of the n entries.
+    support
+        The nonzeros' indices, or a mask of n booleans.
+    m
+        One number of measurements, or an array of them.
+    nonnegative
+        Whether the signal is non-negative, and the solver is told so.
+    samples
+        The size of the prediction's own Monte-Carlo sample.
+    seed
+        Of that sample.
+
+    Returns
+    -------
+    Prediction
+        The probability and its standard error, shaped like ``m``.
+
     Examples
     --------
     >>> basis_pursuit_probability(np.ones(100), range(20), [45, 51, 57]).probability.round(1)
@@ -287,6 +345,20 @@ def least_measurements(
     """The least m from ``start`` on at which ``predict(m)`` reaches ``probability``, or inf.
 
     ``predict`` must take an array of m.
+
+    Parameters
+    ----------
+    predict
+        A function from an array of m to a `Prediction`.
+    probability
+        The success probability to reach, between 0 and 1.
+    start
+        The least m to try.
+
+    Returns
+    -------
+    float
+        A whole number, or inf.
 
     Examples
     --------

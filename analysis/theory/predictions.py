@@ -1,5 +1,7 @@
 """A sweep's cells set against theory: thresholds and finite-n predictions."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator
 from functools import lru_cache
@@ -32,7 +34,8 @@ def samples_for(data: xr.Dataset) -> int:
     return min(max(20 * data.sizes.get("seed", 1), 4000), SAMPLES)
 
 
-def _criterion(data: xr.Dataset, variable: str) -> Values:
+def criterion_for(data: xr.Dataset, variable: str) -> Values:
+    """The criterion whose verdicts a variable holds."""
     sweep = definition(data)
     extra = {
         f"recovered_{item.get('label', item['name'])}": item for item in sweep["extra_criteria"]
@@ -59,9 +62,26 @@ def predicted(
     Where neither method applies they are NaN, and ``reason`` says why. ``threshold`` is the
     asymptotic m, the statistical dimension or ``2 eta k ln |V|``; for a matrix that is not Gaussian
     it is given too, as the Gaussian reference.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+    variable
+        The verdict of one of the sweep's criteria.
+    samples
+        The size of the prediction's own Monte-Carlo sample.
+    seed
+        Of that sample.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over ``(algorithm, cell)``: ``probability``, ``standard_error``, ``threshold`` and
+        ``reason``.
     """
     data = with_dimensions(data)
-    shape, criterion = (data.sizes["algorithm"], data.sizes["cell"]), _criterion(data, variable)
+    shape, criterion = (data.sizes["algorithm"], data.sizes["cell"]), criterion_for(data, variable)
     chance, error, threshold = np.full((3, *shape), np.nan)
     reason, sizes = np.full(shape, "", object), data["m"].values
     for a, _, group, cell, algorithm in _each_curve(data):
@@ -95,8 +115,27 @@ def requirements(
 
     Those are the asymptotic ``threshold`` and, for a Lasso with the penalty (19), Zhang's
     ``bound_12`` and ``bound_20`` at epsilon = 0.
+
+    Parameters
+    ----------
+    data
+        A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
+    probability
+        The success probability to reach, between 0 and 1.
+    variable
+        The verdict of one of the sweep's criteria.
+    samples
+        The size of the prediction's own Monte-Carlo sample.
+    seed
+        Of that sample.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over ``(algorithm, curve)``: ``least_m``, ``threshold``, ``bound_12``, ``bound_20`` and
+        ``reason``.
     """
-    data, criterion = with_dimensions(data), _criterion(data, variable)
+    data, criterion = with_dimensions(data), criterion_for(data, variable)
     keys, groups = curves(data, "m")
     names = ("least_m", "threshold", "bound_12", "bound_20")
     table = dict(

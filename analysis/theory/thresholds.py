@@ -1,5 +1,7 @@
 """Asymptotic thresholds of weighted basis pursuit, all from its statistical dimension."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,20 @@ def statistical_dimension(
     """The number of Gaussian measurements at which weighted basis pursuit starts to succeed.
 
     ``support`` is a mask or a list of indices.
+
+    Parameters
+    ----------
+    weights
+        One weight in [0, inf] for each of the n entries.
+    support
+        The nonzeros' indices, or a mask of n booleans.
+    nonnegative
+        Whether the signal is non-negative, and the solver is told so.
+
+    Returns
+    -------
+    float
+        A number of measurements, not rounded.
 
     Examples
     --------
@@ -36,6 +52,22 @@ def weak_threshold(
     With no known indices this is Stojnic's (9). With zero weights on ``known_fraction`` of the
     support it is (26); if those are ``hidden`` in a set of size k, (41). A hidden set that does not
     fit beside the support, ``(2 - known_fraction) * beta > 1``, gives NaN.
+
+    Parameters
+    ----------
+    beta
+        The share of nonzeros, k/n.
+    known_fraction
+        The share of the support that has zero weights.
+    hidden
+        Whether the known indices are hidden in a set of size k.
+    nonnegative
+        Whether the signal is non-negative, and the solver is told so.
+
+    Returns
+    -------
+    float or numpy.ndarray
+        m/n, shaped like ``beta``.
 
     Examples
     --------
@@ -59,7 +91,18 @@ def weak_threshold(
 
 
 def break_even_fraction(beta: float) -> float:
-    """The ``known_fraction`` above which a hidden set needs fewer measurements than plain l1."""
+    """The ``known_fraction`` above which a hidden set needs fewer measurements than plain l1.
+
+    Parameters
+    ----------
+    beta
+        The share of nonzeros, k/n.
+
+    Returns
+    -------
+    float
+        A share of the support, between 0 and 1.
+    """
     from scipy.optimize import brentq  # Slow to import, and workers never need it.
 
     def loss(fraction: float) -> float:

@@ -39,7 +39,7 @@ def _show(tables: list[Any], remarks: list[str], as_csv: bool) -> None:
 @click.option(
     "--along", default="m", metavar="NAME", help="The coordinate along a curve. Default: m."
 )
-@click.option("--criterion", metavar="NAME", help="Use one of the sweep's extra_criteria.")
+@click.option("--criterion", metavar="NAME", help="The label of one of the sweep's extra_criteria.")
 @click.option("--theory/--no-theory", default=None, help="Default: if there are at most 24 curves.")
 def summary(
     store: Path,
@@ -55,24 +55,26 @@ def summary(
 
     data, variable = open_lazily(store), f"recovered_{criterion}" if criterion else "recovered"
     with _naming_mistakes(), naming_damage(store):
-        curves = internal.predictable_curves(data)
-        hint = ["--theory adds the predictions."] * (
-            theory is None and curves > internal.QUICK_CURVES
-        )
-        theory = 0 < curves <= internal.QUICK_CURVES and not against if theory is None else theory
+        counts = analysis.recovery(data, variable)
+        curves, hints = internal.predictable_curves(data, variable), []
+        if theory is None:
+            theory = 0 < curves <= internal.QUICK_CURVES and not against
+            if curves > internal.QUICK_CURVES:
+                hints.append("--theory adds the predictions.")
         if against:
-            tables = list(
-                analysis.comparison_tables(data, against, variable, along=along, full=as_csv)
-            )[transitions:]
+            both = internal.paired_tables(data, against, variable, counts, along=along, full=as_csv)
+            tables = list(both[1:] if transitions else both)
         elif transitions:
             tables = [
-                internal.transition_table(data, variable, along=along, theory=theory, full=as_csv)
+                internal.transition_table(
+                    data, variable, counts, along=along, theory=theory, full=as_csv
+                )
             ]
             if along == "m" and (best := internal.best_axis(data)) != "m":
-                hint.append(f"This sweep's curves run along {best}; try --along {best}.")
+                hints.append(f"This sweep's curves run along {best}; try --along {best}.")
         else:
-            tables = [internal.summary_table(data, variable, theory=theory, full=as_csv)]
-        _show(tables, internal.remarks(data, variable, theory=theory) + hint, as_csv)
+            tables = [internal.summary_table(data, variable, counts, theory=theory, full=as_csv)]
+        _show(tables, internal.remarks(data, variable, counts, theory=theory) + hints, as_csv)
 
 
 @click.command()

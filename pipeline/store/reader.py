@@ -16,6 +16,7 @@ from ..errors import StoreError
 from ..paths import local_path
 from .attributes import sweep_in
 from .layout import FAILURES, coordinates
+from .statuses import read_statuses
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -79,8 +80,9 @@ def open_lazily(path: Path) -> xr.Dataset:
 
     root_attributes(path)
     with naming_damage(path):
-        data: xr.Dataset = xr.open_zarr(path, chunks=None, decode_timedelta=False)
-        data["status"].load()
+        opened: Any = xr.backends.ZarrStore.open_group(path, mode="r")
+        data = xr.open_dataset(opened, engine="store", decode_timedelta=False)
+        data.variables["status"].values = read_statuses(path, opened.zarr_group["status"])
         for name, (_, values) in coordinates(json.loads(data.attrs["sweep"])).items():
             if not np.array_equal(data[name].load().values, values):  # A lost chunk reads as zeros.
                 raise _damaged(path, f"its coordinate {name} is wrong")

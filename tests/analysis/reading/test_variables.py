@@ -67,10 +67,17 @@ def test_diverged_and_tied_trials_are_counted_among_the_failures(data):
     counts = analysis.recovery(data).squeeze()
     assert counts.probability.values.tolist() == [0.4, 0.4]
     assert (counts.diverged.values.tolist(), counts.tied.values.tolist()) == ([1, 2], [1, 0])
-    assert "Among the failures: 3 diverged, 1 tied." in internal.remarks(data, theory=False)
+    assert "Among the failures: 3 diverged, 1 tied." in internal.remarks(
+        data, "recovered", analysis.recovery(data), theory=False
+    )
     old = data.drop_vars(["diverged", "tied"])
     for store, full, last in ((data, False, "tied"), (old, False, "high"), (old, True, "tied")):
-        assert internal.summary_table(store, theory=False, full=full).columns[-1] == last
+        assert (
+            internal.summary_table(
+                store, "recovered", analysis.recovery(store), theory=False, full=full
+            ).columns[-1]
+            == last
+        )
 
 
 @pytest.mark.filterwarnings("error")
