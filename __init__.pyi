@@ -5,9 +5,11 @@ from .pipeline.running.runner import run
 from .pipeline.store.reader import open_store
 from .pipeline.sweeps.prediction import predict
 from .pipeline.sweeps.sweep import Sweep, run_trial
+from .pipeline.trials.bases import Basis
 from .pipeline.trials.trial import Trial
 
 __all__ = [
+    "Basis",
     "StoreError",
     "Sweep",
     "SweepError",

@@ -14,7 +14,6 @@ from wl1lab.pipeline.running.filling import fill
 from wl1lab.pipeline.running.session import Session
 from wl1lab.pipeline.studies import catalogue as studies
 from wl1lab.pipeline.trials.instances import generator
-from wl1lab.pipeline.trials.kinds import stream_key
 
 SPECTRUM = """algorithm = ["cbir", "bprl1", "irl1"]
 [problem]
@@ -84,7 +83,7 @@ def _bare_loop(sweep):
     kind, inputs = sweep.definition.problem, sweep.definition.inputs
     for cell in sweep.cells:
         key, penalty = (
-            stream_key(cell),
+            kind.stream_key(cell),
             0.5 * np.sqrt(18 * cell["m"] * np.log(cell["n"] - cell["k"])),
         )
         for seed in range(sweep.seeds):

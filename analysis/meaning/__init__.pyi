@@ -1,12 +1,12 @@
 from .conditions import lemma2, lemma3
-from .factors import soft_threshold, theory_penalty, weight_factors
+from .factors import rule_penalty, soft_threshold, weight_factors
 from .settings import (
     DEFAULT_PENALTY,
     LASSO,
     PURSUIT,
     criterion_of,
+    is_noisy,
     known_counts,
-    penalty_of,
     weight_groups,
 )
 from .statuses import TrialStatus
@@ -19,13 +19,13 @@ __all__ = [
     "Groups",
     "TrialStatus",
     "criterion_of",
+    "is_noisy",
     "known_counts",
     "lemma2",
     "lemma3",
-    "penalty_of",
     "round_half_up",
+    "rule_penalty",
     "soft_threshold",
-    "theory_penalty",
     "weight_factors",
     "weight_groups",
 ]

@@ -79,8 +79,13 @@ def penalty_of(cell: Values, options: Values, groups: Groups) -> float | None:
     return rule_penalty(groups, cell["m"], cell["noise_std"], penalty["phi"])
 
 
+def is_noisy(cell: Values) -> bool:
+    """A user's generator, whose name has a colon, says so only through ``noise_std``."""
+    return bool(cell["noise_std"]) or (cell.get("snr_db", inf) < inf and ":" not in cell["kind"])
+
+
 def criterion_of(cell: Values, criterion: Values) -> Values:
     """The criterion in force: ``auto`` is a small error without noise, and equal signs with it."""
     if criterion["name"] != "auto":
         return criterion
-    return {"name": "signs"} if cell["noise_std"] else {"name": "relative_error", "tolerance": 1e-4}
+    return {"name": "signs"} if is_noisy(cell) else {"name": "relative_error", "tolerance": 1e-4}

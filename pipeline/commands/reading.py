@@ -136,6 +136,9 @@ def predict(sweep_file: Path, as_csv: bool, probability: float | None, seed: int
     "--algorithm", metavar="NAME", help="Default: lasso with a penalty, else basis_pursuit."
 )
 @click.option("--penalty", type=float, help="The Lasso's penalty.")
+@click.option(
+    "--radius", type=float, help="The most that ||A x - y|| may be, in place of a penalty."
+)
 @click.option("--weights", metavar="FILE", help="One weight for each column.")
 @click.option("--bounds", type=(float, float), metavar="LOW HIGH", help="Such as 0 inf.")
 @click.option("--k", type=options.COUNT, metavar="K", help="The sparsity, for omp and htp.")

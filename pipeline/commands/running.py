@@ -83,6 +83,8 @@ def run(
     sweep = Sweep.from_file(sweep_file, **options.given(backend=backend))
     sweep.refuse_oversize()
     session = Session(None, workers, site, trials_per_task)
+    if sweep.omission:
+        click.echo(f"{sweep_file}: {sweep.omission}")
     if dry_run:
         from ..running.estimate import estimate
 

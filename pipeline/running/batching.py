@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from wl1lab.analysis import TrialStatus
 
 from ..trials.cells import Cell
-from ..trials.kinds import stream_key
+from ..trials.kinds import fixed_keys, stream_key
 from ..trials.results import Results
 from .task import Batch
 
@@ -41,8 +41,9 @@ def blocks(
     shuffled, so that the rate so far predicts the time left.
     """
     sharing: dict[bytes, list[int]] = {}
+    keys = fixed_keys(cells[0].kind)
     for place in np.flatnonzero(missing.any(axis=(0, 2))).tolist():
-        sharing.setdefault(stream_key(cells[place]), []).append(place)
+        sharing.setdefault(stream_key(cells[place], keys), []).append(place)
     order = sorted(sharing, key=lambda key: (sharing[key][0] // chunks[1], key))
     for first in range(0, missing.shape[2], chunks[2]):
         for group in (np.array(sharing[key]) for key in order):

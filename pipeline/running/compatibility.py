@@ -14,7 +14,7 @@ from ..store.writer import Store
 from ..trials.cells import Cell
 from ..trials.definition import Algorithm, Definition, stored_scores
 from ..trials.instances import generator
-from ..trials.kinds import describe, stream_key
+from ..trials.kinds import describe
 from ..trials.measures import MEASURES
 from ..trials.methods import METHODS
 from ..user.bytecode import other_code
@@ -22,7 +22,7 @@ from ..user.inputs import plain_name
 
 STREAM_CHECKS = 3
 # The parts of an entry that may differ while its trials stay the same. `vetting` finds out.
-UNDEFINING = ("hash", "version", "program", "reads", "told", "better")
+UNDEFINING = ("hash", "version", "program", "reads", "told", "better", "settings", "knows_signal")
 
 
 def redo_advice(name: str) -> str:
@@ -219,7 +219,7 @@ def refuse_changed_stream(store: Store, definition: Definition, cells: list[Cell
         algorithm, index = np.argwhere(store.status[:, place] == TrialStatus.DONE)[0].tolist()
         seed = definition.first_seed + index
         instance = definition.problem.draw(
-            generator(stream_key(cell), seed), cell, definition.inputs
+            generator(definition.problem.stream_key(cell), seed), cell, definition.inputs
         )
         if instance.fingerprint() != store.arrays.items["fingerprint"][algorithm, place, index]:
             raise StoreError(

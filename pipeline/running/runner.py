@@ -62,6 +62,7 @@ def run(
     resolved = sweep if isinstance(sweep, Sweep) else Sweep.from_file(sweep)
     path, again = local_path(store), [redo] if isinstance(redo, str) or callable(redo) else redo
     with Session(client, workers, cluster, trials_per_task, progress) as session:
+        session.tell(resolved.omission)
         tally = fill(resolved, path, session, retry=retry, redo=again)
     if tally.failed:
         lines = f"some trials have no verdict: {tally}; retry=True runs them again", *tally.messages

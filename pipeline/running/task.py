@@ -97,7 +97,7 @@ class Trials:
         stock: dict[int, Drawn] = {}
         results, done = Results.blank(batch.places), 0
         backlog = _Backlog(results)
-        rows, key = (batch.places + np.array([0, 0, self.definition.first_seed])).tolist(), b""
+        rows, key = (batch.places + np.array([0, 0, self.definition.first_seed])).tolist(), None
         for algorithm, cell, seed in rows:
             if not proceed(done):
                 break

@@ -217,7 +217,7 @@ class Store:
             if algorithm.label not in self.sweep["algorithms"]:
                 self.sweep["algorithms"][algorithm.label] = definition.entry(algorithm)
         self.adopt(definition, title)
-        self.sweep |= {"seeds": shape[2], "cells": pack_cells(self.cells)}
+        self.sweep |= {"seeds": shape[2], "cells": pack_cells(self.cells, definition.problem.keys)}
         for name, (dimension, values) in coordinates(self.sweep).items():
             written = old[DIMENSIONS.index(dimension)] if name in self.arrays.items else 0
             if name not in self.arrays.items:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from math import prod
+from functools import partial
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from wl1lab.analysis import meaning
 
 from .. import limits
 from ..errors import SweepError
-from ..trials.cells import KNOWN_SET, SIZES, Cell, Key
+from ..trials.cells import KNOWN_SET, RATIOS, SIZES, Cell, Key
 from ..trials.kinds import DEFAULT_KIND, KINDS, Kind, kind_of
 from ..trials.measures import RESERVED
 from ..trials.weights import TWINS
@@ -22,7 +23,7 @@ from .grid_rules import Adaptive, Axis, Draft, axis
 
 @dataclass
 class Grid:
-    """Distinct cells, and the keys that were ``given``.
+    """Distinct cells, the keys that were ``given``, and how many cells were impossible.
 
     An adaptive grid has a search for each cell, which then stands at the top of its range.
     """
@@ -30,6 +31,7 @@ class Grid:
     cells: list[Cell] = field(default_factory=list)
     searches: list[Adaptive] = field(default_factory=list)
     given: set[str] = field(default_factory=set)
+    left_out: int = 0
 
 
 def refuse_conflicts(given: Mapping[str, Any], place: str) -> None:
@@ -43,6 +45,11 @@ def _groups(value: Any, place: str) -> str:
     fields = {"size": (COUNT, REQUIRED), "chance": (FRACTION, REQUIRED)}
     groups = [read(group, fields, place) for group in listed(value, place)]
     return " ".join(f"{g['size']}:{meaning.round_half_up(g['size'] * g['chance'])}" for g in groups)
+
+
+def _share(ratio: str, whole: str, draft: Draft) -> list[int]:
+    """Rounded up as the decimal numbers were meant: 0.07 of 100 is 7."""
+    return [ceil(round(draft[ratio] * draft[whole], 9))]
 
 
 def _expand(axes: list[tuple[str, Axis]], draft: Draft) -> Iterator[Draft]:
@@ -64,6 +71,8 @@ class _Table:
         self.keys: dict[str, Key] = {**SIZES, **self.kind.keys}
         self.defaults = {name: key.default for name, key in self.kind.keys.items()}
         self.dependent = {name: key.only_with for name, key in self.keys.items() if key.only_with}
+        self.ratios = {k: v for k, v in RATIOS.items() if k in self.keys and self.keys[k].rare}
+        self.left_out: list[str] = []
         for name in self.defaults.keys() & self.kind.parameters.keys():
             if self.defaults[name] is not REQUIRED:
                 self.defaults[name] = typed(
@@ -83,6 +92,8 @@ class _Table:
         key, place = self.keys[name], f"{self.place}.{name}"
         if name == "groups":
             values = [_groups(value, place)]
+        elif key.read:
+            values = key.read(value, place)
         elif key.rows:
             values = [
                 self.inputs.add_rows(item, name, place)
@@ -106,9 +117,10 @@ class _Table:
             return int(inside)
 
         source = ("groups", in_groups) if "groups" in given else self.kind.k_from
-        if source and "k" in given:
-            raise SweepError(f"{self.place}: k follows from {source[0]}; remove k")
-        if source is None and "k" not in given:
+        if source and "k" in axes:
+            named = "k" if "k" in given else "rho"
+            raise SweepError(f"{self.place}: k follows from {source[0]}; remove {named}")
+        if source is None and "k" not in axes:
             raise SweepError(f"{self.place}: k is missing; add it")
         raw = (
             Axis(lambda draft: [source[1](self.defaults | draft)], 1, ("n",))
@@ -117,15 +129,44 @@ class _Table:
         )
 
         def checked(draft: Draft) -> list[int]:
-            for k in (values := raw.values(draft)):
-                if not 1 <= k < draft["n"]:
-                    raise SweepError(
-                        f"{self.place}: k={k} must be at least 1 and below n={draft['n']}; "
-                        "change k or n"
-                    )
-            return values
+            return [
+                k
+                for k in raw.values(draft)
+                if self._possible(
+                    1 <= k < draft["n"],
+                    draft,
+                    f"k={k} must be at least 1 and below n={draft['n']}; change k or n",
+                )
+            ]
 
         return raw if self.kind.k_from else replace(raw, values=checked)
+
+    def _possible(self, holds: bool, draft: Draft, otherwise: str) -> bool:
+        """The impossible corners of a grid of ratios are left out. Elsewhere they are errors."""
+        if not holds:
+            if not self.ratios.keys() & draft.keys():
+                raise SweepError(f"{self.place}: {otherwise}")
+            self.left_out.append(otherwise)
+        return holds
+
+    def _size_axes(self, given: Mapping[str, Any], axes: dict[str, Axis]) -> None:
+        """Add the sizes that follow from other keys."""
+        for name in self.ratios.keys() & given.keys():
+            size, whole = self.ratios[name]
+            if size in given:
+                raise SweepError(f"{self.place}: {name} sets {size}; give only one of them")
+            axes[size] = Axis(partial(_share, name, whole), 1, (whole,))
+        if (source := self.kind.n_from) and source[0] in given and "n" not in given:
+            axes["n"] = Axis(lambda draft: [source[1](draft)], 1)
+        for name, key in self.keys.items():
+            if key.default is REQUIRED and name not in (*axes, "k"):
+                raise SweepError(f"{self.place}: {name} is missing; add it")
+        axes["k"] = self._k_axis(given, axes)
+        if "m" in axes["k"].needs and "k" in axes["m"].needs:
+            named = "k" if "k" in given else "k, through rho,"
+            raise SweepError(
+                f"{self.place}: {named} and m each depend on the other; list the values of one"
+            )
 
     def _known_set(self, given: Draft, values: Draft) -> Draft:
         """The counts of the known set. A generator's defaults yield to whatever is given."""
@@ -153,7 +194,7 @@ class _Table:
                     )
         return most
 
-    def _completed(self, given: Draft) -> tuple[Cell, Adaptive | None]:
+    def _completed(self, given: Draft) -> tuple[Cell, Adaptive | None] | None:
         """The cell with every value resolved, in a fixed order, and its search if it has one."""
         refuse_conflicts(given, self.place)
         values = {
@@ -169,16 +210,28 @@ class _Table:
         cell = Cell(values | self._known_set(given, values) if "known" in values else values)
         most, search = self._most_rows(cell), None
         if isinstance(given["m"], Adaptive):
-            high = given["m"].high or min(4 * cell.n if cell.noise_std else cell.n, most)
+            high = given["m"].high or min(4 * cell.n if meaning.is_noisy(cell) else cell.n, most)
             cell, search = cell.at(high), replace(given["m"], high=high)
             if search.low >= high:
                 raise SweepError(f"{self.place}.m: low={search.low} must be below high={high}")
+        if objection := self.kind.objection(cell):
+            raise SweepError(f"{self.place}: {objection}")
         if not 1 <= cell.m <= most:
             matrix = cell.get("matrix", "a matrix")
             reason = "at least 1" if cell.m < 1 else f"at most the {most} rows of {matrix}"
-            raise SweepError(
-                f"{self.place}: m={cell.m} (at n={cell.n}, k={cell.k}) must be {reason}; change m"
+            self._possible(
+                False, given, f"m={cell.m} (at n={cell.n}, k={cell.k}) must be {reason}; change m"
             )
+            return None
+        known, wrong = cell.get("known", 0), cell.get("wrong", 0)
+        if known > cell.k or wrong > cell.n - cell.k:
+            self._possible(
+                False,
+                given,
+                f"a known set of {known} true and {wrong} false indices does not fit k={cell.k} "
+                f"and n={cell.n}; lower known, wrong or k",
+            )
+            return None
         return cell, search
 
     def _refuse_unread(self, given: Mapping[str, Any], cells: list[Cell]) -> None:
@@ -205,24 +258,22 @@ class _Table:
 
     def cells(self, given: Mapping[str, Any]) -> list[tuple[Cell, Adaptive | None]]:
         place, axes = self.place, {name: self._axis(name, value) for name, value in given.items()}
-        for name, key in self.keys.items():
-            if key.default is REQUIRED and name not in (*axes, "k"):
-                raise SweepError(f"{place}: {name} is missing; add it")
-        axes["k"] = self._k_axis(given, axes)
-        if "groups" in given and (clash := given.keys() & KNOWN_SET):
-            raise SweepError(
-                f"{place}: groups replace the known set; remove {', '.join(sorted(clash))}"
-            )
-        if "signals" in given and "amplitudes" in given and self.keys["signals"].rows:
-            raise SweepError(f"{place}: signals bring their own amplitudes; remove amplitudes")
-        sizes = ("n", "m", "k") if "m" in axes["k"].needs else SIZES
-        if "m" in axes["k"].needs and "k" in axes["m"].needs:
-            raise SweepError(f"{place}: k and m each depend on the other; list the values of one")
+        for first, second in (*self.kind.exclusive, *(("groups", name) for name in KNOWN_SET)):
+            if first in given and second in given:
+                raise SweepError(f"{place}: give {first} or {second}, not both")
+        self._size_axes(given, axes)
+        sizes = (
+            ("n", "m", "k")
+            if "m" in axes["k"].needs or "delta" in self.ratios.keys() & given.keys()
+            else SIZES
+        )
         limits.at_most(
             limits.CELLS, prod(a.count for a in axes.values()), "cells", "split the sweep"
         )
         ordered = [(name, axes[name]) for name in (*(k for k in axes if k not in SIZES), *sizes)]
-        found = list(map(self._completed, _expand(ordered, {})))
+        found = list(filter(None, map(self._completed, _expand(ordered, {}))))
+        if not found:
+            raise SweepError(f"{place}: no cell is possible. For one, {self.left_out[-1]}")
         self._refuse_unread(given, [cell for cell, _ in found])
         return found
 
@@ -243,6 +294,7 @@ def resolve_grid(problem: Any, inputs: Inputs) -> Grid:
             }
             limits.at_most(limits.CELLS, len(found), "cells", "split the sweep")
             grid.given |= {*given, *table.kind.parameters}
+        grid.left_out += len(table.left_out)
     if len({(cell.kind, search is None) for cell, search in found.values()}) > 1:
         raise SweepError("problem: all tables must be of one kind, and all adaptive or none")
     grid.cells = [cell for cell, _ in found.values()]

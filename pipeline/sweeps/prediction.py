@@ -10,7 +10,7 @@ import xarray as xr
 
 from wl1lab import analysis
 
-from ..trials.cells import Cell
+from ..trials.cells import Cell, pack_cells
 from .sweep import Sweep
 
 ADAPTIVE_POINTS = 20
@@ -30,7 +30,10 @@ def representative_cells(sweep: Sweep) -> list[Cell]:
 def outline(sweep: Sweep) -> xr.Dataset:
     """A store's coordinates and attributes, without trials."""
     cells = representative_cells(sweep)
-    coordinates = {name: ("cell", [cell[name] for cell in cells]) for name in cells[0]}
+    coordinates = {
+        name: ("cell", [cell[name] for cell in cells])
+        for name in pack_cells(cells, sweep.definition.problem.keys)
+    }
     return xr.Dataset(
         coords={"algorithm": sweep.labels, "cell": np.arange(len(cells)), **coordinates},
         attrs={"sweep": json.dumps(sweep.definition.stored())},

@@ -10,12 +10,13 @@ from wl1lab.analysis import meaning
 
 from .. import limits
 from ..errors import SweepError
-from ..trials.cells import KNOWN_SET, Cell
+from ..trials.cells import KNOWN_SET, WITH_K, Cell
 from ..trials.definition import Algorithm
 from ..trials.instances import generator
-from ..trials.kinds import KINDS, describe, kind_of, stream_key
+from ..trials.kinds import KINDS, describe, kind_of
 from ..trials.methods import METHODS, Method, method_of
 from ..trials.options import Option
+from ..trials.penalties import LASSO_RULES
 from ..trials.trial import failure
 from ..trials.weights import unread_weighting
 from ..user.inputs import Inputs, is_function
@@ -29,7 +30,11 @@ IDLE_WEIGHT = "known_weight has no effect without a known set; add known, known_
 def shown(value: Any) -> str:
     """An option's value as a label has it."""
     if isinstance(value, Mapping):
-        return value["array"] if "array" in value else f"theory(phi={shown(value['phi'])})"
+        options = {key: item for key, item in value.items() if key != "rule"}
+        if "array" in value:
+            return str(value["array"])
+        knowing = value["rule"] in LASSO_RULES and LASSO_RULES[value["rule"]].knows_signal
+        return _label(value["rule"], options) + (" knowing x" if knowing else "")
     if isinstance(value, list):
         return f"[{' '.join(map(shown, value))}]"
     if isinstance(value, float):
@@ -52,7 +57,9 @@ class Roster:
 
     def __init__(self, tables: Any, grid: Grid, inputs: Inputs) -> None:
         self.grid, self.inputs, self.kind = grid, inputs, kind_of(grid.cells[0].kind, inputs)
-        self.curves = list({cell.curve(): cell for cell in grid.cells}.values())
+        self.curves = list(
+            {(cell.curve(), *map(cell.get, WITH_K)): cell for cell in grid.cells}.values()
+        )
         self.algorithms: dict[str, Algorithm] = {}
         for position, table in enumerate(listed(tables, "algorithm"), 1):
             place = f"algorithm[{position}]"
@@ -77,7 +84,8 @@ class Roster:
         cell = min(self.grid.cells, key=lambda cell: cell.n * cell.m)
         try:
             return (
-                self.kind.draw(generator(stream_key(cell), 0), cell, self.inputs).belief is not None
+                self.kind.draw(generator(self.kind.stream_key(cell), 0), cell, self.inputs).belief
+                is not None
             )
         except Exception as error:  # The user's code may raise anything.
             raise SweepError(f"problem.kind: {failure(error, cell.kind)['message']}") from None
@@ -143,8 +151,10 @@ class Roster:
         refuse_conflicts(weighting, place)
         if "group_weights" in weighting and "known_weight" in weighting:
             raise SweepError(f"{place}: give group_weights or known_weight, not both")
-        penalised, noisy = "penalty" in method.facts, any(cell.noise_std for cell in self.curves)
-        for_real = sorted(given.keys() & {"penalty", "bounds", "nonnegative"})
+        penalised, noisy = "penalty" in method.facts, any(map(meaning.is_noisy, self.curves))
+        for_real = sorted(given.keys() & {"penalty", "radius", "bounds", "nonnegative"})
+        if {"penalty", "radius"} <= weighting.keys() | (given.keys() & {*method.facts}):
+            raise SweepError(f"{place}: give a penalty or a radius, not both")
         if penalised and "belief" in method.facts and (noisy or for_real) and self.gives_belief:
             if for_real:
                 raise SweepError(f"{place}: a signal with a belief is binary; remove {for_real[0]}")
@@ -169,19 +179,30 @@ class Roster:
         groups: meaning.Groups,
         noisy: bool,
     ) -> None:
-        if meaning.penalty_of(cell, given, groups) is None:
-            if method.parameters["penalty"] is ... or ("penalty" in given and not noisy):
-                raise ValueError(
-                    "the theory rule gives no penalty without noise; give penalty a number, set "
-                    "noise_std, or use basis_pursuit"
-                )
-        elif "penalty" not in given and not (
-            (usual := self.kind.amplitudes(cell)) and usual.one_size
+        penalty = method.penalty_in(cell, given)
+        if penalty is None and (
+            method.parameters["penalty"] is ... or ("penalty" in given and not noisy)
+        ):
+            raise ValueError(
+                "the theory rule gives no penalty without noise; give penalty a number, set "
+                "noise_std, or use basis_pursuit"
+            )
+        if not isinstance(penalty, Mapping):
+            return
+        one_size = (usual := self.kind.amplitudes(cell)) and usual.one_size
+        if (
+            "penalty" not in given
+            and method.penalty_rules[penalty["rule"]].for_one_size
+            and not one_size
         ):
             raise ValueError(
                 "the default penalty, Zhang's (19), is made for nonzeros of one size, and erases "
-                'small ones. Give penalty a number or, for (19) even so, { rule = "theory" }'
+                f"small ones. Give penalty a number, or a rule: {', '.join(method.penalty_rules)}"
             )
+        if "phi" in penalty:
+            meaning.rule_penalty(groups, cell.m, 1.0, penalty["phi"])  # Raises if it has no value.
+        if penalty.get("folds", 0) > min(other.m for other in self.grid.cells):
+            raise ValueError(f"{penalty['folds']} folds need as many measurements; raise m")
 
     def _refuse_idle_weight(self) -> None:
         """A weight for a known set that is empty in every cell would silently change nothing."""

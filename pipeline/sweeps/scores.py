@@ -4,13 +4,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from wl1lab.analysis import meaning
-
 from ..errors import SweepError
 from ..trials.criteria import AUTO, CRITERIA
 from ..trials.definition import SCORE_FIELDS, Definition, Score
 from ..trials.kinds import describe
 from ..trials.measures import ETA_SUPPORTS, MEASURES, RESERVED
+from ..trials.penalties import LASSO_RULES
 from ..trials.scoring import ARRAYS, is_free_name
 from ..user.inputs import Inputs, is_function, plain_name
 from ..validation import REQUIRED, SCALAR, TEXT, checked, choice, keyed, listed, peek, read
@@ -118,12 +117,11 @@ def refuse_inapplicable(definition: Definition, roster: Roster) -> None:
             continue
         for algorithm in definition.algorithms:
             method = definition.method(algorithm)
-            able = "penalty" in method.facts and not (
+            able = method.penalty_rules is LASSO_RULES and not (
                 "belief" in method.facts and roster.gives_belief
             )
             for cell in roster.curves:
-                groups = algorithm.groups(cell, method)
-                if not able or meaning.penalty_of(cell, algorithm.options, groups) is None:
+                if not able or method.penalty_in(cell, algorithm.options) is None:
                     raise SweepError(
                         f"the criterion {score.name} is about the built-in Lasso of a real signal, "
                         f"which {algorithm.label} at {describe(cell)} does not solve; choose "

@@ -58,7 +58,8 @@ class Sweep:
         The problem's keys, of which ``n``, ``k`` and ``m`` are required. Each may be a list or a
         rule, and every combination is a cell. Others are ``kind``, ``noise_std``, ``matrix``,
         ``amplitudes``, ``amplitude``, ``signals``, ``known``, ``known_fraction``, ``wrong``,
-        ``hidden``, ``known_weight``, ``groups`` and ``cells``.
+        ``hidden``, ``known_weight``, ``groups``, ``cells``, ``scaling``, ``snr_db``, ``delta``,
+        ``rho``, ``tail``, ``basis``, ``shape``, ``same_matrix`` and ``same_signal``.
     algorithm : str, function, dict or list of these
         A dictionary has the ``name``, perhaps a ``label``, and options. A list of values is swept.
     seeds : int
@@ -86,6 +87,8 @@ class Sweep:
     ----------
     cells : list of dict
         Each cell's resolved values.
+    left_out : int
+        How many cells of a ``delta`` or ``rho`` grid were impossible.
 
     Examples
     --------
@@ -102,6 +105,7 @@ class Sweep:
         self.time_limit: float = given["time_limit"]
         grid = resolve_grid(given["problem"], inputs)
         self.cells, self.searches, self.adaptive = grid.cells, grid.searches, bool(grid.searches)
+        self.left_out = grid.left_out
         if given["seeds"] is None and not self.adaptive:
             raise SweepError("sweep: seeds is missing; add seeds = 200 above the first table")
         self.seeds: int = given["seeds"] or 0
@@ -154,6 +158,12 @@ class Sweep:
         budget = sum(search.budget for search in self.searches)
         return len(self.labels) * (budget or self.seeds * len(self.cells))
 
+    @property
+    def omission(self) -> str:
+        """In words, the cells that were left out; "" if none was."""
+        cells = "1 impossible cell" if self.left_out == 1 else f"{self.left_out:,} impossible cells"
+        return f"{cells} left out" if self.left_out else ""
+
     def refuse_oversize(self) -> None:
         """Call before drawing any matrix. A prediction draws none, so it has no such limit."""
         cell = max(self.cells, key=lambda cell: cell.m * cell.n)
@@ -191,14 +201,15 @@ class Sweep:
 
     def __repr__(self) -> str:
         seeds = "adaptive" if self.adaptive else self.seeds
-        return f"<Sweep: {len(self.labels)} algorithms x {len(self.cells)} cells x {seeds} seeds>"
+        sizes = f"{len(self.labels)} algorithms x {len(self.cells)} cells x {seeds} seeds"
+        return f"<Sweep: {sizes}{f'; {self.omission}' if self.left_out else ''}>"
 
 
 def run_trial(
     algorithm: Any,
-    n: int,
+    n: int | None,
     k: int | None,
-    m: int,
+    m: int | None,
     seed: int,
     *,
     criterion: Any = AUTO,
@@ -213,11 +224,11 @@ def run_trial(
     algorithm
         A name, a function, or a dictionary with the name and options.
     n
-        The number of unknowns.
+        The number of unknowns, or None where ``shape`` gives it.
     k
         The number of nonzeros, or None where the problem implies it.
     m
-        The number of measurements.
+        The number of measurements, or None where ``delta`` gives it.
     seed
         The trial's seed.
     criterion
@@ -237,7 +248,8 @@ def run_trial(
     (True, 10)
     """
     kind = KINDS.get(canonical(str(problem.get("kind"))))
-    sizes = {"n": n, "m": m} | ({} if k is None or (kind and kind.k_from) else {"k": k})
+    given = {"n": n, "k": None if kind and kind.k_from else k, "m": m}
+    sizes = {name: size for name, size in given.items() if size is not None}
     sweep = Sweep(seeds=1, problem=problem | sizes, algorithm=algorithm, criterion=criterion)
     if sweep.trials != 1:
         raise SweepError("run_trial takes single values; for lists, use a Sweep")

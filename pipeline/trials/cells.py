@@ -1,12 +1,14 @@
 """A cell: the resolved values of one problem. And a key: what one of those values may be."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from ..validation import COUNT, FRACTION, NATURAL, REQUIRED, WEIGHT
+from ..validation import COUNT, FRACTION, NATURAL, REQUIRED, WEIGHT, number
 
 Identity = tuple[tuple[str, Any], ...]
+
+WITH_K = ("k", "known", "known_fraction", "wrong")  # k, and the values that may follow from it
 
 
 class Cell(dict[str, Any]):
@@ -42,8 +44,9 @@ class Cell(dict[str, Any]):
         return tuple(sorted(self.items()))
 
     def curve(self) -> Identity:
-        """Equal for the cells that differ only in m."""
-        return tuple(sorted(item for item in self.items() if item[0] != "m"))
+        """Equal for the cells that differ only in m, and in what follows from it."""
+        moving = ("m", "delta", *(WITH_K if self.get("rho") else ()))
+        return tuple(sorted(item for item in self.items() if item[0] not in moving))
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,14 @@ class Key:
         changes no old instance, and an old store takes it for all its cells.
     weighting
         Whether it only chooses weights. Cells that differ in such keys share their instances.
+    in_stream
+        If not, cells that differ in it make their instances from the same random numbers.
+    rare
+        Whether a store leaves it out for as long as all its cells have the default.
     rows
         Whether the user's own rows may be given.
+    read
+        Gives its values from ``(given, place)``, if they are not simply of its type.
     only_with
         The key and the choice that alone read it, and its default under that choice.
     """
@@ -68,7 +77,10 @@ class Key:
     type: Any
     default: Any = REQUIRED
     weighting: bool = False
+    in_stream: bool = True
+    rare: bool = False
     rows: bool = False
+    read: Callable[[Any, str], list[Any]] | None = None
     only_with: tuple[str, str, Any] | None = None
 
 
@@ -88,6 +100,9 @@ def dependent_keys(chooser: str, table: Mapping[str, Choice]) -> dict[str, Key]:
 
 
 SIZES = dict.fromkeys(("n", "k", "m"), Key(COUNT))
+# In place of a size: its share of an earlier one, rounded up. The default 0 means "not used".
+RATIOS = {"delta": ("m", "n"), "rho": ("k", "m")}
+RATIO_KEYS = dict.fromkeys(RATIOS, Key(number(gt=0, le=1000), 0.0, in_stream=False, rare=True))
 KNOWN_SET = {
     "known_fraction": Key(FRACTION, 0.0, weighting=True),
     "known": Key(NATURAL, 0, weighting=True),
@@ -98,10 +113,12 @@ KNOWN_SET = {
 WEIGHTING = {**KNOWN_SET, "groups": Key(str, "", weighting=True)}
 
 
-def pack_cells(cells: list[Cell]) -> dict[str, Any]:
+def pack_cells(cells: list[Cell], keys: Mapping[str, Key]) -> dict[str, Any]:
     """By key: a list with a value for each cell, or the one value that all share."""
-    columns = {key: [cell[key] for cell in cells] for key in cells[0]}
-    return {k: v if k == "m" or len(set(v)) > 1 else v[0] for k, v in columns.items()}
+    columns = {name: [cell[name] for cell in cells] for name in cells[0]}
+    packed = {k: v if k == "m" or len(set(v)) > 1 else v[0] for k, v in columns.items()}
+    unused = [name for name, key in keys.items() if key.rare and packed[name] == key.default]
+    return {name: values for name, values in packed.items() if name not in unused}
 
 
 def unpack_cells(columns: Mapping[str, Any]) -> list[Cell]:

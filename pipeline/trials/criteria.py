@@ -55,7 +55,7 @@ def _stored_signs(stored: Mapping[str, Any]) -> Any:
 
 
 def _same_signs(stack: Stack, x: Any) -> Any:
-    return (np.sign(x) == np.sign(stack.truth)).all(1)
+    return (np.sign(x) == np.sign(stack.head)).all(1)
 
 
 def _partial_signs(stack: Stack) -> Any:
@@ -67,9 +67,9 @@ def _thresholded(stack: Stack, threshold: float) -> Any:
 
 
 def _lemma(ending: Ending) -> bool:
-    instance, weights = ending.instance, ending.weights
-    holds = meaning.lemma3 if ((weights == 0) & (instance.x == 0)).any() else meaning.lemma2
-    return bool(holds(instance.A, instance.y, instance.x, weights, penalty=ending.penalty))
+    instance, x, weights = ending.instance, ending.instance.sparse_part, ending.weights
+    holds = meaning.lemma3 if ((weights == 0) & (x == 0)).any() else meaning.lemma2
+    return bool(holds(instance.A, instance.y, x, weights, penalty=ending.penalty))
 
 
 CRITERIA = {

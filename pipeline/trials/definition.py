@@ -14,6 +14,7 @@ from .cells import Cell
 from .kinds import Kind, kind_of
 from .measures import MEASURES
 from .methods import Method, method_of
+from .options import usual_penalty
 
 
 def _digest(value: Any) -> str:
@@ -42,6 +43,21 @@ class Algorithm:
     def family(self) -> tuple[str, str]:
         """Equal for the labels that one table gives by sweeping its options."""
         return plain_name(self.name), self.label.partition("(")[0]
+
+    def settings(self, method: Method) -> dict[str, Any]:
+        """Its options as single values, defaults included. A rule's own options stand beside it."""
+        own = method.parameters.keys() - {*method.facts, *self.told}
+        found: dict[str, Any] = {}
+        for key, value in (
+            {key: method.parameters[key] for key in sorted(own)} | self.options
+        ).items():
+            if isinstance(value, Mapping) and "rule" in value:
+                found |= {(f"{key}_rule" if k == "rule" else k): v for k, v in value.items()}
+            elif isinstance(value, bool | int | float | str) and key != "backend":
+                found[key] = value
+        if "penalty" in method.facts and not {"penalty", "radius"} & self.options.keys():
+            found |= {k: v for k, v in usual_penalty(method.penalty_rules).items() if k != "rule"}
+        return found
 
     def weighting(self, method: Method) -> dict[str, Any]:
         """The options that choose its weights. A function's own options never do."""
@@ -143,7 +159,13 @@ class Definition:
             for role, (name, told) in called.items()
             if name in functions
         }
-        extras = {"program": method.program, "told": list(algorithm.told), "reads": reads}
+        extras = {
+            "program": method.program,
+            "told": list(algorithm.told),
+            "reads": reads,
+            "settings": algorithm.settings(method),
+            "knows_signal": method.reads_signal(algorithm.options),
+        }
         stamps = {"hash": _digest(entry), "version": wl1lab.__version__}
         return entry | stamps | {key: value for key, value in extras.items() if value}
 

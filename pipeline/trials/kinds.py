@@ -4,13 +4,11 @@ An instance depends on the seed and on the values that shape it, so all algorith
 meet the same instances. Stores freeze the streams and the order of draws: never change either.
 """
 
-import json
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
-from hashlib import sha256
-from math import sqrt
+from math import inf, prod, sqrt
 from typing import Any
 
 import numpy as np
@@ -20,13 +18,16 @@ from wl1lab.analysis import meaning
 from wl1lab.solvers import InputError
 from wl1lab.solvers.internal import exact_kernel
 
+from ..errors import SweepError
 from ..user.functions import UserFunction
 from ..user.inputs import Inputs
-from ..validation import NOT_NEGATIVE, POSITIVE, REQUIRED, SCALAR, number
+from ..validation import NOT_NEGATIVE, POSITIVE, REQUIRED, SCALAR, listed, number
 from .amplitudes import AMPLITUDES, Amplitudes
-from .cells import SIZES, WEIGHTING, Cell, Key, dependent_keys
+from .bases import basis_name, shape_of
+from .cells import RATIO_KEYS, SIZES, WEIGHTING, Cell, Identity, Key, dependent_keys
 from .ensembles import ENSEMBLES, Ensemble
-from .instances import Floats, Instance, support_first
+from .instances import Floats, Instance, digest, generator, seed_of, support_first
+from .sensing import MATRIX_KEYS, basis_of, measured
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,12 @@ class Kind:
         Its keys other than the sizes. One of them is ``noise_std``.
     binary
         Whether its signals are binary and come with a belief. None if only an instance can tell.
-    k_from
-        The key from which k follows, and how, if k is not to be given.
+    n_from, k_from
+        A key from which that size follows, and how. The first may replace n; the second replaces k.
+    exclusive
+        Pairs of keys of which a sweep may give only one.
+    objection
+        Says why a cell makes no sense, or gives "".
     generator
         The user's function, if the kind is theirs.
     """
@@ -51,6 +56,9 @@ class Kind:
     keys: Mapping[str, Key]
     binary: bool | None = False
     k_from: tuple[str, Callable[[Mapping[str, Any]], int]] | None = None
+    n_from: tuple[str, Callable[[Mapping[str, Any]], int]] | None = None
+    exclusive: tuple[tuple[str, str], ...] = ()
+    objection: Callable[[Cell], str] = lambda cell: ""
     generator: UserFunction | None = None
 
     @property
@@ -67,38 +75,53 @@ class Kind:
         own = self.generator or cell.get("signals")
         return None if own else AMPLITUDES.get(cell.get("amplitudes", ""))
 
-    def instance_key(self, cell: Cell) -> bytes:
+    def stream_key(self, cell: Cell) -> bytes:
+        """A generator's parameters always count, since their defaults are the user's to change."""
+        return stream_key(cell, _keys_besides(self.parameters) if self.generator else self.keys)
+
+    def instance_key(self, cell: Cell) -> Identity:
         """Equal for the cells that share their instances."""
-        handed = [cell[key] for key in WEIGHTING if key in self.parameters]
-        return stream_key(cell) + repr(handed).encode()
+        unread = {name for name, key in self.keys.items() if key.weighting} - {*self.parameters}
+        return tuple(item for item in cell.identity() if item[0] not in unread)
 
 
-def _measured(rng: Generator, cell: Cell, inputs: Inputs, x: Floats) -> tuple[Floats, Floats]:
-    n, m, matrix = cell["n"], cell["m"], cell["matrix"]
-    if matrix in ENSEMBLES:
-        A = ENSEMBLES[matrix].columns(rng, n, m, cell).T
-    else:
-        rows = inputs.rows[matrix].values
-        A = np.asfortranarray(rows[rng.choice(len(rows), m, replace=False)])
-    (support,) = x.nonzero()
-    y = x.take(support).dot(A.T.take(support, 0))
-    if cell["noise_std"]:
-        y += cell["noise_std"] * rng.standard_normal(m)
-    return A, y
+def _signal_stream(rng: Generator, cell: Cell) -> Generator:
+    return generator(SAME_SIGNAL, seed_of(rng)) if cell["same_signal"] else rng
 
 
 def _sparse(rng: Generator, cell: Cell, inputs: Inputs) -> Instance:
-    n, k = cell["n"], cell["k"]
-    x, order = np.zeros(n), rng.permutation(n)
+    n, k, own, whole = cell["n"], cell["k"], _signal_stream(rng, cell), None
+    x, order = np.zeros(n), own.permutation(n)
     if cell["signals"]:
-        rows = inputs.rows[cell["signals"]].values
-        signal = rows[rng.integers(len(rows))]
-        largest = order[np.argsort(-np.abs(signal[order]), kind="stable")[:k]]
-        x[largest] = cell["amplitude"] * signal[largest]
-        order = support_first(rng, x)
+        rows, basis = inputs.rows[cell["signals"]].values, basis_of(cell)
+        whole = rows[own.integers(len(rows))]
+        whole = basis.analyse(whole) if basis else whole
+    elif cell["tail"]:
+        whole = AMPLITUDES[cell["amplitudes"]].draw(own, n, cell)
     else:
-        x[order[:k]] = cell["amplitude"] * AMPLITUDES[cell["amplitudes"]].draw(rng, k, cell)
-    return Instance(*_measured(rng, cell, inputs, x), x, order)
+        x[order[:k]] = cell["amplitude"] * AMPLITUDES[cell["amplitudes"]].draw(own, k, cell)
+    if whole is not None:
+        largest = order[np.argsort(-np.abs(whole[order]), kind="stable")[:k]]
+        x[largest] = cell["amplitude"] * whole[largest]
+        order = support_first(own, x)
+    x, head = (cell["amplitude"] * whole, x) if cell["tail"] else (x, None)
+    A, y, noise_std = measured(rng, cell, inputs, x)
+    return Instance(A, y, x, order, None, None, noise_std, head)
+
+
+def _sparse_objection(cell: Cell) -> str:
+    compressible = cell["signals"] or AMPLITUDES[cell["amplitudes"]].compressible
+    if cell["tail"] and not compressible:
+        return 'tail needs entries to keep; add amplitudes = "power_law", or your own signals'
+    if cell["shape"] and not cell["basis"]:
+        return "shape has no effect without a basis; add one, or give n in its place"
+    if cell["shape"] and prod(shape_of(cell["shape"], "shape")) != cell.n:
+        return f"shape {cell['shape']} does not have n={cell.n} entries; remove n"
+    try:
+        basis_of(cell)
+    except SweepError as error:
+        return str(error)
+    return ""
 
 
 @exact_kernel
@@ -111,45 +134,66 @@ def _occupy(uniforms: Floats, scale: float, tau: float) -> None:
 
 
 def _spectrum(rng: Generator, cell: Cell, inputs: Inputs) -> Instance:
-    uniforms = rng.random((3, cell["n"]))
+    uniforms = (own := _signal_stream(rng, cell)).random((3, cell["n"]))
     _occupy(uniforms, cell["density"] * cell["n"] / np.add.reduce(uniforms[0]), float(cell["tau"]))
     x, belief = uniforms[1], uniforms[2]
-    order = support_first(rng, x)
-    return Instance(*_measured(rng, cell, inputs, x), x, order, belief)
+    order = support_first(own, x)
+    A, y, noise_std = measured(rng, cell, inputs, x)
+    return Instance(A, y, x, order, belief, None, noise_std)
 
 
-MATRIX = {
-    "matrix": Key(tuple(ENSEMBLES), "gaussian", rows=True),
-    **dependent_keys("matrix", ENSEMBLES),
-}
+def _basis_names(given: Any, place: str) -> list[str]:
+    return [basis_name(item, place) for item in listed(given, place)]
+
+
+def _shapes(given: Any, place: str) -> list[str]:
+    """A list of sides is one shape, so it takes a list of lists to sweep."""
+    items = listed(given, place)
+    shapes = items if isinstance(items[0], list | tuple | str) else [items]
+    return ["x".join(map(str, shape_of(shape, place))) for shape in shapes]
+
+
+SAME_SIGNAL = digest({"same_signal": True})
+SAMENESS = {"same_signal": Key(bool, False, rare=True)}
 NOISE = {"noise_std": Key(NOT_NEGATIVE, 0.0)}
 KINDS = {
     "sparse": Kind(
         _sparse,
         {
             **NOISE,
-            **MATRIX,
+            **MATRIX_KEYS,
             "amplitudes": Key(tuple(AMPLITUDES), "signs"),
             "amplitude": Key(POSITIVE, 1.0),
             **dependent_keys("amplitudes", AMPLITUDES),
             "signals": Key((), "", rows=True),
             **WEIGHTING,
+            **RATIO_KEYS,
+            **SAMENESS,
+            "snr_db": Key(number(infinite=True, ge=-300), inf, rare=True),
+            "tail": Key(bool, False, rare=True),
+            "basis": Key(str, "", in_stream=False, rare=True, read=_basis_names),
+            "shape": Key(str, "", in_stream=False, rare=True, read=_shapes),
         },
+        exclusive=(("noise_std", "snr_db"), ("amplitudes", "signals")),
+        objection=_sparse_objection,
+        n_from=("shape", lambda cell: prod(shape_of(cell["shape"], "shape"))),
     ),
     "spectrum": Kind(
         _spectrum,
         {
             "noise_std": Key(POSITIVE, sqrt(0.05)),  # Its square is the methods' penalty.
-            **MATRIX,
+            **MATRIX_KEYS,
             "density": Key(number(gt=0, lt=1), 0.2),
             "tau": Key(number(ge=0, le=0.4), 0.1),
+            "delta": RATIO_KEYS["delta"],
+            **SAMENESS,
         },
         binary=True,
         k_from=("density", lambda cell: meaning.round_half_up(cell["density"] * cell["n"])),
     ),
 }
 DEFAULT_KIND = "sparse"
-OWN_KEYS = {**NOISE, **WEIGHTING}  # which every generator has, besides its parameters
+OWN_KEYS = {**NOISE, **WEIGHTING, **RATIO_KEYS}  # which every generator has, besides its parameters
 
 
 def _generated(function: UserFunction, rng: Generator, cell: Cell, inputs: Inputs) -> Instance:
@@ -163,18 +207,26 @@ def _generated(function: UserFunction, rng: Generator, cell: Cell, inputs: Input
             f"{function.name} must return (A, y, x), or a dictionary with those keys and perhaps "
             "belief or weights"
         )
-    arrays = {name: function.returned(name, made[name], shapes[name]) for name in made}
+    arrays: dict[str, Any] = {
+        name: function.returned(name, made[name], shapes[name]) for name in made
+    }
     for name, array in arrays.items():
         if not (np.isfinite(array) | (name == "weights") & (array == np.inf)).all():
             raise InputError(f"{function.name} returned NaN or infinity in its {name}")
     return Instance(order=support_first(rng, arrays["x"]), **arrays)
 
 
+def _keys_besides(parameters: Collection[str]) -> dict[str, Key]:
+    """A generator's own ``rho`` or ``delta`` means what the generator makes of it."""
+    return {name: key for name, key in OWN_KEYS.items() if not (key.rare and name in parameters)}
+
+
 def kind_of(name: str, inputs: Inputs) -> Kind:
     """A built-in kind, or the one that a user's generator makes."""
     if name in KINDS:
         return KINDS[name]
-    function, keys = inputs.functions[name], dict(OWN_KEYS)
+    function = inputs.functions[name]
+    keys = _keys_besides(function.parameters)
     for key, (default, _) in function.parameters.items():
         if key in keys and default not in (None, ...):
             keys[key] = Key(keys[key].type, default, keys[key].weighting)
@@ -188,15 +240,14 @@ def fixed_keys(kind: str) -> Mapping[str, Key]:
     return KINDS[kind].keys if kind in KINDS else OWN_KEYS
 
 
-def stream_key(cell: Cell) -> bytes:
+def stream_key(cell: Cell, keys: Mapping[str, Key]) -> bytes:
     """What seeds the cell's random streams."""
-    keys = fixed_keys(cell["kind"])
-    shaping = {
-        name: int(value) if isinstance(value, float) and value.is_integer() else value
-        for name, value in cell.items()
-        if name not in keys or not (keys[name].weighting or value == keys[name].default)
+    idle = {
+        name
+        for name, key in keys.items()
+        if key.weighting or not key.in_stream or cell[name] == key.default
     }
-    return sha256(json.dumps(shaping, sort_keys=True).encode()).digest()[:16]
+    return digest({name: value for name, value in cell.items() if name not in idle})
 
 
 def describe(cell: Cell) -> str:

@@ -21,12 +21,14 @@ from ..errors import SweepError
 from ..user.functions import UserFunction
 from ..user.inputs import Inputs
 from ..validation import COUNT, FRACTION, NOT_NEGATIVE, POSITIVE
+from .cells import Cell
 from .instances import Floats, Instance
-from .options import FOR_ANY_SIGNAL, FOR_REAL_SIGNALS, Option
+from .options import FOR_ANY_SIGNAL, FOR_REAL_SIGNALS, Option, penalty_option, usual_penalty
+from .penalties import LASSO_RULES, ROOT_LASSO_RULES, PenaltyRule
 
 # What a trial can tell an algorithm. Only the built-in ones may ask for the instance.
 FACTS = ("k", "weights", "noise_std", "belief", "density", "rng")
-BUILT_IN_FACTS = (*FACTS, "instance", "penalty", "bounds", "backend")
+BUILT_IN_FACTS = (*FACTS, "instance", "penalty", "radius", "bounds", "backend")
 
 
 class Attempt(NamedTuple):
@@ -53,6 +55,10 @@ class Method:
         The signals that it recovers.
     program
         The convex program that it solves once with fixed weights, if it is one. Theory may apply.
+    penalty_rules
+        The ways to choose its penalty, if it takes one.
+    knows_signal
+        Whether, with these options, it reads the true x.
     revised
         By version, where that version changed its results, and how. See `revisions`.
     """
@@ -64,6 +70,8 @@ class Method:
     real: bool = True
     binary: bool = True
     program: str = ""
+    penalty_rules: Mapping[str, PenaltyRule] = field(default_factory=lambda: LASSO_RULES)
+    knows_signal: Callable[[Mapping[str, Any]], bool] = lambda options: False
     revised: tuple["Revised", ...] = ()
 
     @property
@@ -72,13 +80,27 @@ class Method:
 
     def shared_options(self, binary: bool) -> dict[str, Option]:
         """The options that choose what its facts are."""
-        tables = FOR_ANY_SIGNAL | ({} if binary else FOR_REAL_SIGNALS)
+        real = FOR_REAL_SIGNALS | {"penalty": {"penalty": penalty_option(self.penalty_rules)}}
+        tables = FOR_ANY_SIGNAL | ({} if binary else real)
         return {
             name: option
             for fact in self.facts
             for name, option in tables.get(fact, {}).items()
             if name not in self.parameters or name in self.facts
         }
+
+    def penalty_in(self, cell: Cell, options: Mapping[str, Any]) -> Any:
+        """The penalty on a real signal: a number, a rule's table, or None if it solves no Lasso."""
+        if "penalty" not in self.facts or "radius" in options:
+            return None
+        penalty = options.get("penalty", usual_penalty(self.penalty_rules))
+        idle = isinstance(penalty, Mapping) and self.penalty_rules[penalty["rule"]].from_noise
+        return None if idle and not meaning.is_noisy(cell) else penalty
+
+    def reads_signal(self, options: Mapping[str, Any]) -> bool:
+        rule = options.get("penalty") if "penalty" in self.facts else None
+        by_rule = isinstance(rule, Mapping) and self.penalty_rules[rule["rule"]].knows_signal
+        return by_rule or self.knows_signal(options)
 
     def refuse_missing(self, name: str, arguments: Collection[str], remedy: str) -> None:
         for key, default in self.parameters.items():
@@ -132,8 +154,20 @@ def lasso(
     return Recovery.of(solution)
 
 
-def basis_pursuit(A: Matrix, y: Floats, weights: Floats, bounds: Any, backend: Any) -> Recovery:
-    return Recovery.of(solvers.basis_pursuit(A, y, weights, bounds=bounds, backend=backend))
+def sqrt_lasso(
+    A: Matrix, y: Floats, weights: Floats, penalty: float, bounds: Any, backend: Any
+) -> Recovery:
+    return Recovery.of(
+        solvers.sqrt_lasso(A, y, weights, penalty=penalty, bounds=bounds, backend=backend)
+    )
+
+
+def basis_pursuit(
+    A: Matrix, y: Floats, weights: Floats, bounds: Any, backend: Any, radius: float = 0.0
+) -> Recovery:
+    return Recovery.of(
+        solvers.basis_pursuit(A, y, weights, radius=radius, bounds=bounds, backend=backend)
+    )
 
 
 def two_stage(
@@ -155,7 +189,7 @@ def two_stage(
         return first
     hidden = solvers.largest(first.x, k)
     if hint == "random":
-        overlap = np.count_nonzero(instance.x[hidden])
+        overlap = np.count_nonzero(instance.sparse_part[hidden])
         hidden = np.concatenate((instance.order[:overlap], instance.order[k : 2 * k - overlap]))
     weights[hidden] = 0.0
     second = basis_pursuit(A, y, weights, None, backend)
@@ -165,8 +199,14 @@ def two_stage(
 SOLVES = {"max_solves": COUNT}
 METHODS = {
     "lasso": _built_in(lasso, binary=False, program=meaning.LASSO),
+    "sqrt_lasso": _built_in(sqrt_lasso, binary=False, penalty_rules=ROOT_LASSO_RULES),
     "basis_pursuit": _built_in(basis_pursuit, binary=False, program=meaning.PURSUIT),
-    "two_stage": _built_in(two_stage, {"hint": ("largest", "random")}, binary=False),
+    "two_stage": _built_in(
+        two_stage,
+        {"hint": ("largest", "random")},
+        binary=False,
+        knows_signal=lambda options: options.get("hint") == "random",
+    ),
     "omp": _built_in(solvers.omp),
     "htp": _built_in(solvers.htp, {"max_rounds": COUNT}),
     "bpdn": _built_in(solvers.bpdn),

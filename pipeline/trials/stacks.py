@@ -28,6 +28,7 @@ class Finished(NamedTuple):
     """A trial that has an estimate to judge. It holds no matrix, so many may wait."""
 
     truth: Floats
+    head: Floats | None
     x: Floats
     weights: Floats  # of the last solve, or the problem's
     steps: Floats  # each solve's weights, centre and solution
@@ -40,17 +41,31 @@ class Finished(NamedTuple):
 
 
 class Stack:
-    """Trials, a row each, that are alike in having solves and in being binary."""
+    """Trials, a row each, that are alike in having solves and in being binary.
+
+    ``head`` is the ``truth`` on its ``support``, which for a signal with a tail is its k largest.
+    """
 
     def __init__(self, trials: Sequence[Finished]) -> None:
-        truth, x, weights, self.steps, binary, penalty, tied, seconds, fingerprint, self.values = (
-            zip(*trials, strict=True)
-        )
+        (
+            truth,
+            head,
+            x,
+            weights,
+            self.steps,
+            binary,
+            penalty,
+            tied,
+            seconds,
+            fingerprint,
+            self.values,
+        ) = zip(*trials, strict=True)
         self.truth, self.x, self.weights = np.array(truth), np.array(x), np.array(weights)
         self.penalty, self.tied = np.array(penalty), np.array(tied)
         self.seconds, self.fingerprint = np.array(seconds), np.array(fingerprint)
         self.solved, self.binary = len(self.steps[0]) > 0, bool(binary[0])
-        self.support, self.found = self.truth != 0, self.x != 0
+        self.head = self.truth if head[0] is None else np.array(head)
+        self.support, self.found = self.head != 0, self.x != 0
         self.diverged = ~np.isfinite(self.x).all(1)
 
     @cached_property

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 from wl1lab.analysis.meaning import TrialStatus
@@ -16,7 +17,6 @@ from wl1lab.solvers.internal import Unchanging, checked_matrix
 from .cells import Cell
 from .definition import Algorithm, Definition
 from .instances import Floats, Instance, generator
-from .kinds import stream_key
 from .scoring import Judge
 from .stacks import Ending, Finished
 from .weights import Weigher
@@ -76,14 +76,13 @@ class Setting:
         self.algorithm, self.cell, self.inputs = algorithm, cell, definition.inputs
         self.kind, self.method = kind, method = definition.problem, definition.method(algorithm)
         self.stream, self.key, options = (
-            stream_key(cell),
+            kind.stream_key(cell),
             kind.instance_key(cell),
             algorithm.options,
         )
         self.weigher, self.judge = Weigher(kind, method, algorithm, cell), Judge(definition, cell)
         fixed = {
             "k": cell.k,
-            "noise_std": cell.noise_std,
             "density": cell.get("density", cell.k / cell.n),
             "bounds": options.get("bounds"),
             "backend": options.get("backend", definition.backend),
@@ -94,7 +93,8 @@ class Setting:
             value = options[name]
             is_array = isinstance(value, Mapping)
             self.arguments[name] = self.inputs.options[value["hash"]].values if is_array else value
-        self.varying = [name for name in method.facts if name not in fixed]
+        self.varying = [name for name in method.facts if name not in (*fixed, "penalty")]
+        self.penalised = self.weigher.chosen is not None
         tiny = cell.n * cell.m <= TINY and kind.generator is None
         self.lookahead = LOOKAHEAD if tiny else 1
 
@@ -111,9 +111,12 @@ class Setting:
         instance = drawn.instance
         if name == "belief":
             return instance.belief
-        if name == "penalty":
-            binary = instance.belief is not None and "belief" in self.method.facts
-            return None if binary else self.weigher.penalty(instance, drawn.matrix)
+        if name == "noise_std":
+            exact = self.weigher.radius_given == 0  # Asked to fit y exactly, whatever the noise.
+            given = self.cell["noise_std"] if instance.noise_std is None else instance.noise_std
+            return 0.0 if exact else given
+        if name == "radius":
+            return self.weigher.radius(instance)
         if name == "weights":
             return self.weigher.weights(instance)
         return generator(self.stream, drawn.seed, 1) if name == "rng" else instance
@@ -124,9 +127,13 @@ class Setting:
         for name in self.varying:
             if (fact := self._fact(name, drawn)) is not None:
                 arguments[name] = fact
-        recovery, seconds, values = self.method.attempt(
-            drawn.matrix, instance.y, arguments, fingerprint
-        )
+        matrix, choosing = drawn.matrix, 0.0
+        if self.penalised and "belief" not in arguments:
+            start = perf_counter()  # Cross-validation is part of the method's cost.
+            arguments["penalty"] = self.weigher.penalty(instance, matrix, arguments)
+            choosing = perf_counter() - start
+        recovery, seconds, values = self.method.attempt(matrix, instance.y, arguments, fingerprint)
+        seconds += choosing
         steps, status, penalty = recovery.steps, recovery.status, recovery.penalty
         if values:
             values = self.judge.reported(self.algorithm.label, values)
@@ -145,6 +152,7 @@ class Setting:
             values = {**values, **self.judge.ending(ending)}
         return recovery, Finished(
             instance.x,
+            instance.head,
             recovery.x,
             weights,
             steps,

@@ -1,6 +1,8 @@
-"""The weights and the penalty that a trial hands to its algorithm."""
+"""The weights, the penalty and the radius that a trial hands to its algorithm."""
 
 from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from .instances import Floats, Instance
 from .kinds import Kind
 from .methods import Method
 from .options import WEIGHT_OPTIONS
+from .penalties import Situation
+from .sensing import nominal_entry_size
 
 TWINS = ({"known", "known_fraction"}, {"wrong", "hidden"})  # Each sets the other of its pair.
 
@@ -43,33 +47,60 @@ class Weigher:
         chosen = WEIGHT_OPTIONS.keys() & algorithm.weighting(method) or unread_weighting(kind, cell)
         self.named = self.weighted and bool(chosen)
         self.has_k_nonzeros = kind.amplitudes(cell) is not None or not self.named
-        self.unit_variance = kind.ensemble(cell) is not None
-        self.rule = algorithm.options.get("penalty", meaning.DEFAULT_PENALTY)
-        self.nominal = None
-        if "penalty" in method.facts and not kind.binary:
-            self.nominal = meaning.penalty_of(cell, algorithm.options, groups)
+        self.entry_size = nominal_entry_size(cell) if kind.ensemble(cell) else None
+        self.groups, self.rules = groups, method.penalty_rules
+        self.chosen = None if kind.binary else method.penalty_in(cell, algorithm.options)
+        self.radius_given = algorithm.options.get("radius") if "radius" in method.facts else None
+        self.unit_penalties: dict[float, float] = {}
 
     def weights(self, instance: Instance) -> Floats:
         if instance.weights is not None and not self.named:
             return instance.weights
         weights, ranked = np.empty(len(instance.x)), self.ranked
-        if not self.has_k_nonzeros and (k := int(np.count_nonzero(instance.x))) != len(self.inside):
+        if not self.has_k_nonzeros and (k := int(np.count_nonzero(instance.sparse_part))) != len(
+            self.inside
+        ):
             parts = (self.inside, k), (self.outside, len(weights) - k)
             ranked = np.concatenate([_stretched(part, size, self.rest) for part, size in parts])
         weights[instance.order] = ranked
         return weights
 
-    def penalty(self, instance: Instance, matrix: Matrix) -> float | None:
-        """A number as given. Zhang's (19) is for entries of unit variance, so it is rescaled."""
-        penalty, cell = self.nominal, self.cell
-        if penalty is None or self.unit_variance or not isinstance(self.rule, Mapping):
-            return penalty
+    def _unit_penalty(self, instance: Instance, matrix: Matrix, phi: float) -> float:
+        """Zhang's (19) is for entries of unit variance, so it is rescaled."""
+        m, size = self.cell.m, self.entry_size
+        if size is None:
+            size = float(np.linalg.norm(matrix.norms) / np.sqrt(m * self.cell.n))
         if self.weighted and instance.weights is not None and not self.named:
-            penalty = meaning.theory_penalty(
-                instance.weights,
-                instance.x != 0,
-                cell.m,
-                noise_std=cell.noise_std,
-                phi=self.rule["phi"],
+            return size * meaning.rule_penalty(
+                meaning.Groups.of(instance.weights, instance.x != 0), m, 1.0, phi
             )
-        return penalty * float(np.linalg.norm(matrix.norms) / np.sqrt(cell.m * cell.n))
+        if phi not in self.unit_penalties:
+            self.unit_penalties[phi] = meaning.rule_penalty(self.groups, m, 1.0, phi)
+        return size * self.unit_penalties[phi]
+
+    def penalty(
+        self, instance: Instance, matrix: Matrix, arguments: Mapping[str, Any]
+    ) -> float | None:
+        """For an algorithm that is about to be called with these ``arguments``."""
+        if not isinstance(self.chosen, Mapping):
+            return None if self.chosen is None else float(self.chosen)
+        situation = Situation(
+            matrix,
+            instance.y,
+            instance.x,
+            arguments["weights"] if self.weighted else np.ones(len(instance.x)),
+            self.cell.noise_std if instance.noise_std is None else instance.noise_std,
+            {name: arguments[name] for name in ("bounds", "backend")},
+            partial(self._unit_penalty, instance, matrix),
+        )
+        options = dict(self.chosen)
+        return self.rules[options.pop("rule")].value(situation, **options)
+
+    def radius(self, instance: Instance) -> float | None:
+        """A number as given, or a multiple of this trial's noise."""
+        if not isinstance(self.radius_given, Mapping):
+            return self.radius_given
+        noise = (
+            0.0 if instance.noise_std == 0 else np.linalg.norm(instance.y - instance.A @ instance.x)
+        )
+        return float(self.radius_given["factor"] * noise)

@@ -84,6 +84,8 @@ class Inputs:
     def add_rows(self, reference: Any, role: str, place: str) -> str:
         """A matrix or signals, from an array or the file that holds it."""
         name, values = self._read(reference, role, place)
+        if values.ndim > 2 and role == "signals":  # A stack of images.
+            values = values.reshape(len(values), -1)
         if values.ndim != 2 or not np.isfinite(values).all():
             raise SweepError(f"{place}: {name} must be a table of finite numbers with n columns")
         values = np.array(values, order="C")

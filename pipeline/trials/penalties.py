@@ -1,0 +1,91 @@
+"""The rules that choose a trial's penalty. To add one, list it in a table at the end."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wl1lab import solvers
+from wl1lab.solvers import Matrix
+
+from ..validation import POSITIVE, REQUIRED, number
+from .instances import Floats
+
+
+class Situation(NamedTuple):
+    """``how`` holds the solves' bounds and back end.
+
+    ``unit_penalty(phi)`` is Zhang's (19) for this matrix and these weights, at a noise of 1.
+    """
+
+    A: Matrix
+    y: Floats
+    x: Floats
+    weights: Floats
+    noise_std: float
+    how: dict[str, Any]
+    unit_penalty: Callable[[float], float]
+
+
+@dataclass(frozen=True)
+class PenaltyRule:
+    """``value(situation, **options)`` is the penalty.
+
+    Attributes
+    ----------
+    options
+        Each one's type and default. A list of values is swept.
+    from_noise
+        Whether it is proportional to the noise, and so stands for basis pursuit without any.
+    for_one_size
+        Whether it suits only nonzeros of one size, and is the default for no others.
+    knows_signal
+        Whether it reads the true x, which is then said wherever its results are shown.
+    """
+
+    value: Callable[..., float]
+    options: Mapping[str, tuple[Any, Any]]
+    from_noise: bool = False
+    for_one_size: bool = False
+    knows_signal: bool = False
+
+
+def _largest(at: Situation) -> float:
+    return solvers.max_penalty(at.A, at.y, at.weights, bounds=at.how["bounds"])
+
+
+def _largest_for_root(at: Situation) -> float:
+    """The square-root Lasso has the Lasso's solution if its penalty is that over the residual."""
+    penalty = _largest(at)
+    x = solvers.weighted_lasso(at.A, at.y, at.weights, penalty=penalty, **at.how).x
+    return penalty / float(np.linalg.norm(at.y - at.A.A @ x))
+
+
+def _cross_validated(at: Situation, folds: int) -> float:
+    return solvers.cross_validated_penalty(at.A, at.y, at.weights, folds=folds, **at.how)
+
+
+def _least_error(at: Situation) -> float:
+    return solvers.least_error_penalty(at.A, at.y, at.x, at.weights, **at.how)
+
+
+SHARE = {"share": (number(gt=0, le=1), REQUIRED)}
+# In each table, the first is the default.
+LASSO_RULES = {
+    "theory": PenaltyRule(
+        lambda at, phi: at.noise_std * at.unit_penalty(phi),
+        {"phi": (POSITIVE, 9.0)},
+        from_noise=True,
+        for_one_size=True,
+    ),
+    "max": PenaltyRule(lambda at, share: share * _largest(at), SHARE),
+    "cv": PenaltyRule(_cross_validated, {"folds": (number(int, ge=2, le=1000), 5)}),
+    "least_error": PenaltyRule(_least_error, {}, knows_signal=True),
+}
+ROOT_LASSO_RULES = {
+    "theory": PenaltyRule(
+        lambda at, phi: at.unit_penalty(phi) / len(at.y) ** 0.5, {"phi": (POSITIVE, 1.0)}
+    ),
+    "max": PenaltyRule(lambda at, share: share * _largest_for_root(at), SHARE),
+}
