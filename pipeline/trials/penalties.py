@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wl1lab import solvers
-from wl1lab.solvers import Matrix
+from wl1lab.solvers.internal import Matrix
 
 from ..validation import POSITIVE, REQUIRED, number
 from .instances import Floats
