@@ -2,6 +2,9 @@
 
 import inspect
 import re
+from pathlib import Path
+
+from sphinx.util.inspect import stringify_signature
 
 import wl1lab
 
@@ -15,10 +18,11 @@ default_role = "py:obj"
 add_module_names = False
 autodoc_default_options = {"members": True}
 autodoc_member_order = "bysource"
-autodoc_typehints = "description"
-autodoc_typehints_description_target = "documented_params"
+autodoc_typehints = "none"  # See `_as_written`.
+maximum_signature_line_length = 90
 napoleon_google_docstring = False
 napoleon_use_ivar = True
+napoleon_use_param = napoleon_use_rtype = False
 
 
 def _directives(package):
@@ -47,5 +51,24 @@ def _add_contents(app, name, source):
         source[0] += f"\n```{{toctree}}\n:hidden:\n{pages}\n```\n"
 
 
+def _bring_in_changelog(app, name, source):
+    """It lies outside this folder, so the links to it and from it have to move."""
+    if name == "changes":
+        text = Path(app.srcdir, "../CHANGELOG.md").read_text(encoding="utf-8")
+        source[0] = text.replace("](docs/", "](")
+    source[0] = source[0].replace("](../CHANGELOG.md", "](changes.md")
+
+
+def _as_written(app, what, name, item, options, signature, result):
+    """Annotations as the source has them; autodoc would expand ArrayLike over several lines."""
+    if what != "function":
+        return None
+    text = stringify_signature(inspect.signature(item), unqualified_typehints=True)
+    arguments, _, result = text.partition(" -> ")
+    return arguments, result
+
+
 def setup(app):
+    app.connect("autodoc-process-signature", _as_written)
+    app.connect("source-read", _bring_in_changelog)
     app.connect("source-read", _add_contents)

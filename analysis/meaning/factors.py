@@ -46,7 +46,7 @@ def rule_penalty(groups: Groups, m: float, noise_std: float, phi: float) -> floa
 def theory_penalty(
     weights: ArrayLike, support: ArrayLike, m: int, *, noise_std: float, phi: float = 9.0
 ) -> float:
-    """``m * h`` with h from (19), and ln |V| for ln(n - k) where some weights are zero.
+    """``m * h`` with h from (19), and ``ln |V|`` for ln(n - k) where some weights are zero.
 
     Parameters
     ----------
