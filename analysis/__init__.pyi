@@ -15,6 +15,7 @@ from .statistics.comparisons import compare, shifts
 from .statistics.crossings import Crossing, crossing
 from .statistics.etas import collapse, eta_ranking, eta_summary
 from .statistics.fit import Fit, goodness_of_fit
+from .statistics.medians import errors
 from .statistics.rates import recovery, transitions
 from .theory.bounds import error_bound, eta, sufficient_measurements, theta, xi
 from .theory.finite import (
@@ -47,6 +48,7 @@ __all__ = [
     "cube",
     "definition",
     "error_bound",
+    "errors",
     "eta",
     "eta_ranking",
     "eta_summary",

@@ -55,3 +55,21 @@ def blocks(data: xr.Dataset) -> Iterator[Block]:
     """Blocks that hold each trial that has run, once."""
     for _, stripe in stripes(data):
         yield from stripe
+
+
+def whole_cells(data: xr.Dataset) -> Iterator[Block]:
+    """Blocks that each hold all the trials that their cells have run. There is always one."""
+    status = data["status"].values
+    if status.size <= BLOCK_TRIALS:
+        yield Block(slice(None), data)
+        return
+    chunk = data["status"].encoding.get("chunks", (1, 1, 1))[1]
+    ran = status.max(axis=(0, 2))
+    for outer in list(_spans(ran, _multiple(chunk, BLOCK_TRIALS // status[:, 0].size))) or [
+        slice(0, 1)
+    ]:
+        seeds = next(_spans(status[:, outer].max(axis=(0, 1)), status.shape[2]), slice(0, 1))
+        step = max(BLOCK_TRIALS // status[:, 0, seeds].size, 1)
+        for start in range(outer.start, outer.stop, step):
+            cells = slice(start, min(start + step, outer.stop))
+            yield Block(cells, data.isel(cell=cells, seed=seeds))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .options import option_coordinates, with_options
 from .refusals import AnalysisError
 
 if TYPE_CHECKING:  # A run reads definitions, and xarray is slow to import.
@@ -64,6 +65,8 @@ def with_dimensions(data: Dataset) -> Dataset:
     if "seed" in data.coords and "seed" not in data.dims and "status" in data:
         planned = data["planned"]
         data = data.expand_dims("seed").assign(planned=planned)
+    if loose := [name for name in option_coordinates(data) if not data[name].dims]:
+        return with_options(with_dimensions(data.drop_vars(loose)))
     if "cell" not in data.dims:
         scalars = [k for k, v in data.coords.items() if not v.dims and k not in DIMENSIONS]
         data = data.expand_dims("cell")

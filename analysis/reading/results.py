@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from .options import with_options
+
 CELLS, CURVES = ("algorithm", "cell"), ("algorithm", "curve")
 
 
@@ -15,7 +17,8 @@ def by_cell(data: xr.Dataset, **variables: Any) -> xr.Dataset:
         for name, item in data.coords.items()
         if set(item.dims) <= set(CELLS) and name != "seed"
     }
-    return xr.Dataset({k: (CELLS, v) for k, v in variables.items()}, coordinates, data.attrs)
+    found = xr.Dataset({k: (CELLS, v) for k, v in variables.items()}, coordinates, data.attrs)
+    return with_options(found)
 
 
 def by_curve(
@@ -24,4 +27,5 @@ def by_curve(
     firsts = [group[0] for group in groups]
     coordinates: dict[str, Any] = {key: ("curve", data[key].values[firsts]) for key in keys}
     coordinates |= {"algorithm": data["algorithm"].values, "curve": np.arange(len(groups))}
-    return xr.Dataset({k: (CURVES, v) for k, v in variables.items()}, coordinates, data.attrs)
+    found = xr.Dataset({k: (CURVES, v) for k, v in variables.items()}, coordinates, data.attrs)
+    return with_options(found)

@@ -15,10 +15,12 @@ from .refusals import AnalysisError
 Better = Literal["smaller", "larger"]
 
 MARKS = ("diverged", "tied")  # kinds of failed recovery, each 1 or 0 by trial
-ERRORS = ("relative_error", "misses", "false_positives")
+ERROR_DB = "error_db"  # no store holds it: it is worked out from relative_error
+ERRORS = (ERROR_DB, "relative_error", "misses", "false_positives")
 BOOKKEEPING = ("status", "run", "fingerprint")
 ROUNDING = 1e-5  # relative to the values: measures are stored with seven digits
 EXACT = 1e-6  # relative to the signal: errors that differ by less are equal
+FLOOR_DB = -120.0  # `EXACT` in dB, the error of every exact recovery
 
 
 def traces(data: xr.Dataset) -> list[str]:
@@ -50,11 +52,15 @@ def is_criterion(variable: str) -> bool:
 
 def when_done(data: xr.Dataset, variable: str) -> Floats:
     """A variable's values, and NaN for each trial that is not done."""
+    if variable == ERROR_DB and variable not in data:
+        return 20 * np.log10(np.maximum(when_done(data, "relative_error"), EXACT, dtype=float))
     if variable in traces(data):
         raise AnalysisError(f"{variable} is a trace, not one number a trial; use plot_trace")
     if variable not in data or data[variable].dims != data["status"].dims:
         known = [str(k) for k in data if data[k].dims == data["status"].dims and k != "message"]
-        raise KeyError(f"the trials have no variable {variable!r}; they have {', '.join(known)}")
+        raise KeyError(
+            f"the trials have no variable {variable!r}; they have {', '.join([ERROR_DB, *known])}"
+        )
     if data[variable].dtype.kind not in "biuf":
         raise AnalysisError(f"{variable} is not a number")
     return np.where(data["status"].values == TrialStatus.DONE, data[variable].values, np.nan)
@@ -72,24 +78,32 @@ def marked(data: xr.Dataset, mark: str) -> NDArray[np.bool_]:
     return np.asarray((data[mark].values == 1) & (data["status"].values == TrialStatus.DONE))
 
 
+def exact(data: xr.Dataset) -> NDArray[np.bool_]:
+    """The trials whose estimate is the signal, but for rounding."""
+    if "relative_error" not in data:
+        return np.zeros(data["status"].shape, bool)
+    return when_done(data, "relative_error") <= EXACT
+
+
 def directions(data: xr.Dataset) -> dict[str, str]:
     """The store's measures, each with its `Better` or with "" for neither."""
-    return dict(definition(data).get("better", {}))
+    return {ERROR_DB: "smaller", **definition(data).get("better", {})}
 
 
 def is_verdict(data: xr.Dataset, variable: str) -> bool:
     """Whether it is one of the store's verdicts, or a variable of the user's that is 1 or 0."""
     if variable in data and is_criterion(variable):
         return True
+    if variable in (*directions(data), *BOOKKEEPING):
+        return False
     parts = (when_done(block.data, variable) for block in blocks(data))
-    binary = all(np.all((part == 0) | (part == 1) | np.isnan(part)) for part in parts)
-    return binary and variable not in (*directions(data), *BOOKKEEPING)
+    return all(np.all((part == 0) | (part == 1) | np.isnan(part)) for part in parts)
 
 
 def verdicts(data: xr.Dataset, variable: str = "recovered") -> Floats:
     """1, 0, or NaN without a verdict, by algorithm, cell and seed."""
     known = ", ".join(str(name) for name in data if str(name).startswith("recovered"))
-    if variable not in data:
+    if variable not in data and variable != ERROR_DB:
         raise KeyError(f"the store has no variable {variable!r}; its verdicts are {known}")
     if not is_verdict(data, variable):
         raise AnalysisError(
@@ -106,6 +120,8 @@ def measured(data: xr.Dataset, variable: str) -> Floats:
 
 
 def limits(data: xr.Dataset, variable: str) -> tuple[float, float]:
+    if variable in ERRORS:
+        return FLOOR_DB if variable == ERROR_DB else 0, np.inf
     return (0, 1) if variable in MARKS or is_verdict(data, variable) else (-np.inf, np.inf)
 
 

@@ -9,6 +9,13 @@ from scipy.special import bdtr, betaincinv
 from ..meaning.weighting import Floats
 
 
+def tail_of(level: float) -> float:
+    """The chance that an interval of this confidence level misses on one side."""
+    if not 0 < level < 1:
+        raise ValueError(f"level={level} must lie between 0 and 1, as it is a confidence level")
+    return (1 - level) / 2
+
+
 def exact_interval(
     successes: ArrayLike, trials: ArrayLike, level: float = 0.95, *, unknown: ArrayLike = 0
 ) -> tuple[Floats, Floats]:
@@ -33,9 +40,7 @@ def exact_interval(
     low, high : numpy.ndarray
         The ends; NaN where there are no trials.
     """
-    if not 0 < level < 1:
-        raise ValueError(f"level={level} must lie between 0 and 1")
-    s, tail = np.asarray(successes, float), (1 - level) / 2
+    s, tail = np.asarray(successes, float), tail_of(level)
     n, most = np.add(trials, unknown, dtype=float), s + np.asarray(unknown)
     low = np.where(s > 0, betaincinv(s, n - s + 1, tail), 0.0)
     high = np.where(most < n, betaincinv(most + 1, n - most, 1 - tail), 1.0)
