@@ -5,6 +5,7 @@ import pickle
 import re
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
@@ -21,7 +22,7 @@ from wl1lab.solvers.internal import real_array
 from .live import Address, apply_settings, is_importable, packed, settings_of
 from .reach import Reach
 from .sources import Importer, Source, collect, is_local, read_source
-from .state import Snapshot, seeded
+from .state import Snapshot, generators_kept, seed_generators
 
 SEQUENCE_HINT = re.compile(r"array|list|tuple|sequence", re.IGNORECASE)
 
@@ -67,21 +68,26 @@ class UserFunction:
     values: str = ""
     parameters: dict[str, Parameter] = field(default_factory=dict)
     _loaded: _Loaded | None = field(default=None, repr=False, compare=False)
+    # The objects of the user's own session, by id. A copy may share some, as Numba's functions do.
+    _users: dict[int, Any] = field(default_factory=dict, repr=False, compare=False)
+    _in_worker: bool = field(default=False, repr=False, compare=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_loaded": None}
+        return vars(self) | {"_loaded": None, "_users": {}, "_in_worker": True}
 
     def load(self) -> _Loaded:
         if self._loaded is None:
             importer = Importer(self.sources)
-            with importer.active(), seeded(0):
+            with importer.active(), generators_kept():
+                seed_generators(0)
                 if isinstance(self.target, bytes):
                     function = pickle.loads(self.target)
                 else:
                     function = getattr(import_module(self.target[0]), self.target[1])
                 apply_settings(self.settings)
                 reach = Reach(function)
-            self._loaded = _Loaded(function, importer, reach, Snapshot(reach.holders))
+            state = Snapshot(item for item in reach.holders if id(item) not in self._users)
+            self._loaded = _Loaded(function, importer, reach, state)
         return self._loaded
 
     def inspected(self, data: int) -> "UserFunction":
@@ -103,7 +109,8 @@ class UserFunction:
             self._loaded = None
         function, importer, _, _ = self.load()
         data, options = tuple(map(_copy, data)), {k: _copy(v) for k, v in options.items()}
-        with importer.active(), seeded(seed):
+        with importer.active(), nullcontext() if self._in_worker else generators_kept():
+            seed_generators(seed)
             start = perf_counter()
             result = function(*data, **options)
             return result, perf_counter() - start
@@ -140,7 +147,8 @@ def from_file(path: Path, function: str) -> UserFunction:
 def from_callable(function: Callable[..., Any]) -> UserFunction:
     """The function as calling it here would run it."""
     name, home = getattr(function, "__name__", type(function).__name__), "python"
-    sources = collect({}, Reach(function).modules, [])
+    live = Reach(function)
+    sources = collect({}, live.modules, [])
     if (
         is_importable(function)
         and function.__module__ in sources
@@ -152,6 +160,7 @@ def from_callable(function: Callable[..., Any]) -> UserFunction:
     except (OSError, TypeError):  # Typed at a prompt, or not a plain function.
         text = ""
     packing = UserFunction(f"{home}:{name}", text, packed(function), sources)
+    packing._users = {id(item): item for item in live.holders}
     while True:  # A setting can bring further ones within reach.
         _, importer, reach, _ = packing.load()
         found = settings_of(reach.bindings, importer.modules)

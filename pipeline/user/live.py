@@ -14,14 +14,14 @@ from typing import Any
 import cloudpickle
 
 from ..errors import SweepError
-from .reach import GLOBAL_GENERATORS, Reach, members
+from .reach import AMBIENT, Reach, members
 
 Address = tuple[str, ...]  # a module's name, then attributes
 CACHED = type(lru_cache(len))
 
 
-def _global_generator(place: int) -> Any:
-    return GLOBAL_GENERATORS[place]
+def _ambient(place: int) -> Any:
+    return AMBIENT[place]
 
 
 def _cached_function(function: Any, parameters: dict[str, Any]) -> Any:
@@ -34,9 +34,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.classes: list[type] = []
 
     def reducer_override(self, item: Any) -> Any:
-        for place, generator in enumerate(GLOBAL_GENERATORS):
-            if item is generator:  # A copy would escape the seeding.
-                return _global_generator, (place,)
+        for place, ambient in enumerate(AMBIENT):
+            if item is ambient:  # A copy would escape the seeding.
+                return _ambient, (place,)
         if isinstance(item, CACHED) and not is_importable(item):
             return _cached_function, (item.__wrapped__, item.cache_parameters())
         if isinstance(item, cached_property):

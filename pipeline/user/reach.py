@@ -1,5 +1,6 @@
 """All the code and values that a user's function can reach, found by following what it reads."""
 
+import os
 import random
 import sys
 from contextlib import suppress
@@ -13,7 +14,8 @@ import numpy as np
 from .bytecode import DIALECT, Import, summarise
 from .sources import is_local, local_spec
 
-GLOBAL_GENERATORS = random.random.__self__, np.random.random.__self__  # type: ignore[attr-defined]
+# What belongs to the process: its environment, and the generators that each trial seeds.
+AMBIENT = os.environ, random.random.__self__, np.random.random.__self__  # type: ignore[attr-defined]
 ATOMS = (type(None), bool, int, float, complex, str, bytes, np.generic)
 BY_ANY_NAME = {"getattr", "globals", "vars", "eval"}
 
@@ -117,7 +119,7 @@ class Reach:
             return []
         self._seen[id(item)] = len(self._seen), item
         self._note(type(item).__name__)
-        if any(item is generator for generator in GLOBAL_GENERATORS):  # Seeded for each trial.
+        if any(item is ambient for ambient in AMBIENT):
             return []
         if isinstance(item, ModuleType):
             return self._module(item)

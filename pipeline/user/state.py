@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from types import CellType
+from types import CellType, MemberDescriptorType
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,15 @@ SAMPLE = 1021
 Undo = Callable[[], Any]
 
 
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed Python's and NumPy's global generators, and give the caller's states back after."""
-    states = random.getstate(), np.random.get_state()
+def seed_generators(seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed)
+
+
+@contextmanager
+def generators_kept() -> Iterator[None]:
+    """Give the caller's global generators their states back afterwards."""
+    states = random.getstate(), np.random.get_state()
     try:
         yield
     finally:
@@ -73,6 +76,11 @@ def _undoing(item: Any) -> Iterator[Undo]:
         yield partial(setattr, item, "state", item.state)
     elif hasattr(item, "__dict__"):
         yield partial(_reassign, vars(item), dict(vars(item)), cached_names(item))
+    for slot in (
+        v for k in type(item).__mro__ for v in vars(k).values() if type(v) is MemberDescriptorType
+    ):
+        if "__slots__" in vars(slot.__objclass__) and hasattr(item, slot.__name__):
+            yield partial(slot.__set__, item, slot.__get__(item))
 
 
 def _glimpse(array: Any) -> bytes:

@@ -40,6 +40,7 @@ def outputs(function, seeds):
         ("X = np.zeros(3)", "X[1] += 1; v = X[1]"),
         ("X = np.zeros(100_000)", "X[:] += 1; v = X[7]"),
         ("S = types.SimpleNamespace(n=0)", "S.n += 1; v = S.n"),
+        ("class K: __slots__ = ['n']\nS = K(); S.n = 0", "S.n += 1; v = S.n"),
         ("class K: n = 0", "K.n += 1; v = K.n"),
         ("", "f.n = getattr(f, 'n', 0) + 1; v = f.n"),
         ("def g(seen=[]): seen.append(1); return len(seen)", "v = g()"),
@@ -95,6 +96,15 @@ def test_a_class_in_a_notebook_still_sees_the_notebooks_values():
     assert outputs(function, [0]) == [1]
     namespace["V"] = 2
     assert outputs(function, [0]) == [2]
+
+
+def test_a_trial_run_here_leaves_the_sessions_own_variables_alone():
+    namespace = {"__name__": "__main__"}
+    cell = "import numba\n@numba.njit\ndef g(v): return v\ndef f(A, y): return g(y @ A)\nkept = 1"
+    sweep = small(algorithm=notebook(cell, namespace))
+    namespace |= {"kept": 2, "later": 3}
+    sweep.trial("f", 0, 0)
+    assert (namespace["kept"], namespace["later"]) == (2, 3)
 
 
 CELL = """import os
