@@ -50,8 +50,7 @@ class Replay:
         for place, (label, entry) in enumerate(sweep["algorithms"].items()):
             if self._can_run(entry) and able and "recovered" in scores:
                 algorithm = Algorithm.of(label, entry)
-                other = {"backend": backend} if backend and "backend" in entry else {}
-                self.algorithms[place] = replace(algorithm, options=algorithm.options | other)
+                self.algorithms[place] = replace(algorithm, backend=backend or algorithm.backend)
         self.definition = Definition(
             kind,
             tuple(self.algorithms.values()),

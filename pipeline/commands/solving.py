@@ -74,7 +74,8 @@ def solve_files(
         "backend": "native",
         "rng": np.random.default_rng(0),
     }
-    arguments = {k: v for k, v in usual_values.items() if defaults.get(k) is ...} | given
+    arguments = {k: v for k, v in usual_values.items() if defaults.get(k) is ...}
+    arguments |= {name: size for name, size in (("m", m), ("n", n)) if name in defaults} | given
     arguments |= {
         key: values.ravel() if 1 in values.shape else values for key, values in arrays.items()
     }

@@ -17,7 +17,7 @@ from ..trials.instances import generator
 from ..trials.kinds import describe
 from ..trials.measures import MEASURES
 from ..trials.methods import METHODS
-from ..user.bytecode import other_code
+from ..user.bytecode import comparable, other_code
 from ..user.inputs import plain_name
 
 STREAM_CHECKS = 3
@@ -25,8 +25,9 @@ STREAM_CHECKS = 3
 UNDEFINING = ("hash", "version", "program", "reads", "told", "better", "settings", "knows_signal")
 
 
-def redo_advice(name: str) -> str:
-    return f"add --redo {name!r} (in Python, redo={name!r})"
+def redo_advice(*names: str) -> str:
+    flags = " ".join(f"--redo {name!r}" for name in names)
+    return f"add {flags} (in Python, redo={list(names)})"
 
 
 def changed_parts(before: Mapping[str, Any], entry: Mapping[str, Any]) -> list[str]:
@@ -36,6 +37,14 @@ def changed_parts(before: Mapping[str, Any], entry: Mapping[str, Any]) -> list[s
     if plain_name(before["name"]) != plain_name(entry["name"]):
         return ["name"]
     return ["code"] * other_code(before.get("code", ""), entry.get("code", "")) + changed
+
+
+def reads_otherwise(before: Mapping[str, Any], entry: Mapping[str, Any]) -> bool:
+    """Whether the values that an algorithm's functions read may have changed."""
+    old, new = before.get("reads", {}), entry.get("reads", {})
+    roles = new.keys() & {*old, "algorithm", "kind"}
+    unknown = not comparable(before.get("code", ""), entry.get("code", ""))
+    return unknown or any(old.get(role) != new[role] for role in roles)
 
 
 def drawable(store: Store, definition: Definition) -> NDArray[np.bool_]:
@@ -80,7 +89,7 @@ class Review:
         word = getattr(item, "__name__", type(item).__name__) if callable(item) else str(item)
         entries, ours = self.store.sweep["algorithms"], self.definition.algorithms
         known = [*ours, *(Algorithm.of(label, entry) for label, entry in entries.items())]
-        kin = [a for a in known if a.family in {algorithm.family for algorithm in ours}]
+        kin = [a for a in known if self._as_now_defined(a)]
         labels = {a.label for a in kin if word in (a.label, a.family[1]) and not callable(item)}
         labels = labels or {a.label for a in kin if _goes_by(a.name, word)}
         variables = {
@@ -123,8 +132,8 @@ class Review:
             if algorithm.label == stored.label:
                 return algorithm
         model = next((a for a in definition.algorithms if a.family == stored.family), None)
-        if stored.name in METHODS:  # Any of them can bear witness to the user's generator.
-            return stored if model or definition.problem.generator else None
+        if stored.name in METHODS:  # Any of them can bear witness to a function that all share.
+            return stored if model or definition.shares_functions() else None
         if model is None:
             return None
         told = {*model.told, *(model.options.keys() & {*stored.told})} - stored.options.keys()
@@ -142,10 +151,8 @@ class Review:
         before, path = self.store.sweep["algorithms"][label], self.store.path
         if (algorithm := self._as_now_defined(Algorithm.of(label, before))) is None:
             return
-        changed, able = (
-            changed_parts(before, self.definition.entry(algorithm)),
-            self._can_run(algorithm),
-        )
+        entry, able = self.definition.entry(algorithm), self._can_run(algorithm)
+        changed = changed_parts(before, entry)
         if changed and self.has_verdicts[place] and label not in self.labels:
             stem = algorithm.family[1] if changed == ["code"] else label
             raise StoreError(
@@ -161,7 +168,8 @@ class Review:
                 )
         if able:
             self.algorithms[place] = algorithm
-            if changed or label in self.labels:
+            mended = not self.has_verdicts[place] and reads_otherwise(before, entry)
+            if changed or mended or label in self.labels:
                 self.replaced.add(place)
 
     def _review_scores(self) -> None:

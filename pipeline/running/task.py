@@ -73,10 +73,8 @@ class Trials:
         for function in self.definition.inputs.functions.values():
             with suppress(Exception):  # Its trials will meet the error again, and record it.
                 function.load()
-        about, usual = environment(), self.definition.backend
-        for name, backend in {
-            (a.name, a.options.get("backend", usual)) for a in self.algorithms.values()
-        }:
+        about, backend_of = environment(), self.definition.backend_of
+        for name, backend in {(item.name, backend_of(item)) for item in self.algorithms.values()}:
             if name in METHODS:
                 self._warm_up(name, backend)
         return about

@@ -5,9 +5,8 @@ witnesses are rerun for each algorithm. Where something is known to have changed
 matter, such as a value that a function reads, every trial that it could touch is rerun.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +20,7 @@ from ..store.writer import Store
 from ..trials.definition import Algorithm, Definition, stored_scores
 from ..trials.results import Results
 from ..trials.revisions import changes_since, is_dated
-from ..user.bytecode import comparable
-from .compatibility import drawable, redo_advice
+from .compatibility import drawable, reads_otherwise, redo_advice
 from .gathering import Gatherer
 from .task import Trials
 
@@ -51,13 +49,6 @@ def witnesses(store: Store, place: int, eligible: NDArray[np.bool_]) -> NDArray[
     _, cells, seeds = places[order[: min(max(affordable, 2), WITNESSES)]].T
     chosen[cells, seeds] = True
     return chosen
-
-
-def _reads_otherwise(before: Mapping[str, Any], entry: Mapping[str, Any]) -> bool:
-    old, new = before.get("reads", {}), entry.get("reads", {})
-    roles = new.keys() & {*old, "algorithm", "kind"}
-    unknown = not comparable(before.get("code", ""), entry.get("code", ""))
-    return unknown or any(old.get(role) != new[role] for role in roles)
 
 
 def revisions_touching(
@@ -106,7 +97,7 @@ class Vetting:
             done, entry = store.status[place] == TrialStatus.DONE, self.stored_part.entry(algorithm)
             reasons = revisions_touching(store, definition, algorithm)
             doubted = np.array(list(map(bool, reasons)))
-            doubted |= _reads_otherwise(store.sweep["algorithms"][algorithm.label], entry)
+            doubted |= reads_otherwise(store.sweep["algorithms"][algorithm.label], entry)
             self.suspects[place] = done & (doubted & able)[:, None]
             if (done & (doubted & ~able)[:, None]).any():
                 self.incomplete.add(place)
@@ -114,26 +105,24 @@ class Vetting:
                 self.witnesses[place] = witnesses(store, place, done & able[:, None])
         self.suspects &= ~self.witnesses
 
-    def complaints(self, fresh: Results) -> Iterator[tuple[int, str]]:
-        """For each algorithm whose trials have come out otherwise, its place and one example."""
-        found = Rerun(self.store.values_at(fresh.places), fresh, self.skipped)
-        differing = found.changed | found.redrawn
-        for place in np.unique(fresh.places[differing, 0]).tolist():
-            rows = differing & (fresh.places[:, 0] == place)
-            algorithm, cell = self.algorithms[place], self.store.cells[fresh.places[rows][0, 1]]
-            entry = self.store.sweep["algorithms"][algorithm.label]
-            reasons = "; ".join(changes_since(entry, self.definition, algorithm, cell))
-            example = found.lines(self.store.naming, fresh.places, rows)[0]
-            yield place, f"{example}. {f'Note that {reasons}' if reasons else UNSEEN}."
-
     def refuse_changed(self, fresh: Results) -> None:
-        if complaints := dict(self.complaints(fresh)):
-            stems = dict.fromkeys(self.algorithms[place].family[1] for place in complaints)
-            raise StoreError(
-                f"{self.store.path} holds results that no longer come out the same. "
-                f"{next(iter(complaints.values()))} To replace them and keep the rest, "
-                f"{', and '.join(map(redo_advice, stems))}; to keep both, give a new label"
-            )
+        store, found = self.store, Rerun(self.store.values_at(fresh.places), fresh, self.skipped)
+        if not (differing := found.changed | found.redrawn).any():
+            return
+        culprits = [name for name, rows in found.by_name.items() if (rows & differing).any()]
+        if not culprits or not {*culprits} <= self.stored_part.scores().keys() - {"recovered"}:
+            places = np.unique(fresh.places[differing, 0]).tolist()
+            culprits = list(dict.fromkeys(self.algorithms[place].family[1] for place in places))
+        place, cell, _ = fresh.places[differing][0].tolist()
+        algorithm, here = self.algorithms[place], (fresh.places[:, :2] == (place, cell)).all(axis=1)
+        entry = store.sweep["algorithms"][algorithm.label]
+        reasons = "; ".join(changes_since(entry, self.definition, algorithm, store.cells[cell]))
+        raise StoreError(
+            f"{store.path} holds results that no longer come out the same. "
+            f"{found.lines(store.naming, fresh.places, differing & here)[0]}. "
+            f"{f'Note that {reasons}' if reasons else UNSEEN}. To replace them and keep the rest, "
+            f"{redo_advice(*culprits)}; to keep both, give a new label"
+        )
 
     def run(self, gatherer: Gatherer) -> None:
         """Raise, or note in the store's entries what its trials have been found to agree with."""

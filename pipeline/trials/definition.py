@@ -32,12 +32,13 @@ class Algorithm:
     name: str
     options: dict[str, Any]
     told: tuple[str, ...] = ()
+    backend: str = ""  # if it is neither among its options nor the sweep's
 
     @classmethod
     def of(cls, label: str, entry: Mapping[str, Any]) -> Self:
         """From its entry in a store."""
-        backend = {"backend": entry["backend"]} if "backend" in entry else {}
-        return cls(label, entry["name"], entry["options"] | backend, tuple(entry.get("told", ())))
+        told = tuple(entry.get("told", ()))
+        return cls(label, entry["name"], entry["options"], told, entry.get("backend", ""))
 
     @property
     def family(self) -> tuple[str, str]:
@@ -122,6 +123,14 @@ class Definition:
     def method(self, algorithm: Algorithm) -> Method:
         return method_of(algorithm.name, self.inputs)
 
+    def backend_of(self, algorithm: Algorithm) -> str:
+        return algorithm.backend or str(algorithm.options.get("backend", self.backend))
+
+    def shares_functions(self) -> bool:
+        """Whether every algorithm's trials call a function of the user's."""
+        names = (self.kind, *(score.name for score in self.scores().values()))
+        return any(name in self.inputs.functions for name in names)
+
     def verdicts(self) -> dict[str, Score]:
         """The criteria, by variable."""
         extra = {f"recovered_{score.label}": score for score in self.extra_criteria}
@@ -148,7 +157,7 @@ class Definition:
         if method.own:
             entry["code"] = method.own.code
         else:
-            entry["backend"] = algorithm.options.get("backend", self.backend)
+            entry["backend"] = self.backend_of(algorithm)
         called = {
             "algorithm": (algorithm.name, algorithm.told),
             "kind": (self.kind, ()),

@@ -85,7 +85,7 @@ class Setting:
             "k": cell.k,
             "density": cell.get("density", cell.k / cell.n),
             "bounds": options.get("bounds"),
-            "backend": options.get("backend", definition.backend),
+            "backend": definition.backend_of(algorithm),
         }
         self.arguments = {name: fixed[name] for name in method.facts if name in fixed}
         self.arguments |= {name: cell[name] for name in algorithm.told}

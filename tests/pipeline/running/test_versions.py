@@ -154,3 +154,32 @@ def test_a_dry_run_says_what_a_redo_would_erase(run, here):
     refused = cli("run", "s.toml", "--store", "store.zarr", "--dry-run", "--backend", "cvxpy")
     assert (refused.exit_code, "other backend" in refused.stderr) == (2, True)
     assert snapshot(here) == before
+
+
+def test_a_built_in_algorithm_gains_further_values_of_an_option(run):
+    run(small(2, {"name": "irl1", "p": 0.5}))
+    assert (
+        run(small(2, {"name": "irl1", "p": 0.25}, {"backend": "cvxpy"}, m=12)).planned.sum()
+    ) == 8
+
+
+def test_a_mended_value_replaces_its_errors_unasked(run):
+    def mine(A, y):
+        return greedy(A, y, 1 / mine.divisor)
+
+    mine.divisor = 0
+    with pytest.warns(UserWarning, match="ZeroDivisionError"):
+        run(small(2, mine))
+    mine.divisor = 1
+    assert (run(small(2, mine)).status == 1).all()
+
+
+def test_a_measures_changed_value_is_noticed_in_other_algorithms_and_names_the_measure(run):
+    def size(estimate):
+        return size.unit * np.abs(estimate).sum()
+
+    size.unit = 1
+    run(small(2, "omp", {"measures": size}))
+    size.unit = 2
+    with pytest.raises(StoreError, match="--redo 'size'"):
+        run(small(2, "htp", {"measures": size}))
