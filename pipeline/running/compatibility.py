@@ -120,9 +120,12 @@ class Review:
                 )
         curves = {cell.curve() for cell in store.cells}
         if not any(cell.curve() in curves for cell in cells):
+            old_cell, cell = store.cells[0], cells[0]
+            key = min((key for key in cell if old_cell.get(key) != cell[key]), key="m".__eq__)
             raise StoreError(
-                f"{other}: none of its problems, such as {describe(store.cells[0])}, is in this "
-                "one. Use a new store, or list the old values too to extend it"
+                f"{other}: it shares no problem with this one. For instance, its {key} is "
+                f"{old_cell.get(key)!r}, not {cell[key]!r}. Use a new store, or list the old "
+                "values too to extend it"
             )
 
     def _as_now_defined(self, stored: Algorithm) -> Algorithm | None:

@@ -80,7 +80,7 @@ def open_lazily(path: Path) -> xr.Dataset:
 
     root_attributes(path)
     with naming_damage(path):
-        opened: Any = xr.backends.ZarrStore.open_group(path, mode="r")
+        opened: Any = xr.backends.ZarrStore.open_group(path, mode="r", consolidated=True)
         data = xr.open_dataset(opened, engine="store", decode_timedelta=False)
         data.variables["status"].values = read_statuses(path, opened.zarr_group["status"])
         for name, (_, values) in coordinates(json.loads(data.attrs["sweep"])).items():
