@@ -57,6 +57,10 @@ class Tally:
         return f"{', '.join(counts)} ({self.ran:,} run now)"
 
 
+def _count_run(status: NDArray[np.int8], among: Mask) -> int:
+    return int(np.count_nonzero(np.logical_and(status, among)))
+
+
 class Plan:
     """What a run is about to do. Making one changes nothing, and raises if the run is refused."""
 
@@ -67,16 +71,22 @@ class Plan:
         cells, seeds = Planner(sweep).wanted(store)
         store.shape_for(self.definition, cells, seeds)
         ours, status = self.mask(cells, seeds), store.status
-        review.refuse_loss(ours)
-        self.erased = np.zeros(status.shape, bool)
-        self.erased[list(review.replaced)] = status[list(review.replaced)] != TrialStatus.NOT_RUN
-        stays = ours & ~self.erased
-        self.retried = stays & (status > TrialStatus.DONE) & retry
-        self.lacking = lacking_scores(store, self.definition, stays) if store.exists else {}
-        self.lacking |= dict.fromkeys(review.renewed, stays & (status == TrialStatus.DONE))
+        if review.renewed:
+            review.refuse_loss(ours)
+        # A mask may have 200 million entries, but its zeros take no memory until they are set.
+        self.erased, self.retried = np.zeros((2, *status.shape), bool)
         self.owed = self._owed()
-        kept = np.count_nonzero(status[stays & ~self.retried])
-        self.count = int(seeds.sum() - kept + np.count_nonzero(self.owed & ~ours))
+        beyond = sum(np.count_nonzero(self.owed[a] & ~ours[a]) for a in review.algorithms)
+        stays = ours
+        for place in review.replaced:
+            self.erased[place], stays[place] = status[place] != TrialStatus.NOT_RUN, False
+        if retry:
+            self.retried[stays & (status > TrialStatus.DONE)] = True
+        self.lacking = lacking_scores(store, self.definition, stays) if store.exists else {}
+        for name in review.renewed:
+            self.lacking[name] = stays & (status == TrialStatus.DONE)
+        kept = _count_run(status, stays) - np.count_nonzero(self.retried)
+        self.count = int(seeds.sum() - kept + beyond)
 
     def mask(self, cells: list[Any], seeds: NDArray[np.int64]) -> Mask:
         """Which of the store's trials are among ``seeds[algorithm, cell]``."""
@@ -93,7 +103,9 @@ class Plan:
             redone = place in self.review.replaced and self.review.has_verdicts[place]
             if redone or algorithm.label in store.sweep.get(REPLACING, ()):
                 planned = np.arange(store.status.shape[2]) < store.planned[place, :, None]
-                absent = self.erased[place] | (store.status[place] == TrialStatus.NOT_RUN)
+                absent = (store.status[place] == TrialStatus.NOT_RUN) | (
+                    place in self.review.replaced
+                )
                 owed[place] = planned & absent & drawable(store, self.definition)[:, None]
         return owed
 
@@ -112,6 +124,9 @@ class _Run:
         self.ran, self.unscored = 0, list[str]()
 
     def _fill(self, chosen: Mask) -> None:
+        """Run those of the chosen trials that have not run. The mask is used up."""
+        if chosen.any():
+            chosen &= self.store.status == TrialStatus.NOT_RUN
         if count := int(np.count_nonzero(chosen)):
             self.gatherer.fill(Trials(self.definition, self.algorithms), chosen)
             self.ran += count
@@ -159,6 +174,11 @@ class _Run:
         """Rerun finished trials for their new variables alone. A failure leaves one as it was."""
         lacking = self.plan.lacking
         chosen = to_rerun(self.store, self.definition, lacking, write=True)
+        names, known = {*lacking}, {*self.definition.variables()}
+        usual = known - self.definition.scores().keys()
+        if any(usual - {*run["variables"]} for run in self.store.runs):
+            # A trial passes to this run, so it must gain all that an earlier version left out.
+            names |= known - {"seconds"}
 
         def take(parts: list[Results]) -> None:
             results = Results.joined(parts)
@@ -166,7 +186,7 @@ class _Run:
             done = results.where(results.columns["status"] == TrialStatus.DONE)
             if len(done.places):
                 vetting.refuse_changed(done)
-                self.gatherer.save(done, lacking)
+                self.gatherer.save(done, names)
 
         if chosen.any():
             self.gatherer.fill(Trials(self.definition, self.algorithms, ties=True), chosen, take)
@@ -182,7 +202,7 @@ class _Run:
             pilot = self._pilot()
             store.open_run(self.definition)
             self._replace(pilot)
-            self._fill(plan.owed & (store.status == TrialStatus.NOT_RUN))
+            self._fill(plan.owed)
             store.sweep[REPLACING] = []
             self._rescore(vetting)
 
@@ -195,8 +215,7 @@ class _Run:
             self._prepare()
         while True:
             cells, seeds = planner.wanted(store)
-            ours = plan.mask(cells, seeds)
-            if np.count_nonzero(store.status[ours]) == seeds.sum():
+            if _count_run(store.status, plan.mask(cells, seeds)) == seeds.sum():
                 break
             if len(store.runs) == logged:
                 store.open_run(self.definition)
@@ -204,14 +223,15 @@ class _Run:
             store.extend(self.definition, plan.sweep.title, cells, seeds)
             places = store.indices(self.definition, [])[0]
             self.algorithms |= dict(zip(places, self.definition.algorithms, strict=True))
-            self._fill(plan.mask(cells, seeds) & (store.status == TrialStatus.NOT_RUN))
+            self._fill(plan.mask(cells, seeds))
         if len(store.runs) > logged:
             self.gatherer.close()
-        return self._tally(ours, planner)
+        return self._tally(plan.mask(cells, seeds), planner)
 
     def _tally(self, ours: Mask, planner: Planner) -> Tally:
         store = self.store
-        statuses, failed = store.status[ours], ours & (store.status > TrialStatus.DONE)
+        statuses, failed = store.status[ours], ours
+        failed &= store.status > TrialStatus.DONE
         counts = Counter(
             {status: int(np.count_nonzero(statuses == status)) for status in TrialStatus}
         )

@@ -1,6 +1,7 @@
 """Running chosen trials of a store: into the store, or to look at."""
 
 from collections.abc import Callable, Collection
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from time import monotonic
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import Interrupted
+from ..store import recording
 from ..store.provenance import now
 from ..store.writer import Store
 from ..trials.results import Results
@@ -16,6 +18,7 @@ from .session import Session
 from .task import Trials
 
 FLUSH_SECONDS = 3.0
+PATIENCE = 10.0  # seconds for which a flush may be overdue before the workers wait for the disk
 
 Take = Callable[[list[Results]], None]
 
@@ -29,30 +32,39 @@ class Gatherer:
     time_limit: float
     stop: list[int] = field(default_factory=list)
     workers: list[dict[str, str]] = field(default_factory=list)
+    torn: bool = False  # whether a write began and has not ended
 
     def stream(self, work: Trials, chosen: NDArray[np.bool_], take: Take) -> None:
-        """Hand the results to ``take`` every few seconds, and however the run ends."""
+        """Hand the results to ``take`` every few seconds, and however the run ends.
+
+        It runs in another thread, one call at a time, so that the workers are fed meanwhile.
+        """
         store, waiting = self.store, list[Results]()
-        due = monotonic() + FLUSH_SECONDS / 3
+        due, flush = monotonic() + FLUSH_SECONDS / 3, Future[None]()
+        flush.set_result(None)
         events = self.session.execute(
             store.path, work, chosen, store.cells, store.chunks, self.time_limit
         )
-        try:
-            with closing(events):
-                for results, environments in events:
-                    waiting += results
-                    for environment in environments:
-                        if environment not in self.workers:
-                            self.workers.append(environment)
-                    if self.stop:
-                        raise Interrupted(self.stop[0])
-                    if monotonic() > due and waiting:
-                        ready, waiting = waiting, []
-                        take(ready)
-                        due = monotonic() + FLUSH_SECONDS
-        finally:
-            if waiting:
-                take(waiting)
+        with ThreadPoolExecutor(1) as flusher:
+            try:
+                with closing(events):
+                    for results, environments in events:
+                        waiting += results
+                        for environment in environments:
+                            if environment not in self.workers:
+                                self.workers.append(environment)
+                        if self.stop:
+                            raise Interrupted(self.stop[0])
+                        if flush.done() or monotonic() > due + PATIENCE:
+                            flush.result()
+                            if monotonic() > due and waiting:
+                                ready, waiting = waiting, []
+                                flush = flusher.submit(take, ready)
+                                due = monotonic() + FLUSH_SECONDS
+            finally:
+                flush.result()
+                if waiting:
+                    take(waiting)
 
     def collect(self, work: Trials, chosen: NDArray[np.bool_]) -> Results:
         parts: list[Results] = []
@@ -65,7 +77,9 @@ class Gatherer:
         if run["workers"] != self.workers or run["ended"]:
             run |= {"workers": list(self.workers), "ended": None}
             self.store.commit()
-        self.store.save(results, only)
+        self.torn = True
+        recording.save(self.store, results, only)
+        self.torn = False
 
     def fill(self, work: Trials, chosen: NDArray[np.bool_], take: Take | None = None) -> None:
         """Run the chosen trials into the store, or into ``take``, which then saves them."""
@@ -75,6 +89,7 @@ class Gatherer:
             self.close()
 
     def close(self) -> None:
-        """Note that the store is at rest."""
-        self.store.runs[-1]["ended"] = now()
-        self.store.commit()
+        """Note that the store is at rest, unless data may have been left without its status."""
+        if not self.torn:
+            self.store.runs[-1]["ended"] = now()
+            self.store.commit()

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..store import recording
 from ..store.writer import Store
 from ..trials.criteria import CRITERIA
 from ..trials.definition import Definition, Score
@@ -43,5 +44,6 @@ def to_rerun(
             values = worked_out(store, definition.scores()[name], places)
             rerun[tuple(places[np.isnan(values)].T)] = True
             if write:
-                store.write(Results(places, {name: values}).where(~np.isnan(values)), [name])
+                known = Results(places, {name: values}).where(~np.isnan(values))
+                recording.write(store, known, [name])
     return rerun

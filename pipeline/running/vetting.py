@@ -98,12 +98,12 @@ class Vetting:
             reasons = revisions_touching(store, definition, algorithm)
             doubted = np.array(list(map(bool, reasons)))
             doubted |= reads_otherwise(store.sweep["algorithms"][algorithm.label], entry)
-            self.suspects[place] = done & (doubted & able)[:, None]
             if (done & (doubted & ~able)[:, None]).any():
                 self.incomplete.add(place)
             if moved or "reads" in entry or doubted.any():
-                self.witnesses[place] = witnesses(store, place, done & able[:, None])
-        self.suspects &= ~self.witnesses
+                chosen = witnesses(store, place, done & able[:, None])
+                self.witnesses[place][chosen] = True  # Zeros take no memory until they are set.
+                self.suspects[place][done & (doubted & able)[:, None] & ~chosen] = True
 
     def refuse_changed(self, fresh: Results) -> None:
         store, found = self.store, Rerun(self.store.values_at(fresh.places), fresh, self.skipped)

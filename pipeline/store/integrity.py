@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from wl1lab.analysis import TrialStatus
 
 from ..errors import StoreError
-from .layout import Region, chunk_file, coordinates, open_arrays, regions
+from .chunks import Region, pieces, regions
+from .layout import chunk_file, coordinates, open_arrays
 from .reader import root_attributes
 
 
@@ -39,7 +40,7 @@ class _Inspector:
 
     def read(self, name: str, region: Region, needed: bool) -> Any:
         """A chunk's values, or None if it is corrupt, or missing although it is ``needed``."""
-        file = chunk_file(self.path, name, region, self.arrays[name].chunks)
+        file = chunk_file(self.path, self.arrays[name], region)
         fault = "is missing" if needed and not file.exists() else ""
         try:
             values = self.arrays[name][region]
@@ -60,8 +61,8 @@ class _Inspector:
             self.read("planned", region, needed=True)
 
     def trials(self, region: Region) -> None:
-        chunks, marked = self.arrays["status"].chunks, self.damage.trials[region]
-        written = chunk_file(self.path, "seconds", region, chunks).exists()
+        marked = self.damage.trials[region]
+        written = chunk_file(self.path, self.arrays["seconds"], region).exists()
         status = self.read("status", region, needed=written and self.at_rest)
         if status is None:
             status, marked[:] = np.zeros(marked.shape, "i1"), True
@@ -71,14 +72,15 @@ class _Inspector:
             name for name, array in self.arrays.items() if array.ndim >= 3 and name != "status"
         ):
             concerned = failed if name == "message" else done | failed
-            values = self.read(name, region, needed=bool(concerned.any()))
-            if values is None:
-                marked |= concerned
-            elif name == "recovered":
-                stray = (failed | (self.at_rest & (status == 0) & ~marked)) & ~np.isnan(values)
-                wrong |= stray | (done & (values != 0) & (values != 1))
-            elif name in ("seconds", "fingerprint"):
-                wrong |= done & ~(values > 0)
+            for piece in pieces(self.arrays[name], region):
+                values = self.read(name, piece, needed=bool(concerned.any()))
+                if values is None:
+                    marked |= concerned
+                elif name == "recovered":
+                    stray = (failed | (self.at_rest & (status == 0) & ~marked)) & ~np.isnan(values)
+                    wrong |= stray | (done & (values != 0) & (values != 1))
+                elif name in ("seconds", "fingerprint"):
+                    wrong |= done & ~(values > 0)
         if wrong.any():
             self.damage.findings.append(
                 f"the status of {wrong.sum():,} trials contradicts their data"

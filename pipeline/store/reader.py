@@ -48,7 +48,7 @@ def stored_sweep(path: Path) -> dict[str, Any]:
     return sweep_in(root_attributes(path))
 
 
-def _damaged(path: Path, how: str) -> StoreError:
+def damaged(path: Path, how: str) -> StoreError:
     return StoreError(f"{path} is damaged: {how}. Run: wl1lab repair {path}")
 
 
@@ -60,7 +60,7 @@ def naming_damage(path: Path) -> Iterator[None]:
     except (ValueError, RuntimeError) as error:
         if isinstance(error, StoreError) or not re.search("checksum|Zstd", str(error)):
             raise
-        raise _damaged(path, "a checksum fails") from None
+        raise damaged(path, "a checksum fails") from None
 
 
 def _ordinary(data: xr.Dataset) -> xr.Dataset:
@@ -85,7 +85,7 @@ def open_lazily(path: Path) -> xr.Dataset:
         data.variables["status"].values = read_statuses(path, opened.zarr_group["status"])
         for name, (_, values) in coordinates(json.loads(data.attrs["sweep"])).items():
             if not np.array_equal(data[name].load().values, values):  # A lost chunk reads as zeros.
-                raise _damaged(path, f"its coordinate {name} is wrong")
+                raise damaged(path, f"its coordinate {name} is wrong")
         data.attrs["sweep"] = json.dumps(sweep_in(data.attrs))
         messages = xr.open_zarr(path, group=FAILURES, chunks=None)["message"].variable
     # The store may have grown between the two openings.

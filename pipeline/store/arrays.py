@@ -1,0 +1,141 @@
+"""A store's Zarr arrays. New arrays, shapes and chunks are unseen until they are committed."""
+
+import json
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import NDArray
+from zarr.codecs import Crc32cCodec, ZstdCodec
+from zarr.core.chunk_key_encodings import DefaultChunkKeyEncoding, V2ChunkKeyEncoding
+from zarr.storage import StorePath
+
+from .chunks import Shape, filled_regions, pieces
+from .durable import DurableStore, write_durably
+from .layout import FAILURES, key, open_arrays
+
+GROUP = {"zarr_format": 3, "node_type": "group", "attributes": {}}
+# Zarr's four ways to name chunks, each with the entries that it makes in an array's folder. A store
+# takes the next whenever it is cut anew, and never one twice: whoever opened it earlier goes on
+# reading the old chunks, and would take a missing one for NaN.
+NAMINGS = {
+    DefaultChunkKeyEncoding("/"): r"c",
+    DefaultChunkKeyEncoding("."): r"c(\.\d+)+",
+    V2ChunkKeyEncoding("."): r"\d+(\.\d+)+",
+    V2ChunkKeyEncoding("/"): r"\d+",
+}
+
+
+def chunk_entries(folder: Path, *namings: Any) -> list[Path]:
+    """The files and folders of chunks in an array's folder, under some namings or any."""
+    pattern = re.compile("|".join(NAMINGS[naming] for naming in namings or NAMINGS))
+    return [entry for entry in folder.glob("*") if pattern.fullmatch(entry.name)]
+
+
+class Arrays:
+    """``items`` has them by name."""
+
+    def __init__(self, path: Path, existing: bool) -> None:
+        self.path, self.files = path, DurableStore(path)
+        found = open_arrays(self.files, "r+") if existing else {}
+        self.items = {name: self._array(name, array.metadata) for name, array in found.items()}
+
+    def _array(self, name: str, metadata: Any) -> Any:
+        # Write even a chunk of fill values, so that a missing chunk always means damage.
+        where = StorePath(self.files, key(name))
+        return zarr.Array(zarr.AsyncArray(metadata, where, {"write_empty_chunks": True}))
+
+    def _blank(self, name: str, metadata: Any) -> Any:
+        """An array without chunks, whatever a run that was killed has left in its place."""
+        for entry in chunk_entries(self.path / key(name), metadata.chunk_key_encoding):
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+        return self._array(name, metadata)
+
+    def _namings(self) -> list[Any]:
+        """The one that trials' chunks have now, then those that are still unused."""
+        namings = list(NAMINGS)
+        if "status" not in self.items:
+            return namings
+        return namings[namings.index(self.items["status"].metadata.chunk_key_encoding) :]
+
+    @property
+    def recuts_left(self) -> int:
+        return len(self._namings()) - 1
+
+    def create(
+        self,
+        name: str,
+        dimensions: tuple[str, ...],
+        sizes: dict[str, int],
+        chunks: Shape,
+        kind: Any,
+        fill: Any = None,
+        **attributes: Any,
+    ) -> None:
+        model = zarr.create_array(
+            {},
+            shape=tuple(sizes[dimension] for dimension in dimensions),
+            chunks=chunks,
+            dtype=kind,
+            fill_value=fill,
+            compressors=[ZstdCodec(level=1), Crc32cCodec()],
+            chunk_key_encoding=self._namings()[0] if len(chunks) >= 3 else next(iter(NAMINGS)),
+            dimension_names=dimensions,
+            attributes=attributes,
+        )
+        self.items[name] = self._blank(name, model.metadata)
+
+    def grow(self, sizes: dict[str, int]) -> None:
+        for name, array in self.items.items():
+            named = zip(array.metadata.dimension_names, array.shape, strict=True)
+            shape = tuple(sizes.get(dimension, size) for dimension, size in named)
+            if shape != array.shape:
+                self.items[name] = self._array(name, array.metadata.update_shape(shape))
+
+    def recut(self, chunks: Shape, status: NDArray[np.int8], failed: NDArray[np.bool_]) -> None:
+        """Copy the trials into other ``chunks`` beside the old, and turn the root to the copies."""
+        naming, copies = self._namings()[1], {}
+        for name, old in self.items.items():
+            if old.ndim < 3:
+                continue
+            grid = replace(old.metadata.chunk_grid, chunk_shape=(*chunks, *old.chunks[3:]))
+            metadata = replace(old.metadata, chunk_grid=grid, chunk_key_encoding=naming)
+            new = copies[name] = self._blank(name, metadata)
+            for region in filled_regions(failed if name == "message" else status, chunks):
+                for piece in pieces(new, region):
+                    new[piece] = old[piece]
+        attributes = json.loads((self.path / "zarr.json").read_bytes())["attributes"]
+        self.items |= copies
+        # The root first: until it names the copies they may yet be discarded, so nothing else may.
+        members = self._members()
+        self._write_root(attributes, members)
+        self._write_members(members)
+
+    def write_tail(self, name: str, values: NDArray[Any] | list[Any]) -> None:
+        """Set the last entries of a coordinate."""
+        if len(values):
+            array = self.items[name]
+            array[array.shape[0] - len(values) :] = np.array(values, array.dtype)
+
+    def _members(self) -> dict[str, Any]:
+        return {FAILURES: GROUP} | {key(n): a.metadata.to_dict() for n, a in self.items.items()}
+
+    def _write_members(self, members: dict[str, Any]) -> None:
+        for name, member in members.items():
+            file, document = self.path / name / "zarr.json", json.dumps(member).encode()
+            if not file.exists() or file.read_bytes() != document:
+                write_durably(file, document)
+
+    def _write_root(self, attributes: dict[str, Any], members: dict[str, Any]) -> None:
+        consolidated = {"kind": "inline", "must_understand": False, "metadata": members}
+        root = GROUP | {"attributes": attributes, "consolidated_metadata": consolidated}
+        write_durably(self.path / "zarr.json", json.dumps(root).encode())
+
+    def commit(self, attributes: dict[str, Any]) -> None:
+        """Replace the root document, attributes and consolidated metadata at once."""
+        self._write_members(members := self._members())
+        self._write_root(attributes, members)
