@@ -51,7 +51,9 @@ class Arrays:
 
     def _blank(self, name: str, metadata: Any) -> Any:
         """An array without chunks, whatever a run that was killed has left in its place."""
-        for entry in chunk_entries(self.path / key(name), metadata.chunk_key_encoding):
+        folder = self.path / key(name)
+        folder.mkdir(parents=True, exist_ok=True)  # The commit syncs all new folders at once.
+        for entry in chunk_entries(folder, metadata.chunk_key_encoding):
             shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
         return self._array(name, metadata)
 
