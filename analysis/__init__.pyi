@@ -5,6 +5,7 @@ from .figures.traces import plot_trace
 from .meaning.conditions import Conditions, lemma2, lemma3
 from .meaning.factors import soft_threshold, theory_penalty
 from .meaning.optimal import OptimalWeights, optimal_weights
+from .meaning.refusal import NoPrediction
 from .meaning.statuses import TrialStatus
 from .reading.dataset import cells, cube, definition, runs, select
 from .reading.refusals import AnalysisError
@@ -17,9 +18,16 @@ from .statistics.etas import collapse, eta_ranking, eta_summary
 from .statistics.fit import Fit, goodness_of_fit
 from .statistics.medians import errors
 from .statistics.rates import recovery, transitions
+from .theory.accuracy import (
+    ErrorPrediction,
+    basis_pursuit_error,
+    lasso_error,
+    sqrt_lasso_error,
+    tuned_penalty,
+    tuned_weights,
+)
 from .theory.bounds import error_bound, eta, sufficient_measurements, theta, xi
 from .theory.finite import (
-    NoPrediction,
     Prediction,
     basis_pursuit_probability,
     lasso_probability,
@@ -32,12 +40,14 @@ __all__ = [
     "AnalysisError",
     "Conditions",
     "Crossing",
+    "ErrorPrediction",
     "Fit",
     "NoPrediction",
     "OptimalWeights",
     "Prediction",
     "Table",
     "TrialStatus",
+    "basis_pursuit_error",
     "basis_pursuit_probability",
     "break_even_fraction",
     "cells",
@@ -54,6 +64,7 @@ __all__ = [
     "eta_summary",
     "exact_interval",
     "goodness_of_fit",
+    "lasso_error",
     "lasso_probability",
     "least_measurements",
     "lemma2",
@@ -73,11 +84,14 @@ __all__ = [
     "select",
     "shifts",
     "soft_threshold",
+    "sqrt_lasso_error",
     "statistical_dimension",
     "sufficient_measurements",
     "theory_penalty",
     "theta",
     "transitions",
+    "tuned_penalty",
+    "tuned_weights",
     "weak_threshold",
     "xi",
 ]

@@ -11,7 +11,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
-from ..meaning.settings import is_nonnegative
+from ..meaning.signals import is_nonnegative
 from ..meaning.weighting import Floats
 from ..reading.dataset import cells, curves, definition, labels, varying, with_dimensions
 from ..statistics.rates import recovery, shortfall, transitions

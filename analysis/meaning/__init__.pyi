@@ -4,11 +4,14 @@ from .settings import (
     DEFAULT_PENALTY,
     LASSO,
     PURSUIT,
+    ROOT_LASSO,
+    TUNED,
     criterion_of,
     is_noisy,
     known_counts,
     weight_groups,
 )
+from .signals import entry_size, tuned_penalty
 from .statuses import TrialStatus
 from .weighting import Groups, round_half_up
 
@@ -16,9 +19,12 @@ __all__ = [
     "DEFAULT_PENALTY",
     "LASSO",
     "PURSUIT",
+    "ROOT_LASSO",
+    "TUNED",
     "Groups",
     "TrialStatus",
     "criterion_of",
+    "entry_size",
     "is_noisy",
     "known_counts",
     "lemma2",
@@ -26,6 +32,7 @@ __all__ = [
     "round_half_up",
     "rule_penalty",
     "soft_threshold",
+    "tuned_penalty",
     "weight_factors",
     "weight_groups",
 ]

@@ -1,22 +1,20 @@
-"""What a cell and an algorithm's definition mean: weights, penalty and criterion.
+"""What a cell and an algorithm's definition mean: weights and criterion.
 
 Both are plain dictionaries, as a store holds them. The trials and the theory read them through the
 same functions here, so they cannot disagree about what was run.
 """
 
-from collections.abc import Mapping
 from math import inf
 from typing import Any
 
 import numpy as np
 
-from .factors import rule_penalty
 from .optimal import optimal_weights
+from .signals import Values, evolution_of, is_nonnegative
 from .weighting import Groups, round_half_up
 
-Values = Mapping[str, Any]
-
-LASSO, PURSUIT = "lasso", "basis_pursuit"  # the programs, as a store names them
+LASSO, ROOT_LASSO, PURSUIT = "lasso", "sqrt_lasso", "basis_pursuit"  # as a store names them
+TUNED = "tuned"  # the penalty rule, and the group weights, of least predicted error
 DEFAULT_PENALTY: Values = {"rule": "theory", "phi": 9.0}
 
 
@@ -60,23 +58,11 @@ def weight_groups(cell: Values, options: Values) -> Groups:
     if chosen == "optimal":
         chances = groups.inside / np.maximum(sizes, 1)
         chosen = optimal_weights(sizes, chances, nonnegative=is_nonnegative(options)).weights
+    elif chosen == TUNED:
+        chosen = evolution_of(cell, options, groups).best_weights()
     if len(chosen) != len(sizes):
         raise ValueError(f"group_weights has {len(chosen)} values for {len(sizes)} groups")
     return Groups(groups.inside, groups.outside, np.array(chosen, float))
-
-
-def is_nonnegative(options: Values) -> bool:
-    return list(options.get("bounds", ())) == [0, inf]
-
-
-def penalty_of(cell: Values, options: Values, groups: Groups) -> float | None:
-    """The penalty as a number: by default (19) with noise, and None (basis pursuit) without."""
-    penalty = options.get("penalty", DEFAULT_PENALTY)
-    if not isinstance(penalty, Mapping):
-        return float(penalty)
-    if cell["noise_std"] == 0:
-        return None
-    return rule_penalty(groups, cell["m"], cell["noise_std"], penalty["phi"])
 
 
 def is_noisy(cell: Values) -> bool:

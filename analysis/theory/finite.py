@@ -17,6 +17,7 @@ from scipy.special import erf, ndtri
 
 from ..meaning.factors import rule_penalty
 from ..meaning.optimal import best_scale, tail_moments
+from ..meaning.refusal import NoPrediction
 from ..meaning.weighting import Floats, Groups, checked_weights, support_mask
 
 SAMPLES = 40_000  # The standard error is then at most 0.0025.
@@ -26,10 +27,6 @@ WEIGHT_BIN = 0.002  # Off the support, weights within this ratio are pooled at t
 NARROW = 3.0  # Below this standard deviation of D, its distribution is too rough to smooth.
 
 Magnitudes = Callable[[Generator, int], Floats]  # (rng, samples) -> |x| on the support
-
-
-class NoPrediction(ValueError):  # noqa: N818
-    """Neither method applies, for the reason given."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ def _blocks(samples: int, width: float) -> list[int]:
     return [min(size, samples - start) for start in range(0, samples, size)]
 
 
-def _sizes(m: ArrayLike) -> NDArray[np.int64]:
+def checked_rows(m: ArrayLike) -> NDArray[np.int64]:
     sizes = np.asarray(m)
     if not np.all((sizes >= 1) & (sizes % 1 == 0)):
         raise ValueError(f"m={sizes} must be whole numbers, at least 1")
@@ -92,7 +89,7 @@ def lasso_chances(
     magnitudes: Magnitudes,
     m: NDArray[np.int64],
     penalties: Floats,
-    noise_std: float,
+    noises: Floats,
     partial: bool,
     samples: int,
     seed: int,
@@ -106,7 +103,7 @@ def lasso_chances(
     free = groups.wrong_zeros() + np.count_nonzero(on_support == 0)
     if partial and m.min() < free:
         raise NoPrediction("with more zero weights than rows, the minimiser is not unique")
-    doomed = length == np.inf or (groups.wrong_zeros() and not partial and (noise_std or length))
+    doomed = length == np.inf or (groups.wrong_zeros() and not partial and (noises.any() or length))
     sums, (counts, weights) = np.zeros((2, m.size)), _pooled(groups)
     direction = (on_support / length if 0 < length < np.inf else np.eye(1, k)[0]).astype("f4")
     for block, count in enumerate([] if doomed else _blocks(samples, k)):
@@ -115,7 +112,9 @@ def lasso_chances(
         spread -= np.outer(direction, direction @ spread)
         along, ratios, signs = rng.standard_normal(count), [], []
         (feasible,) = (m.ravel() >= size).nonzero()
-        for rows, penalty in zip(m.ravel()[feasible], penalties.ravel()[feasible], strict=True):
+        for rows, penalty, noise_std in zip(
+            *(v.ravel()[feasible] for v in (m, penalties, noises)), strict=True
+        ):
             rng = Generator(SFC64([seed, block, 1]))  # The same numbers for every m.
             noise, own, others = (
                 2 * rng.standard_gamma((rows - size + i) / 2, count) for i in range(3)
@@ -186,7 +185,7 @@ def lasso_probability(
     >>> round(float(lasso_probability(np.ones(512), range(10), 124, noise_std=0.5).probability), 1)
     0.5
     """
-    values, sizes = checked_weights(weights), _sizes(m)
+    values, sizes = checked_weights(weights), checked_rows(m)
     groups, on_support = Groups.of(values, support), values[support_mask(support, len(values))]
     if penalty is None:
         penalty = np.reshape(
@@ -207,7 +206,7 @@ def lasso_probability(
         lambda rng, count: fixed,
         sizes,
         penalties,
-        noise_std,
+        np.full(sizes.shape, noise_std),
         partial,
         samples,
         seed,
@@ -336,7 +335,7 @@ def basis_pursuit_probability(
     >>> basis_pursuit_probability(np.ones(100), range(20), [45, 51, 57]).probability.round(1)
     array([0.1, 0.5, 0.9])
     """
-    return pursuit_chances(Groups.of(weights, support), _sizes(m), nonnegative, samples, seed)
+    return pursuit_chances(Groups.of(weights, support), checked_rows(m), nonnegative, samples, seed)
 
 
 def least_measurements(

@@ -10,24 +10,40 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..meaning.settings import (
-    Values,
-    is_nonnegative,
-    weight_groups,
-)
+from ..meaning.refusal import NoPrediction
+from ..meaning.settings import weight_groups
+from ..meaning.signals import Values, is_nonnegative
 from ..reading.dataset import cells, curves, definition, labels, with_dimensions
 from ..reading.results import by_cell, by_curve
-from .finite import (
-    SAMPLES,
-    NoPrediction,
-    least_measurements,
-)
-from .programs import Setting, asymptote, predictor, program_of
+from .finite import SAMPLES, least_measurements
+from .programs import Setting, asymptote, error_of, predictor, program_of
+
+SIZE_ONLY = ("m", "delta", "rho")  # Cells that differ only in these have one signal model.
 
 
 def expected(data: xr.Dataset, variable: str = "recovered") -> xr.Dataset:
-    """`predicted`, with just enough samples to be far less noisy than the simulation beside it."""
-    return predicted(data, variable, samples=samples_for(data))
+    """`predicted`'s success, from just enough samples to be far less noisy than the simulation."""
+    return _success(with_dimensions(data), variable, samples_for(data), 0)
+
+
+def expected_errors(data: xr.Dataset) -> xr.Dataset:
+    """`predicted`'s ``error_db`` and ``error_reason``."""
+    data = with_dimensions(data)
+    rows, algorithms = cells(data), definition(data)["algorithms"]
+    shape = data.sizes["algorithm"], len(rows)
+    error, reason = np.full(shape, np.nan), np.full(shape, "", object)
+    for a, label in enumerate(labels(data)):
+        for c, cell in enumerate(rows):
+            error[a, c], reason[a, c] = _error(json.dumps([cell, algorithms[label]]))
+    return by_cell(data, error_db=error, error_reason=reason)
+
+
+@lru_cache(maxsize=16384)
+def _error(key: str) -> tuple[float, str]:
+    try:
+        return error_of(*json.loads(key)), ""
+    except NoPrediction as why:
+        return np.nan, str(why)
 
 
 def samples_for(data: xr.Dataset) -> int:
@@ -46,9 +62,15 @@ def criterion_for(data: xr.Dataset, variable: str) -> Values:
     return dict(criteria[variable])
 
 
-def _each_curve(data: xr.Dataset) -> Iterator[tuple[int, int, list[int], Values, Values]]:
+def _model(cell: Values) -> tuple[Any, ...]:
+    return tuple(value for key, value in cell.items() if key not in SIZE_ONLY)
+
+
+def _each_curve(
+    data: xr.Dataset, groups: list[list[int]]
+) -> Iterator[tuple[int, int, list[int], Values, Values]]:
     """The algorithm's place, the curve's, its cells' places, its first cell and the algorithm."""
-    rows, algorithms, groups = cells(data), definition(data)["algorithms"], curves(data, "m")[1]
+    rows, algorithms = cells(data), definition(data)["algorithms"]
     for a, label in enumerate(labels(data)):
         for c, group in enumerate(groups):
             yield a, c, group, rows[group[0]], algorithms[label]
@@ -57,11 +79,12 @@ def _each_curve(data: xr.Dataset) -> Iterator[tuple[int, int, list[int], Values,
 def predicted(
     data: xr.Dataset, variable: str = "recovered", *, samples: int = SAMPLES, seed: int = 0
 ) -> xr.Dataset:
-    """The finite-n ``probability`` in each cell, with its ``standard_error``.
+    """Each cell's finite-n ``probability``, with its ``standard_error``, and median ``error_db``.
 
-    Where neither method applies they are NaN, and ``reason`` says why. ``threshold`` is the
-    asymptotic m, the statistical dimension or ``2 eta k ln |V|``; for a matrix that is not Gaussian
-    it is given too, as the Gaussian reference.
+    Where no method applies they are NaN, and ``reason`` or ``error_reason`` says why. An exact
+    recovery has an error of minus infinity. ``threshold`` is the asymptotic m, the statistical
+    dimension or ``2 eta k ln |V|``; for a matrix that is not Gaussian it is given too, as the
+    Gaussian reference.
 
     Parameters
     ----------
@@ -77,14 +100,21 @@ def predicted(
     Returns
     -------
     xarray.Dataset
-        Over ``(algorithm, cell)``: ``probability``, ``standard_error``, ``threshold`` and
-        ``reason``.
+        Over ``(algorithm, cell)``: ``probability``, ``standard_error``, ``threshold``,
+        ``reason``, ``error_db`` and ``error_reason``.
     """
     data = with_dimensions(data)
+    return _success(data, variable, samples, seed).assign(expected_errors(data).data_vars)
+
+
+def _success(data: xr.Dataset, variable: str, samples: int, seed: int) -> xr.Dataset:
+    models: dict[tuple[Any, ...], list[int]] = {}
+    for place, row in enumerate(cells(data)):
+        models.setdefault(_model(row), []).append(place)
     shape, criterion = (data.sizes["algorithm"], data.sizes["cell"]), criterion_for(data, variable)
     chance, error, threshold = np.full((3, *shape), np.nan)
     reason, sizes = np.full(shape, "", object), data["m"].values
-    for a, _, group, cell, algorithm in _each_curve(data):
+    for a, _, group, cell, algorithm in _each_curve(data, list(models.values())):
         threshold[a, group] = asymptote(cell, algorithm, criterion)
         try:
             key = json.dumps([cell, algorithm, criterion, samples, seed])
@@ -142,7 +172,11 @@ def requirements(
         zip(names, np.full((4, data.sizes["algorithm"], len(groups)), np.nan), strict=True)
     )
     reason = np.full(table["least_m"].shape, "", object)
-    for a, c, _, cell, algorithm in _each_curve(data):
+    rows = cells(data)
+    for a, c, group, cell, algorithm in _each_curve(data, groups):
+        if len({_model(rows[place]) for place in group}) > 1:
+            reason[a, c] = "k changes with m along the curve; give k in place of rho"
+            continue
         table["threshold"][a, c] = asymptote(cell, algorithm, criterion)
         try:
             predict, weights = (

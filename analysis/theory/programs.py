@@ -2,31 +2,48 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from math import inf
+from math import inf, sqrt
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
 
+from ..meaning.evolution import Evolution, State
 from ..meaning.factors import rule_penalty
 from ..meaning.optimal import dimension
+from ..meaning.refusal import NoPrediction
 from ..meaning.settings import (
     DEFAULT_PENALTY,
     LASSO,
     PURSUIT,
-    Values,
+    ROOT_LASSO,
+    TUNED,
     criterion_of,
-    is_nonnegative,
-    penalty_of,
+    is_noisy,
     weight_groups,
+)
+from ..meaning.signals import (
+    EQUAL_AMPLITUDES,
+    FOREIGN_BOUNDS,
+    FOREIGN_SIGNAL,
+    NORMAL_AMPLITUDES,
+    Values,
+    bounds_fit,
+    entry_size,
+    evolution_of,
+    is_bounded,
+    is_built_in,
+    is_nonnegative,
+    power_law,
+    unit_noise,
 )
 from ..meaning.weighting import Groups
 from .bounds import sample_bound, scaling_law
-from .finite import Magnitudes, NoPrediction, Prediction, lasso_chances, pursuit_chances
+from .finite import Magnitudes, Prediction, lasso_chances, pursuit_chances
 
 MOST_SHRINKAGE = 0.5  # of a nonzero, at the Lasso's threshold
-EQUAL_AMPLITUDES = ("signs", "binary")
-POSITIVE_AMPLITUDES = ("nonnegative", "binary")
+USUAL_ROOT_PENALTY: Values = {"rule": "theory", "phi": 1.0}
+FROM_THE_DATA = "its penalty depends on each trial's data"
 
 
 class Setting(NamedTuple):
@@ -40,6 +57,9 @@ class Setting(NamedTuple):
     def of(cls, cell: Values, algorithm: Values) -> "Setting":
         return cls(cell, algorithm["options"], weight_groups(cell, algorithm["options"]))
 
+    def at(self, m: float) -> "Setting":
+        return self._replace(cell={**self.cell, "m": m})
+
 
 @dataclass(frozen=True)
 class Program:
@@ -47,8 +67,11 @@ class Program:
 
     Attributes
     ----------
+    point
+        Where its estimate lies on the Lasso's path.
     obstacle
-        From a cell, the options and the criterion in force: why it does not apply, or "".
+        From a cell, the options and the criterion in force: why there is no theory of its
+        success, or "". The rest are used only if there is one.
     threshold
         The asymptotic m for a Gaussian matrix.
     chances
@@ -61,33 +84,71 @@ class Program:
         Whether its threshold is a `weak_threshold`, a curve in the plane of k/n and m/n.
     """
 
+    point: Callable[[Setting, Evolution], State]
     obstacle: Callable[[Values, Values, Values], str]
-    threshold: Callable[[Setting], float]
-    chances: Callable[[Setting, Values, Any, int, int], Prediction]
+    threshold: Callable[[Setting], float] = lambda setting: np.nan
+    chances: Callable[[Setting, Values, Any, int, int], Prediction] | None = None
     attains: Callable[[Setting, float], bool] = lambda setting, threshold: True
     bounds: Callable[[Setting], dict[str, float]] = lambda setting: {}
     weak: bool = False
 
 
-def _bounded(options: Values) -> bool:
-    return list(options.get("bounds", (-inf, inf))) != [-inf, inf]
-
-
 def _magnitudes(cell: Values) -> Magnitudes:
     k, kind, scale = cell["k"], cell["amplitudes"], cell["amplitude"]
     if kind == "power_law":
-        sizes = scale * np.arange(1.0, k + 1) ** -cell["decay"]
+        sizes = power_law(cell, k)
         return lambda rng, count: rng.permuted(np.tile(sizes[:, None], count), axis=0)
-    if kind in ("gaussian", "nonnegative"):
+    if kind in NORMAL_AMPLITUDES:
         return lambda rng, count: scale * np.abs(rng.standard_normal((k, count)))
     if kind not in EQUAL_AMPLITUDES:
         raise NoPrediction("theory does not know these amplitudes")
     return lambda rng, count: np.full((k, 1), scale)
 
 
+def _rule(options: Values) -> str:
+    """The name of the Lasso's penalty rule, or "" for a number."""
+    penalty = options.get("penalty", DEFAULT_PENALTY)
+    return str(penalty["rule"]) if isinstance(penalty, Mapping) else ""
+
+
+def _unit_penalty(setting: Setting) -> float:
+    """The Lasso's penalty, a number or (19), once A has unit variance."""
+    cell, options, groups = setting
+    penalty = options.get("penalty", DEFAULT_PENALTY)
+    if not _rule(options):
+        return float(penalty / entry_size(cell) ** 2)
+    if _rule(options) != "theory":
+        raise NoPrediction(FROM_THE_DATA)
+    return rule_penalty(groups, cell["m"], unit_noise(cell, groups), penalty["phi"])
+
+
+def _lasso_point(setting: Setting, path: Evolution) -> State:
+    if _rule(setting.options) in (TUNED, "least_error"):
+        return path.least_error()
+    return path.lasso(_unit_penalty(setting))
+
+
+def _root_point(setting: Setting, path: Evolution) -> State:
+    penalty = setting.options.get("penalty", USUAL_ROOT_PENALTY)
+    if not isinstance(penalty, Mapping):
+        return path.root_lasso(penalty / entry_size(setting.cell))
+    if penalty["rule"] != "theory":
+        raise NoPrediction(FROM_THE_DATA)
+    return path.root_lasso(rule_penalty(setting.groups, 1, 1.0, penalty["phi"]))
+
+
+def _pursuit_point(setting: Setting, path: Evolution) -> State:
+    cell, options, groups = setting
+    if isinstance(radius := options.get("radius", 0.0), Mapping):
+        return path.within(radius["factor"] * unit_noise(cell, groups) * sqrt(cell["m"]))
+    return path.within(radius / entry_size(cell))
+
+
 def _lasso_obstacle(cell: Values, options: Values, rule: Values) -> str:
-    if _bounded(options):
+    if is_bounded(options):
         return "the Lasso has bounds"
+    if _rule(options) not in ("", "theory"):
+        return "its penalty is chosen for the error" if _rule(options) == TUNED else FROM_THE_DATA
     return "" if rule["name"] in ("signs", "partial_signs") else "success is not equal signs"
 
 
@@ -96,10 +157,11 @@ def _lasso_threshold(setting: Setting) -> float:
 
 
 def _lasso_chances(setting: Setting, rule: Values, m: Any, samples: int, seed: int) -> Prediction:
-    cell, options, groups = setting
-    penalties = np.array([penalty_of({**cell, "m": rows}, options, groups) for rows in m])
+    cell, _, groups = setting
+    penalties = np.array([_unit_penalty(setting.at(rows)) for rows in m])
+    noise = np.array([unit_noise(setting.at(rows).cell, groups) for rows in m])
     on_support = np.repeat(groups.weights, groups.inside.astype(int))
-    partial, noise = rule["name"] == "partial_signs", cell["noise_std"]
+    partial = rule["name"] == "partial_signs"
     return lasso_chances(
         groups, on_support, _magnitudes(cell), m, penalties, noise, partial, samples, seed
     )
@@ -107,9 +169,8 @@ def _lasso_chances(setting: Setting, rule: Values, m: Any, samples: int, seed: i
 
 def _phi(setting: Setting) -> float | None:
     """That of (19), in the papers' setting: that penalty, and nonzeros of one size."""
-    rule = setting.options.get("penalty", DEFAULT_PENALTY)
-    usual = isinstance(rule, Mapping) and setting.cell["amplitudes"] in EQUAL_AMPLITUDES
-    return rule["phi"] if usual else None
+    usual = _rule(setting.options) == "theory" and setting.cell["amplitudes"] in EQUAL_AMPLITUDES
+    return setting.options.get("penalty", DEFAULT_PENALTY)["phi"] if usual else None
 
 
 def _lasso_attains(setting: Setting, threshold: float) -> bool:
@@ -117,25 +178,27 @@ def _lasso_attains(setting: Setting, threshold: float) -> bool:
     (cell, _, groups), phi = setting, _phi(setting)
     if phi is None or phi < DEFAULT_PENALTY["phi"] or not 0 < threshold < inf:
         return False
-    penalty = rule_penalty(groups, threshold, cell["noise_std"], phi)
+    penalty = _unit_penalty(setting.at(threshold))
     shrinkage = penalty * groups.weights[groups.inside > 0].max() / threshold
     return bool(shrinkage <= MOST_SHRINKAGE * cell["amplitude"])
 
 
 def _lasso_bounds(setting: Setting) -> dict[str, float]:
-    (cell, _, groups), phi = setting, _phi(setting)
+    """Under (19) the noise cancels out of them."""
+    groups, phi = setting.groups, _phi(setting)
     if phi is None:
         return {}
     equations = (12,) if groups.wrong_zeros() else (12, 20)
-    return {f"bound_{e}": sample_bound(groups, e, cell["noise_std"], phi) for e in equations}
+    return {f"bound_{e}": sample_bound(groups, e, 0.0, phi) for e in equations}
 
 
 def _pursuit_obstacle(cell: Values, options: Values, rule: Values) -> str:
-    if cell["noise_std"]:
+    if is_noisy(cell):
         return "basis pursuit is given noisy measurements"
-    positive = is_nonnegative(options) and cell["amplitudes"] in POSITIVE_AMPLITUDES
-    if _bounded(options) and not positive:
-        return "its bounds are not those of a non-negative signal"
+    if not isinstance(radius := options.get("radius", 0), Mapping) and radius:
+        return "a radius rules out exact recovery"
+    if not bounds_fit(cell, options):
+        return FOREIGN_BOUNDS
     exact = rule["name"] in ("signs", "support") or (
         rule["name"] == "relative_error" and rule["tolerance"] <= 1e-3 and not cell["decay"]
     )
@@ -156,9 +219,17 @@ def _pursuit_chances(setting: Setting, rule: Values, m: Any, samples: int, seed:
 
 PROGRAMS = {
     LASSO: Program(
-        _lasso_obstacle, _lasso_threshold, _lasso_chances, _lasso_attains, _lasso_bounds
+        _lasso_point,
+        _lasso_obstacle,
+        _lasso_threshold,
+        _lasso_chances,
+        _lasso_attains,
+        _lasso_bounds,
     ),
-    PURSUIT: Program(_pursuit_obstacle, _pursuit_threshold, _pursuit_chances, weak=True),
+    ROOT_LASSO: Program(_root_point, lambda *_: "only the square-root Lasso's error is known"),
+    PURSUIT: Program(
+        _pursuit_point, _pursuit_obstacle, _pursuit_threshold, _pursuit_chances, weak=True
+    ),
 }
 
 
@@ -171,15 +242,42 @@ def program_of(algorithm: Values) -> Program:
     return PROGRAMS.get(_name(algorithm), PROGRAMS[PURSUIT])
 
 
-def obstacle(cell: Values, algorithm: Values, criterion: Values, *, matrix: bool = True) -> str:
-    """Why no theory applies, or "" if one does. ``matrix=False`` overlooks the ensemble."""
+def _foreign(cell: Values, algorithm: Values, matrix: bool) -> str:
+    """Why there is no theory of either success or error, or ""."""
     if _name(algorithm) not in PROGRAMS:
         return "its weights are not fixed in advance"
-    if ":" in cell["kind"] or cell.get("signals", True):  # A user's function, or no such key.
-        return "the signal model is not a built-in sparse one"
-    if matrix and cell["matrix"] != "gaussian":
-        return "the matrix is not Gaussian"
-    return program_of(algorithm).obstacle(cell, algorithm["options"], criterion_of(cell, criterion))
+    if not is_built_in(cell):
+        return FOREIGN_SIGNAL
+    return "the matrix is not Gaussian" if matrix and cell["matrix"] != "gaussian" else ""
+
+
+def _inexact(cell: Values) -> str:
+    """Why a threshold holds only in the limit, with no exact probability beside it, or ""."""
+    if cell.get("scaling") == "unit_columns":
+        return "columns of unit length are not Gaussian"
+    if cell.get("same_matrix"):
+        return "all trials share one matrix"
+    return "the noise follows each trial's ||A x||" if cell.get("snr_db", inf) < inf else ""
+
+
+def obstacle(cell: Values, algorithm: Values, criterion: Values, *, matrix: bool = True) -> str:
+    """Why no theory of success applies, or "". ``matrix=False`` asks only for a threshold."""
+    if reason := _foreign(cell, algorithm, matrix):
+        return reason
+    if cell.get("tail"):
+        return "the signal has a tail"
+    if algorithm["options"].get("group_weights") == TUNED:
+        return "its weights change with m"
+    own = program_of(algorithm).obstacle(cell, algorithm["options"], criterion_of(cell, criterion))
+    return own or (_inexact(cell) if matrix else "")
+
+
+def error_of(cell: Values, algorithm: Values) -> float:
+    """The median error in dB; raises `NoPrediction` where state evolution does not apply."""
+    if reason := _foreign(cell, algorithm, matrix=True):
+        raise NoPrediction(reason)
+    setting = Setting.of(cell, algorithm)
+    return program_of(algorithm).point(setting, evolution_of(*setting)).error_db
 
 
 def threshold_of(cell: Values, algorithm: Values) -> float:
@@ -200,9 +298,10 @@ def predictor(
     cell: Values, algorithm: Values, criterion: Values, samples: int, seed: int
 ) -> Callable[[Any], Prediction]:
     """The success probability as a function of m; raises `NoPrediction` where none applies."""
-    if reason := obstacle(cell, algorithm, criterion):
+    chances = program_of(algorithm).chances
+    if (reason := obstacle(cell, algorithm, criterion)) or chances is None:
         raise NoPrediction(reason)
     setting, rule = Setting.of(cell, algorithm), criterion_of(cell, criterion)
     groups = setting.groups
     seed += crc32(np.r_[groups.inside, groups.outside, groups.weights.round(6)].tobytes())
-    return lambda m: program_of(algorithm).chances(setting, rule, m, samples, seed)
+    return lambda m: chances(setting, rule, m, samples, seed)

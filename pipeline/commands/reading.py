@@ -107,7 +107,7 @@ def report(store: Path, out: Path, against: str | None) -> None:
     "--seed", type=click.IntRange(min=0), default=0, help="Of the prediction's own sampling."
 )
 def predict(sweep_file: Path, as_csv: bool, probability: float | None, seed: int) -> None:
-    """Predict a sweep's success probabilities at finite n, without running a solver."""
+    """Predict a sweep's success probabilities and errors, without running a solver."""
     from ..sweeps.prediction import outline
     from ..sweeps.sweep import Sweep
 
@@ -115,15 +115,20 @@ def predict(sweep_file: Path, as_csv: bool, probability: float | None, seed: int
         raise SweepError("--probability must be a number between 0 and 1")
     data = outline(Sweep.from_file(sweep_file))
     if probability is None:
-        found, title = analysis.predicted(data, seed=seed), "Predicted success probabilities"
+        found, title = (
+            analysis.predicted(data, seed=seed),
+            "Predicted success probabilities and errors",
+        )
     else:
         found = analysis.requirements(data, probability, seed=seed)
         title = f"The least m for a probability of {probability:g}, and Zhang's bounds"
     found = found.rename(threshold="gaussian_threshold")
-    names = [str(name) for name in found if as_csv or name != "reason"]
+    names = [str(name) for name in found if as_csv or not str(name).endswith("reason")]
     reasons = {
-        f"No prediction for {label}: {reason}.": None
-        for label, row in zip(internal.labels(found), found["reason"].values, strict=True)
+        f"No {what} for {label}: {reason}.": None
+        for what, name in (("probability", "reason"), ("error", "error_reason"))
+        if name in found
+        for label, row in zip(internal.labels(found), found[name].values, strict=True)
         for reason in filter(None, row)
     }
     _show([analysis.Table.of(found, names, full=as_csv, title=title)], list(reasons), as_csv)

@@ -271,7 +271,7 @@ class _Table:
             limits.CELLS, prod(a.count for a in axes.values()), "cells", "split the sweep"
         )
         ordered = [(name, axes[name]) for name in (*(k for k in axes if k not in SIZES), *sizes)]
-        found = list(filter(None, map(self._completed, _expand(ordered, {}))))
+        found = list(filter(None, map(self._completed, _expand(ordered, {"kind": self.name}))))
         if not found:
             raise SweepError(f"{place}: no cell is possible. For one, {self.left_out[-1]}")
         self._refuse_unread(given, [cell for cell, _ in found])

@@ -70,6 +70,10 @@ def _spread(low: float, high: float, count: int, least: int, most: int) -> list[
     return [meaning.round_half_up(value) for value in np.linspace(start, start + span, count)]
 
 
+def _is_noisy(cell: Draft) -> bool:
+    return meaning.is_noisy({"noise_std": 0.0, **cell})
+
+
 def _band(table: Any, key: str, place: str) -> Axis:
     fields = {"count": (number(int, ge=2, le=1000), 11), "width": (number(gt=0, le=100), 3.0)}
     rule = read(table, {**fields, "nonnegative": (bool, False)}, place)
@@ -78,7 +82,7 @@ def _band(table: Any, key: str, place: str) -> Axis:
     def threshold(cell: Draft, k: int) -> float:
         given = {"known_fraction": 0.0, "wrong": 0, "hidden": False, "groups": "", **cell, "k": k}
         given["known"] = meaning.known_counts(k, given)[0]
-        name = meaning.LASSO if cell.get("noise_std") else meaning.PURSUIT
+        name = meaning.LASSO if _is_noisy(cell) else meaning.PURSUIT
         try:
             m = internal.threshold_of(
                 {"known_weight": 0.0, **given}, {"name": name, "options": options}
@@ -89,8 +93,8 @@ def _band(table: Any, key: str, place: str) -> Axis:
 
     def edges(cell: Draft, m: float) -> tuple[float, float]:
         share = min(m / cell["n"], 1.0)
-        reach = rule["width"] * (m / 4 if cell.get("noise_std") else sqrt(m * (1 - share)))
-        return m - reach, m + reach + reach * bool(cell.get("noise_std"))
+        reach = rule["width"] * (m / 4 if _is_noisy(cell) else sqrt(m * (1 - share)))
+        return m - reach, m + reach + reach * _is_noisy(cell)
 
     def around_m(cell: Draft) -> list[int]:
         m = threshold(cell, cell["k"])
@@ -98,7 +102,7 @@ def _band(table: Any, key: str, place: str) -> Axis:
             raise SweepError(
                 f"{place}: theory gives no threshold at k={cell['k']}; list the values"
             )
-        most = limits.MATRIX_ENTRIES if cell.get("noise_std") else cell["n"]
+        most = limits.MATRIX_ENTRIES if _is_noisy(cell) else cell["n"]
         return _spread(*edges(cell, m), rule["count"], 1, most)
 
     def around_k(cell: Draft) -> list[int]:

@@ -41,7 +41,7 @@ def outline(sweep: Sweep) -> xr.Dataset:
 
 
 def predict(sweep: Sweep | str | PathLike[str], *, seed: int = 0) -> xr.Dataset:
-    """Each cell's success probability, without running a solver.
+    """Each cell's success probability and median error in dB, without running a solver.
 
     Parameters
     ----------

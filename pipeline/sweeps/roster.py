@@ -166,10 +166,18 @@ class Roster:
                 groups = algorithm.groups(cell, method)
                 if penalised:
                     self._check_penalty(method, cell, given, groups, noisy)
+                self._check_tuned(cell, weighting, groups)
             except ValueError as error:
                 raise SweepError(
                     f"algorithm {algorithm.label} at {describe(cell)}: {error}"
                 ) from None
+
+    def _check_tuned(self, cell: Cell, options: Mapping[str, Any], groups: meaning.Groups) -> None:
+        penalty = options.get("penalty") == {"rule": meaning.TUNED}
+        if penalty or options.get("group_weights") == meaning.TUNED:
+            if not (self.kind.ensemble(cell) and self.kind.amplitudes(cell)):
+                raise ValueError('"tuned" needs a built-in matrix and amplitudes; give numbers')
+            meaning.tuned_penalty(cell, options, groups)  # Raises if it has no value.
 
     def _check_penalty(
         self,

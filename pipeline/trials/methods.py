@@ -201,7 +201,9 @@ def two_stage(
 SOLVES = {"max_solves": COUNT}
 METHODS = {
     "lasso": _built_in(lasso, binary=False, program=meaning.LASSO),
-    "sqrt_lasso": _built_in(sqrt_lasso, binary=False, penalty_rules=ROOT_LASSO_RULES),
+    "sqrt_lasso": _built_in(
+        sqrt_lasso, binary=False, program=meaning.ROOT_LASSO, penalty_rules=ROOT_LASSO_RULES
+    ),
     "basis_pursuit": _built_in(basis_pursuit, binary=False, program=meaning.PURSUIT),
     "two_stage": _built_in(
         two_stage,

@@ -6,6 +6,8 @@ from itertools import product
 from math import inf
 from typing import Any
 
+from wl1lab.analysis import meaning
+
 from ..errors import SweepError
 from ..validation import NOT_NEGATIVE, POSITIVE, WEIGHT, choice, number, peek, read, swept
 from .cells import KNOWN_SET
@@ -67,7 +69,9 @@ def _bounds(given: Any, place: str) -> list[Any]:
 
 def _group_weights(given: Any, place: str) -> list[Any]:
     return [
-        choice(given, ["optimal"], place) if isinstance(given, str) else swept(given, WEIGHT, place)
+        choice(given, ["optimal", meaning.TUNED], place)
+        if isinstance(given, str)
+        else swept(given, WEIGHT, place)
     ]
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wl1lab import solvers
+from wl1lab.analysis import meaning
 from wl1lab.solvers.internal import Matrix
 
 from ..validation import POSITIVE, REQUIRED, number
@@ -17,6 +18,7 @@ class Situation(NamedTuple):
     """``how`` holds the solves' bounds and back end.
 
     ``unit_penalty(phi)`` is Zhang's (19) for this matrix and these weights, at a noise of 1.
+    ``tuned()`` is the penalty of least predicted error in this cell.
     """
 
     A: Matrix
@@ -26,6 +28,7 @@ class Situation(NamedTuple):
     noise_std: float
     how: dict[str, Any]
     unit_penalty: Callable[[float], float]
+    tuned: Callable[[], float]
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ LASSO_RULES = {
     "max": PenaltyRule(lambda at, share: share * _largest(at), SHARE),
     "cv": PenaltyRule(_cross_validated, {"folds": (number(int, ge=2, le=1000), 5)}),
     "least_error": PenaltyRule(_least_error, {}, knows_signal=True),
+    meaning.TUNED: PenaltyRule(lambda at: at.tuned(), {}),
 }
 ROOT_LASSO_RULES = {
     "theory": PenaltyRule(

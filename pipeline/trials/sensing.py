@@ -47,11 +47,6 @@ def basis_of(cell: Cell) -> Basis | None:
     return _basis(cell["basis"], cell["shape"] or cell["n"]) if cell.get("basis") else None
 
 
-def nominal_entry_size(cell: Cell) -> float:
-    """The root mean square of the entries of a built-in ensemble, once scaled."""
-    return 1.0 if SCALINGS[cell["scaling"]] is None else 1 / sqrt(cell.m)
-
-
 def _columns(rng: Generator, cell: Cell, inputs: Inputs) -> Floats:
     n, m, matrix = cell["n"], cell["m"], cell["matrix"]
     if matrix in ENSEMBLES:

@@ -1,7 +1,7 @@
 """The weights, the penalty and the radius that a trial hands to its algorithm."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,6 @@ from .kinds import Kind
 from .methods import Method
 from .options import WEIGHT_OPTIONS
 from .penalties import Situation
-from .sensing import nominal_entry_size
 
 TWINS = ({"known", "known_fraction"}, {"wrong", "hidden"})  # Each sets the other of its pair.
 
@@ -47,11 +46,12 @@ class Weigher:
         chosen = WEIGHT_OPTIONS.keys() & algorithm.weighting(method) or unread_weighting(kind, cell)
         self.named = self.weighted and bool(chosen)
         self.has_k_nonzeros = kind.amplitudes(cell) is not None or not self.named
-        self.entry_size = nominal_entry_size(cell) if kind.ensemble(cell) else None
+        self.entry_size = meaning.entry_size(cell) if kind.ensemble(cell) else None
         self.groups, self.rules = groups, method.penalty_rules
         self.chosen = None if kind.binary else method.penalty_in(cell, algorithm.options)
         self.radius_given = algorithm.options.get("radius") if "radius" in method.facts else None
         self.unit_penalties: dict[float, float] = {}
+        self.tuned = cache(partial(meaning.tuned_penalty, cell, algorithm.options, groups))
 
     def weights(self, instance: Instance) -> Floats:
         if instance.weights is not None and not self.named:
@@ -92,6 +92,7 @@ class Weigher:
             self.cell.noise_std if instance.noise_std is None else instance.noise_std,
             {name: arguments[name] for name in ("bounds", "backend")},
             partial(self._unit_penalty, instance, matrix),
+            self.tuned,
         )
         options = dict(self.chosen)
         return self.rules[options.pop("rule")].value(situation, **options)

@@ -5,11 +5,13 @@ from math import inf, log, sqrt
 import numpy as np
 import pytest
 
+from wl1lab import analysis
 from wl1lab.analysis import meaning
 
 CELL = {"n": 100, "k": 10, "m": 40, "noise_std": 0.5, "groups": "", "hidden": False}
 CELL |= {"known": 5, "known_fraction": 0.5, "wrong": 2, "known_weight": 0.25}
 GROUPED = CELL | {"groups": "20:8 80:2"}
+SIGNAL = CELL | {"kind": "sparse", "signals": "", "amplitudes": "gaussian", "amplitude": 1.0}
 WEIGHTS, MASK = np.array([0.5, 1, 0, 2, 3, 4, 5, 6]), np.arange(8) < 2
 LEMMA = np.eye(3), [3, 0.2, 0.1], [3, 0, 0], [1, 1, 0]
 
@@ -18,8 +20,9 @@ def groups(cell, **options):
     return np.concatenate(list(vars(meaning.weight_groups(cell, options)).values()))
 
 
-def penalty(cell, **options):
-    return meaning.penalty_of(cell, options, meaning.weight_groups(cell, options))
+def tuned(**cell):
+    whole = SIGNAL | cell
+    return meaning.tuned_penalty(whole, {}, meaning.weight_groups(whole, {}))
 
 
 def auto(noise):
@@ -38,11 +41,13 @@ PINS = {
         lambda: groups(GROUPED, group_weights="optimal", bounds=[0, inf])[4],
         0.25894389538,
     ),
-    "rule": (lambda: penalty(CELL), 0.5 * sqrt(2 * 9 * 40 * log(90)) / 0.25),
-    "no noise": (lambda: penalty(CELL | {"noise_std": 0}), None),
-    "number": (lambda: penalty(CELL, penalty=3), 3),
+    "rule": (
+        lambda: meaning.rule_penalty(meaning.weight_groups(CELL, {}), 40, 0.5, 9),
+        0.5 * sqrt(2 * 9 * 40 * log(90)) / 0.25,
+    ),
+    "entry size": (lambda: meaning.entry_size({"m": 16, "scaling": "unit_columns"}), 0.25),
     "any weights": (
-        lambda: meaning.theory_penalty(WEIGHTS, MASK, 8, noise_std=1),
+        lambda: analysis.theory_penalty(WEIGHTS, MASK, 8, noise_std=1),
         6 * sqrt(log(5)),
     ),
     "exact": (lambda: auto(0), {"name": "relative_error", "tolerance": 1e-4}),
