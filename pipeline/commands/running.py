@@ -75,7 +75,8 @@ def run(
     if not (site or dry_run or detach or store.exists()):  # There will be work to do, here.
         early = cluster.internal.started_ahead(min(workers or 2, 2), PRELOAD)
         click.get_current_context().with_resource(early)
-    from ..running.filling import Plan, fill
+    from ..running.agenda import Agenda
+    from ..running.filling import fill
     from ..running.session import Session, job_name
     from ..store.writer import looking, writing
     from ..sweeps.sweep import Sweep
@@ -91,11 +92,11 @@ def run(
         if isinstance(session.spec, cluster.Slurm):
             click.echo(cluster.internal.job_script(session.spec, job_name(store)))
         with looking(store) as opened:
-            click.echo(estimate(Plan(sweep, opened, retry, redo)))
+            click.echo(estimate(Agenda(sweep, opened, retry, redo)))
     elif detach:
         _refuse_detached(redo)
         with writing(store) as opened:  # Refuse now what the driver would refuse later.
-            Plan(sweep, opened, retry, ())
+            Agenda(sweep, opened, retry, ())
         _detach(session.spec, store)
     else:
         with session:

@@ -36,7 +36,8 @@ def changed_parts(before: Mapping[str, Any], entry: Mapping[str, Any]) -> list[s
     changed = [part for part in parts if before.get(part) != entry.get(part)]
     if plain_name(before["name"]) != plain_name(entry["name"]):
         return ["name"]
-    return ["code"] * other_code(before.get("code", ""), entry.get("code", "")) + changed
+    recoded = other_code(before.get("code", ""), entry.get("code", ""))
+    return ["code", *changed] if recoded else changed
 
 
 def reads_otherwise(before: Mapping[str, Any], entry: Mapping[str, Any]) -> bool:

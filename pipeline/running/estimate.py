@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..sweeps.prediction import representative_cells
+from .agenda import Agenda
 from .batching import trial_costs
-from .filling import Plan
 from .rescoring import to_rerun
 from .session import Session
 from .task import Trials
@@ -18,9 +18,9 @@ def _duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def _timed(plan: Plan) -> tuple[float, int, int]:
+def _timed(agenda: Agenda) -> tuple[float, int, int]:
     """The seconds of an average trial, how many were timed, and how many of those failed."""
-    sweep, cells = plan.sweep, representative_cells(plan.sweep)
+    sweep, cells = agenda.sweep, representative_cells(agenda.sweep)
     costs = trial_costs(cells)
     ranks = (np.arange(SAMPLED_CELLS) + 0.5) / SAMPLED_CELLS * len(cells)
     sampled = np.unique(np.argsort(costs)[ranks.astype(int)])
@@ -30,7 +30,7 @@ def _timed(plan: Plan) -> tuple[float, int, int]:
             chosen = np.zeros((len(sweep.labels), len(cells), seeds), bool)
             chosen[:, sampled], session.busy_seconds = True, 0.0
             events = session.execute(
-                plan.store.path, work, chosen, cells, chosen.shape, LONGEST_SAMPLE
+                agenda.store.path, work, chosen, cells, chosen.shape, LONGEST_SAMPLE
             )
             failed += sum(len(part.messages) for results, _ in events for part in results)
             if session.busy_seconds > 0.25 or failed:
@@ -39,25 +39,27 @@ def _timed(plan: Plan) -> tuple[float, int, int]:
     return session.busy_seconds / count * costs.mean() / costs[sampled].mean(), count, failed
 
 
-def estimate(plan: Plan) -> str:
-    sweep, store, lines = plan.sweep, plan.store, []
-    count = max(sweep.trials, plan.count) if sweep.adaptive else plan.count
-    for place in sorted(plan.review.replaced):
-        erased = np.count_nonzero(plan.erased[place])
+def estimate(agenda: Agenda) -> str:
+    sweep, store, lines = agenda.sweep, agenda.store, []
+    count = max(sweep.trials, agenda.count) if sweep.adaptive else agenda.count
+    for place in sorted(agenda.review.replaced):
+        erased = np.count_nonzero(agenda.erased[place])
         lines.append(f"It would erase and replace the {erased:,} trials of {store.labels[place]}.")
-    if plan.lacking:
-        count += (again := int(to_rerun(store, sweep.definition, plan.lacking, write=False).sum()))
-        verb = "replace" if plan.review.renewed else "add"
+    if agenda.lacking:
+        count += (
+            again := int(to_rerun(store, sweep.definition, agenda.lacking, write=False).sum())
+        )
+        verb = "replace" if agenda.review.renewed else "add"
         lines.append(
-            f"It would {verb} {', '.join(plan.lacking)}, for which {again:,} trials run again."
+            f"It would {verb} {', '.join(agenda.lacking)}, for which {again:,} trials run again."
         )
     if store.exists and (
-        checked := (vetting := plan.vetting()).witnesses.sum() + vetting.suspects.sum()
+        checked := (vetting := agenda.vetting()).witnesses.sum() + vetting.suspects.sum()
     ):
         lines.append(
             f"It would first check that {checked:,} stored trials still come out the same."
         )
-    seconds, timed, failed = _timed(plan)
+    seconds, timed, failed = _timed(agenda)
     lines.append(
         f"{'At most ' if sweep.adaptive else ''}{count:,} trials to run; the sweep has "
         f"{sweep.trials:,}. About {_duration(seconds * count)} of CPU time, judging by {timed:,} "
