@@ -6,7 +6,7 @@ recovers a binary signal: it starts from the guess ``belief >= 1/2``, minimises
 flips the entries with ``e >= 1/2``.
 
 Without a belief, `bpdn`, `irl1`, `sdrl1` and `isd` recover a real signal, by weighted Lassos if
-``penalty`` is given and else by weighted basis pursuit.
+``penalty`` is given and else by weighted basis pursuit, within a ``radius`` if that is given.
 """
 
 from __future__ import annotations
@@ -19,7 +19,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import Floats
-from .convex import Backend, checked_penalty
 from .program import (
     Bounds,
     InputError,
@@ -28,20 +27,27 @@ from .program import (
     Unchanging,
     checked_belief,
     checked_number,
+    checked_penalty,
     checked_program,
+    checked_radius,
     checked_variance,
     checked_weights,
     per_column,
 )
 from .recovery import Recovery, Trail
 from .reweighting import reweight
+from .solving import Backend
 from .updates import BELIEF, ENERGY, FIXED, INVERSE, JUMP, Update, log_odds
 
 
 def _real_program(
-    A: ArrayLike | Matrix, y: ArrayLike, penalty: float | None, bounds: Bounds | None
+    A: ArrayLike | Matrix, y: ArrayLike, penalty: float | None, radius: float, bounds: Bounds | None
 ) -> Program:
-    return checked_program(A, y, None, 0.0 if penalty is None else checked_penalty(penalty), bounds)
+    if penalty is None:
+        return checked_program(A, y, None, 0.0, bounds, None, checked_radius(radius))
+    if checked_radius(radius):
+        raise InputError(f"penalty={penalty} and radius={radius} each set the fit; give only one")
+    return checked_program(A, y, None, checked_penalty(penalty), bounds)
 
 
 def _recovery(A: ArrayLike | Matrix, trail: Trail) -> Recovery:
@@ -54,21 +60,22 @@ def _recover(
     belief: ArrayLike | None,
     noise_std: float,
     penalty: float | None,
+    radius: float,
     bounds: Bounds | None,
     update: Update,
     max_solves: int,
     backend: Backend,
 ) -> Recovery:
     if belief is not None:
-        if penalty is not None or bounds is not None:
-            raise InputError("a belief means a binary signal, which takes no penalty or bounds")
+        if penalty is not None or bounds is not None or checked_radius(radius):
+            raise InputError("a belief means a binary signal: give no penalty, radius or bounds")
         variance = checked_variance(noise_std)
         program = checked_program(A, y, 0.0, variance, (0.0, 1.0))
         prior = checked_belief(belief, len(program.low)).copy()
-    elif noise_std != 0 and penalty is None:
-        raise InputError("noisy measurements of a real signal need a penalty")
+    elif noise_std != 0 and penalty is None and not checked_radius(radius):
+        raise InputError("noisy measurements of a real signal need a penalty or a radius")
     else:
-        program, prior = _real_program(A, y, penalty, bounds), np.empty(0)
+        program, prior = _real_program(A, y, penalty, radius, bounds), np.empty(0)
     return _recovery(A, reweight(program, prior, update, max_solves, backend))
 
 
@@ -79,6 +86,7 @@ def reweighted(
     *,
     weights: ArrayLike | None = None,
     penalty: float | None = None,
+    radius: float = 0.0,
     bounds: Bounds | None = None,
     max_solves: int = 10,
     backend: Backend = "native",
@@ -96,6 +104,8 @@ def reweighted(
         Those of the first solve, by default 1.
     penalty
         Solve Lassos with this penalty in place of basis pursuit.
+    radius
+        Or let basis pursuit miss ``y`` by this much.
     bounds
         ``(low, high)``, each a number, ``n`` numbers or None.
     max_solves
@@ -117,7 +127,7 @@ def reweighted(
     """
     if not callable(update):
         raise InputError("update must be a function that turns an estimate into the next weights")
-    program = _real_program(A, y, penalty, bounds)
+    program = _real_program(A, y, penalty, radius, bounds)
 
     def next_weights(estimate: Floats | None) -> Floats:
         if estimate is None:
@@ -137,10 +147,13 @@ def bpdn(
     *,
     noise_std: float = 0.0,
     penalty: float | None = None,
+    radius: float = 0.0,
     bounds: Bounds | None = None,
     backend: Backend = "native",
 ) -> Recovery:
     """Basis pursuit denoising: one solve with unit weights.
+
+    It is Zhang et al.'s name for the plain Lasso. For ``||y - A x|| <= radius``, give a ``radius``.
 
     Parameters
     ----------
@@ -152,6 +165,8 @@ def bpdn(
         The noise's standard deviation, which a binary signal needs.
     penalty
         For a real signal, solve Lassos with this penalty in place of basis pursuit.
+    radius
+        Or let basis pursuit miss ``y`` by this much.
     bounds
         ``(low, high)`` for a real signal, each a number, ``n`` numbers or None.
     backend
@@ -163,7 +178,7 @@ def bpdn(
         The estimate, and each solve with its weights and certificate.
     """
     update = FIXED, 1.0, 0.0, 0.0
-    return _recover(A, y, belief, noise_std, penalty, bounds, update, 1, backend)
+    return _recover(A, y, belief, noise_std, penalty, radius, bounds, update, 1, backend)
 
 
 def irl1(
@@ -173,6 +188,7 @@ def irl1(
     *,
     noise_std: float = 0.0,
     penalty: float | None = None,
+    radius: float = 0.0,
     bounds: Bounds | None = None,
     p: float = 0.0,
     rho: float | None = None,
@@ -196,6 +212,8 @@ def irl1(
         The noise's standard deviation, which a binary signal needs.
     penalty
         For a real signal, solve Lassos with this penalty in place of basis pursuit.
+    radius
+        Or let basis pursuit miss ``y`` by this much.
     bounds
         ``(low, high)`` for a real signal, each a number, ``n`` numbers or None.
     p
@@ -223,7 +241,7 @@ def irl1(
         raise InputError(f"p={p} must lie between 0 and 1")
     offset = 0.0 if rho is None else checked_number("rho", rho, 0, inf)
     update = INVERSE, float(p), offset, checked_number("noise_std", noise_std, -inf, inf)
-    return _recover(A, y, belief, noise_std, penalty, bounds, update, max_solves, backend)
+    return _recover(A, y, belief, noise_std, penalty, radius, bounds, update, max_solves, backend)
 
 
 def sdrl1(
@@ -233,6 +251,7 @@ def sdrl1(
     *,
     noise_std: float = 0.0,
     penalty: float | None = None,
+    radius: float = 0.0,
     bounds: Bounds | None = None,
     max_solves: int = 10,
     backend: Backend = "native",
@@ -249,6 +268,8 @@ def sdrl1(
         The noise's standard deviation, which a binary signal needs.
     penalty
         For a real signal, solve Lassos with this penalty in place of basis pursuit.
+    radius
+        Or let basis pursuit miss ``y`` by this much.
     bounds
         ``(low, high)`` for a real signal, each a number, ``n`` numbers or None.
     max_solves
@@ -262,7 +283,7 @@ def sdrl1(
         The estimate, and each solve with its weights and certificate.
     """
     update = ENERGY, 0.0, 0.0, 0.0
-    return _recover(A, y, belief, noise_std, penalty, bounds, update, max_solves, backend)
+    return _recover(A, y, belief, noise_std, penalty, radius, bounds, update, max_solves, backend)
 
 
 def isd(
@@ -272,6 +293,7 @@ def isd(
     *,
     noise_std: float = 0.0,
     penalty: float | None = None,
+    radius: float = 0.0,
     bounds: Bounds | None = None,
     max_solves: int = 10,
     backend: Backend = "native",
@@ -288,6 +310,8 @@ def isd(
         The noise's standard deviation, which a binary signal needs.
     penalty
         For a real signal, solve Lassos with this penalty in place of basis pursuit.
+    radius
+        Or let basis pursuit miss ``y`` by this much.
     bounds
         ``(low, high)`` for a real signal, each a number, ``n`` numbers or None.
     max_solves
@@ -301,7 +325,7 @@ def isd(
         The estimate, and each solve with its weights and certificate.
     """
     update = JUMP, 0.0, 0.0, 0.0
-    return _recover(A, y, belief, noise_std, penalty, bounds, update, max_solves, backend)
+    return _recover(A, y, belief, noise_std, penalty, radius, bounds, update, max_solves, backend)
 
 
 def cbir(
@@ -377,7 +401,7 @@ def bprl1(
         raise InputError(f"variant={variant!r} is unknown; use 'printed' or 'lagged'")
     update = BELIEF, float(variant == "lagged"), 0.0, 0.0
     prior = 0.5 if belief is None else belief
-    return _recover(A, y, prior, noise_std, None, None, update, max_solves, backend)
+    return _recover(A, y, prior, noise_std, None, 0.0, None, update, max_solves, backend)
 
 
 def box_l1(
@@ -407,4 +431,4 @@ def box_l1(
         The estimate, and each solve with its weights and certificate.
     """
     update = FIXED, log_odds(checked_number("density", density, 0, 1)), 0.0, 0.0
-    return _recover(A, y, 0.0, noise_std, None, None, update, 1, backend)
+    return _recover(A, y, 0.0, noise_std, None, 0.0, None, update, 1, backend)

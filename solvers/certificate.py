@@ -4,21 +4,27 @@
 
     y - A x = penalty * u        and        A.T u - linear  in  the subdifferential at x
 
-of ``weights @ |x|`` and the bounds. Basis pursuit is the case ``penalty = 0``. Both conditions are
-measured as backward errors, so they do not depend on the scale of ``A``, ``y`` or the weights.
-For optimality the solvers' word is taken for nothing: only the linear algebra is shared with them.
-For uniqueness they may name columns that they have factorised, which spares doing so again.
+of ``weights @ |x|`` and the bounds. Basis pursuit is the case ``penalty = 0``. A radius needs
+``penalty = radius / ||u||`` or, if ``u`` is zero, only ``||y - A x|| <= radius``. The square-root
+Lasso needs ``penalty = ratio * ||y - A x||`` and ``ratio * ||u|| <= 1``.
+
+The conditions are measured as backward errors, so they do not depend on the scale of ``A``, ``y``
+or the weights. For optimality the solvers' word is taken for nothing: only the linear algebra is
+shared with them. For uniqueness they may name columns that they have factorised, which spares doing
+so again.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from math import sqrt
 
 import numpy as np
 
 from .arrays import Floats, Ints
-from .face import Face
-from .kernels.conditions import TOLERANCE, examine, measure
+from .ball import Ball
+from .face import Face, StretchingFace
+from .kernels.conditions import TOLERANCE, examine, may_stretch, measure
 from .program import Program
 
 NO_BASIS: Ints = np.empty(0, np.int64)
@@ -31,7 +37,8 @@ class Certificate:
     Attributes
     ----------
     primal_error
-        ``||y - A x - penalty * dual||``, relative to ``||y||``.
+        ``||y - A x - penalty * dual||``, relative to ``||y||``. A radius or the square-root
+        Lasso fixes that ``penalty`` by its own condition.
     dual_error
         The worst coordinate's distance from its subdifferential, relative to its weight.
     dual
@@ -46,12 +53,22 @@ class Certificate:
     dual_error: float
     dual: Floats = field(repr=False)
     unique: bool
-    face: Face | None = field(default=None, repr=False)
+    face: Face | StretchingFace | Ball | None = field(default=None, repr=False)
 
     @property
     def optimal(self) -> bool:
         """Whether both errors are within `TOLERANCE`."""
         return self.primal_error <= TOLERANCE and self.dual_error <= TOLERANCE
+
+
+def _minimisers(program: Program, x: Floats, dual: Floats) -> Face | StretchingFace | Ball:
+    tight, size = measure(program[:], x, dual)[2], sqrt(dual @ dual)
+    if program.radius and size == 0:
+        return Ball(program, x, tight)
+    face = Face.around(program, x, dual, tight)
+    return (
+        StretchingFace.of(program, face, dual / size) if may_stretch(program.ratio, size) else face
+    )
 
 
 def certify(program: Program, x: Floats, dual: Floats, basis: Ints = NO_BASIS) -> Certificate:
@@ -63,7 +80,7 @@ def certify(program: Program, x: Floats, dual: Floats, basis: Ints = NO_BASIS) -
     certificate = Certificate(primal_error, dual_error, dual, plain)
     if plain or not certificate.optimal:
         return certificate
-    face = Face.around(program, x, dual, measure(program[:], x, dual)[2])
+    face = _minimisers(program, x, dual)
     unique = face.is_point()
     return Certificate(primal_error, dual_error, dual, unique, None if unique else face)
 

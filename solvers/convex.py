@@ -1,169 +1,34 @@
-"""The weighted Lasso and weighted basis pursuit."""
+"""The convex programs: the weighted Lasso, its path, basis pursuit and the square-root Lasso."""
 
 from __future__ import annotations
-
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from enum import StrEnum
-from itertools import chain
-from math import inf
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats
-from .backends import native
-from .certificate import NO_BASIS, Certificate, certify, recertify
+from .implied import solve
+from .path import Path
 from .program import (
-    Answer,
     Bounds,
     InputError,
     Matrix,
     Program,
     Warmth,
-    checked_number,
+    checked_penalty,
+    checked_point,
     checked_program,
-    checked_vector,
+    checked_radius,
     per_column,
+    real_array,
 )
-
-Backend = Literal["native", "cvxpy"]
-
-INFEASIBLE = 1e-7  # the least certified distance from y to {A x} that shows it, of ||y||
-
-
-class Status(StrEnum):
-    """How a solve ended. Each member equals its name in lower case.
-
-    Attributes
-    ----------
-    OPTIMAL
-        The certificate passed.
-    INFEASIBLE
-        No ``x`` within the bounds fits ``y`` as closely as asked; ``x`` is the closest fit.
-    UNBOUNDED
-        The linear term outweighs the weights along a null direction of ``A``.
-    UNCERTIFIED
-        The solver gave up; ``x`` is only its last try.
-    """
-
-    OPTIMAL = "optimal"
-    INFEASIBLE = "infeasible"
-    UNBOUNDED = "unbounded"
-    UNCERTIFIED = "uncertified"
-
-
-@dataclass(frozen=True, slots=True)
-class Solution:
-    """The outcome of one convex solve.
-
-    Attributes
-    ----------
-    x
-        The estimate, with exact zeros. Of several minimisers, it is the one of least norm.
-    status, certificate
-        How the solve ended, and the evidence for that.
-    weights, penalty
-        Those of the solve. The penalty of basis pursuit is 0.
-    """
-
-    x: Floats
-    status: Status
-    certificate: Certificate
-    weights: Floats = field(repr=False)
-    penalty: float
-
-    @property
-    def tied(self) -> bool:
-        """Whether ``x`` is a minimiser, but not the only one."""
-        return not self.certificate.unique and self.status is Status.OPTIMAL
-
-
-def _candidates(backend: str) -> Callable[[Program, Warmth], Iterator[Answer]]:
-    if backend == "native":
-        return native.candidates
-    if backend == "cvxpy":
-        from .backends import reference  # Importing cvxpy takes a second.
-
-        return reference.candidates
-    raise InputError(f"backend={backend!r} is unknown; use 'native' or 'cvxpy'")
-
-
-def _is_infeasible(program: Program, backend: str) -> Floats | None:
-    """The closest fit within the bounds, if it is certified and misses ``y``."""
-    fitting = program._replace(weights=np.zeros_like(program.weights), penalty=1.0)
-    fit = solve(fitting, fitting.weights, backend, Warmth())
-    missed = np.linalg.norm(fit.certificate.dual)
-    far = missed > INFEASIBLE * np.linalg.norm(program.y)
-    return fit.x if fit.status is Status.OPTIMAL and far else None
-
-
-def _is_unbounded(program: Program, backend: str) -> bool:
-    """Whether the cost falls along some direction that the bounds allow and ``A`` does not see."""
-    low, high = -1.0 * (program.low == -inf), 1.0 * (program.high == inf)
-    if not program.linear.any() or not (high - low).any():
-        return False
-    reach = program.matrix.norms.max() or 1.0
-    penalty = 1e-12 * reach**2 / np.abs(program.linear).max()
-    directions = program._replace(y=0 * program.y, low=low, high=high, penalty=penalty)
-    ray = solve(directions, program.weights, backend, Warmth())
-    return ray.status is Status.OPTIMAL and bool(np.abs(ray.x).max() == 1)
-
-
-def _best_answer(
-    program: Program, answers: Iterator[Answer], warmth: Warmth, middle: float
-) -> tuple[Floats, Certificate]:
-    """The only or the chosen minimiser; failing that, any minimiser; or else the last answer."""
-    kept: tuple[Floats, Certificate] | None = None
-    for x, dual, basis in answers:
-        certificate, warmth.x = certify(program, x, dual, basis), x
-        if certificate.unique:
-            return x, certificate
-        if certificate.face is not None:  # A solver's own choice could be a true signal by luck.
-            chosen, kept = certificate.face.nearest(middle), (x, certificate)
-            if (proof := recertify(program, chosen, dual, unique=False)).optimal:
-                return chosen, proof
-    return kept or (x, certificate)
-
-
-def solve(
-    program: Program, weights: Floats, backend: str, warmth: Warmth, middle: float = 0.0
-) -> Solution:
-    """Take the first answer that the certificate accepts, or say why there is none.
-
-    The ``weights`` are those to report. Of several minimisers, the one nearest to ``middle`` wins.
-    """
-    answers = _candidates(backend)(program, warmth)
-    x, certificate = _best_answer(program, answers, warmth, middle)
-    if certificate.optimal and certificate.face is None:
-        status = Status.OPTIMAL
-    elif program.penalty == 0 and (fit := _is_infeasible(program, backend)) is not None:
-        x, status, certificate = fit, Status.INFEASIBLE, certify(program, fit, certificate.dual)
-    elif _is_unbounded(program, backend):
-        status = Status.UNBOUNDED
-    else:
-        from .backends import careful  # Few problems need it, or the SciPy that it imports.
-
-        warmth.memory = None
-        answers = chain(careful.candidates(program), [(x, certificate.dual, NO_BASIS)])
-        x, certificate = _best_answer(program, answers, warmth, middle)
-        status = Status.OPTIMAL if certificate.optimal else Status.UNCERTIFIED
-    return Solution(x, status, certificate, weights, program.penalty)
-
-
-def checked_penalty(penalty: float) -> float:
-    advice = "; for the limit at zero use basis_pursuit, and for least squares use zero weights"
-    return checked_number("penalty", penalty, 0, inf, advice)
+from .solution import Solution
+from .solving import Backend
 
 
 def _solve_as_given(
     program: Program, weights: ArrayLike | None, start: ArrayLike | None, backend: str
 ) -> Solution:
     n = len(program.low)
-    x = None if start is None else checked_vector("start", start, n, "columns")
-    if x is not None and not np.isfinite(x).all():
-        raise InputError("start must be finite")
+    x = None if start is None else checked_point("start", start, n)
     return solve(program, per_column("weights", weights, n, 1.0).copy(), backend, Warmth(x))
 
 
@@ -220,18 +85,21 @@ def basis_pursuit(
     y: ArrayLike,
     weights: ArrayLike | None = None,
     *,
+    radius: float = 0.0,
     bounds: Bounds | None = None,
     start: ArrayLike | None = None,
     backend: Backend = "native",
 ) -> Solution:
-    """Minimise ``sum(weights * |x|)`` subject to ``A x = y``.
+    """Minimise ``sum(weights * |x|)`` subject to ``||y - A x|| <= radius``.
 
-    This is Zhang et al.'s (4), and Stojnic's (4), (10) and (27).
+    With no radius, this is Zhang et al.'s (4), and Stojnic's (4), (10) and (27).
 
     Parameters
     ----------
     A, y, weights, bounds, start, backend
         As in `weighted_lasso`.
+    radius
+        At least 0. If no ``x`` within the bounds meets it, the status is ``infeasible``.
 
     Returns
     -------
@@ -242,6 +110,85 @@ def basis_pursuit(
     --------
     >>> basis_pursuit([[1, 0, 1], [0, 1, 1]], [2, 2]).x.round(12).tolist()
     [0.0, 0.0, 2.0]
+    >>> basis_pursuit([[1, 0], [0, 1]], [9, 3], radius=5).x.round(12).tolist()
+    [5.0, 0.0]
     """
-    program = checked_program(A, y, weights, 0.0, bounds)
+    program = checked_program(A, y, weights, 0.0, bounds, None, checked_radius(radius))
     return _solve_as_given(program, weights, start, backend)
+
+
+def sqrt_lasso(
+    A: ArrayLike | Matrix,
+    y: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    penalty: float,
+    bounds: Bounds | None = None,
+    start: ArrayLike | None = None,
+    backend: Backend = "native",
+) -> Solution:
+    """Minimise ``||y - A x|| + penalty * sum(weights * |x|)``.
+
+    Its penalty need not know the noise's size. A small enough one gives basis pursuit.
+
+    Parameters
+    ----------
+    A, y, weights, bounds, start, backend
+        As in `weighted_lasso`.
+    penalty
+        A positive number, in the units of ``A``.
+
+    Returns
+    -------
+    Solution
+        The minimiser, with its status and certificate.
+
+    Examples
+    --------
+    >>> sqrt_lasso([[1, 0], [0, 1]], [9, 3], penalty=0.8).x.round(12).tolist()
+    [5.0, 0.0]
+    """
+    program = checked_program(A, y, weights, 0.0, bounds, ratio=checked_penalty(penalty))
+    return _solve_as_given(program, weights, start, backend)
+
+
+def lasso_path(
+    A: ArrayLike | Matrix,
+    y: ArrayLike,
+    weights: ArrayLike | None = None,
+    *,
+    penalties: ArrayLike,
+    bounds: Bounds | None = None,
+    backend: Backend = "native",
+) -> list[Solution]:
+    """Solve `weighted_lasso` at many penalties, from the largest down, with one factorisation.
+
+    Parameters
+    ----------
+    A, y, weights, bounds, backend
+        As in `weighted_lasso`.
+    penalties
+        Positive numbers, in any order.
+
+    Returns
+    -------
+    list of Solution
+        One for each penalty, in their order.
+
+    Examples
+    --------
+    >>> path = lasso_path([[1, 0], [0, 1]], [3, 1], penalties=[0.5, 4, 2])
+    >>> [solution.x.tolist() for solution in path]
+    [[2.5, 0.5], [0.0, 0.0], [1.0, 0.0]]
+    """
+    program, levels = (
+        checked_program(A, y, weights, 1.0, bounds),
+        real_array("penalties", penalties),
+    )
+    if levels.ndim != 1:
+        raise InputError(f"penalties must be a list of numbers, not of shape {levels.shape}")
+    for place, level in enumerate(levels.tolist()):
+        checked_penalty(level, f"penalties[{place}]")
+    path = Path(program, per_column("weights", weights, len(program.low), 1.0).copy(), backend)
+    solutions = {place: path.at(levels[place]) for place in np.argsort(-levels, kind="stable")}
+    return [solutions[place] for place in sorted(solutions)]

@@ -89,6 +89,11 @@ def _snapped(z: Floats, floor: Floats, ceiling: Floats, reach: Floats) -> Floats
     return z
 
 
+def _reach(program: Program, x: Floats) -> float:
+    size = sqrt(program.y @ program.y) + TERM_SHARE * (program.norms * np.abs(x)).max()
+    return float(AT_END * size)
+
+
 class Face(NamedTuple):
     """The optimal face around one minimiser. The other arrays go by tight coordinate."""
 
@@ -107,8 +112,9 @@ class Face(NamedTuple):
         columns, lengths = matrix.A[:, tight], matrix.lengths[tight]
         pull = dual @ columns - program.linear[tight]
         floor, ceiling = _segments(x, pull, program.weights, program.low, program.high, tight)
-        size = sqrt(program.y @ program.y) + TERM_SHARE * (program.norms * np.abs(x)).max()
-        return cls(x, tight, columns, lengths, x[tight], floor, ceiling, AT_END * size / lengths)
+        return cls(
+            x, tight, columns, lengths, x[tight], floor, ceiling, _reach(program, x) / lengths
+        )
 
     def is_point(self) -> bool:
         """Whether no null direction of the columns keeps each coordinate on its segment.
@@ -140,13 +146,55 @@ class Face(NamedTuple):
             with suppress(np.linalg.LinAlgError):
                 if np.linalg.cholesky(gram).diagonal().min() > PLAIN_RANK * longest:
                     return np.asarray(self.columns / longest)
+        return self.orthonormal_equations()
+
+    def orthonormal_equations(self) -> Floats:
         rows = _row_space(self.columns / self.lengths) * self.lengths
         return np.asarray(np.linalg.qr(rows.T)[0].T)
 
-    def nearest(self, middle: float) -> Floats:
+    def nearest(self, middle: float, equations: Floats | None = None) -> Floats:
         """The point nearest to the one whose entries all are ``middle``, with exact ends."""
         limits = self.floor - middle, self.ceiling - middle
-        *_, z = _towards_zero(self._equations(), self.x - middle, *limits, POINT_ACCURACY)
+        rows = self._equations() if equations is None else equations
+        *_, z = _towards_zero(rows, self.x - middle, *limits, POINT_ACCURACY)
         chosen = self.minimiser.copy()
         chosen[self.tight] = _snapped(middle + z, self.floor, self.ceiling, self.reach)
         return chosen
+
+
+class StretchingFace(NamedTuple):
+    """The square-root Lasso's minimisers, which share their residual's direction, not its length.
+
+    That length is one more coordinate, from zero up, which does not count towards the norm.
+    """
+
+    face: Face
+    direction: Floats
+    length: float
+    reach: float
+
+    @classmethod
+    def of(cls, program: Program, face: Face, direction: Floats) -> Self:
+        length = (program.y - program.matrix.A @ face.minimiser) @ direction
+        return cls(face, direction, max(float(length), 0.0), _reach(program, face.minimiser))
+
+    def is_point(self) -> bool:
+        face = self.face
+        return face._replace(
+            columns=np.column_stack((face.columns, self.direction)),
+            lengths=np.append(face.lengths, 1.0),
+            x=np.append(face.x, self.length),
+            floor=np.append(face.floor, 0.0),
+            ceiling=np.append(face.ceiling, inf),
+            reach=np.append(face.reach, self.reach),
+        ).is_point()
+
+    def nearest(self, middle: float) -> Floats:
+        """The nearest point at any length or, if that length is negative, at none."""
+        face, along = self.face, self.direction @ self.face.columns
+        across = face._replace(columns=face.columns - np.outer(self.direction, along))
+        chosen = face.nearest(middle, across.orthonormal_equations())
+        move = chosen[face.tight] - face.x
+        if (used := along @ move) <= self.length + self.reach:
+            return chosen
+        return face._replace(x=face.x + move * (self.length / used)).nearest(middle)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from math import inf
+from math import inf, sqrt
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import Floats, Ints
+from .kernels.active_set import SNAP
 from .kernels.queries import LARGEST, SPARE, inspect, steepest_cost
 
 Bounds = tuple[ArrayLike | None, ArrayLike | None]
@@ -46,6 +47,9 @@ class Program(NamedTuple):
     """Minimise ``0.5 * ||y - A x||^2 + penalty * (weights @ |x| + linear @ x)`` within bounds.
 
     A ``penalty`` of zero stands for its limit, basis pursuit, where ``A x = y`` must hold.
+    With a ``radius`` instead, ``||y - A x||`` may be that large. With a ``ratio`` instead, this is
+    the square-root Lasso, ``||y - A x|| + ratio * weights @ |x|``. Both are Lassos, at a penalty
+    that they imply; the ``ratio`` is that penalty over the residual's norm.
     The weights are finite: an infinite one has become the bounds ``0 <= x <= 0``.
     Kernels take ``program[:]``, since Numba reads a plain tuple sooner.
     """
@@ -60,6 +64,19 @@ class Program(NamedTuple):
     high: Floats
     memo: Floats  # see `kernels.view.correlate`
     penalty: float
+    radius: float
+    ratio: float
+
+    @property
+    def interpolates(self) -> bool:
+        """Whether ``A x = y`` must hold."""
+        return not (self.penalty or self.radius or self.ratio)
+
+    def stated_penalty(self, dual: Floats) -> float:
+        """`Solution.penalty`, given the dual vector."""
+        if self.radius:
+            return self.radius / (sqrt(dual @ dual) or inf)
+        return self.ratio or self.penalty
 
     @property
     def matrix(self) -> Matrix:
@@ -74,6 +91,13 @@ class Program(NamedTuple):
 
     def nearest_zero(self) -> Floats:
         return np.minimum(np.maximum(self.low, 0.0), self.high)
+
+    def snapped(self, x: Floats) -> Floats:
+        """``x`` within its bounds, and on zero or a bound where that hardly moves ``A x``."""
+        reach = SNAP * sqrt(self.y @ self.y) / self.matrix.lengths
+        for knot in 0.0, self.low, self.high:
+            x = np.where(np.abs(x - knot) < reach, knot, x)
+        return x.clip(self.low, self.high)
 
     def steepest(self) -> float:
         """See `kernels.view.steepest`; 1 if there is no cost."""
@@ -178,6 +202,23 @@ def checked_number(name: str, value: Any, low: float, high: float, advice: str =
     return float(value)
 
 
+def checked_penalty(penalty: Any, name: str = "penalty") -> float:
+    advice = "; for the limit at zero use basis_pursuit, and for least squares use zero weights"
+    return checked_number(name, penalty, 0, inf, advice)
+
+
+def checked_radius(radius: Any) -> float:
+    if not (isinstance(radius, (int, float, Real)) and 0 <= float(radius) < inf):
+        raise InputError(f"radius={radius!r} must be a finite number, at least 0")
+    return float(radius)
+
+
+def checked_point(name: str, value: ArrayLike, n: int) -> Floats:
+    x = checked_vector(name, value, n, "columns")
+    _refuse(name, x, ~np.isfinite(x), f"{name} must be finite")
+    return x
+
+
 def checked_variance(noise_std: Any) -> float:
     advice = "; a binary signal needs some noise, on a moderate scale"
     return checked_number("noise_std", noise_std, 1 / LARGEST, LARGEST, advice) ** 2
@@ -196,6 +237,8 @@ def checked_program(
     penalty: float = 0.0,
     bounds: Bounds | None = None,
     linear: ArrayLike | None = None,
+    radius: float = 0.0,
+    ratio: float = 0.0,
 ) -> Program:
     """Check a user's arrays, which are never changed, and name whatever is wrong with them."""
     data, by_column, norms = A if isinstance(A, Matrix) else (*_laid_out(A), None)
@@ -210,7 +253,7 @@ def checked_program(
     if fresh := norms is None:
         norms = np.zeros(n + SPARE)[:n]
     memo = np.zeros(m + n + 2 * SPARE)
-    fields = data, by_column, norms, y, w, slope, low, high, memo, penalty
+    fields = data, by_column, norms, y, w, slope, low, high, memo, penalty, radius, ratio
     usable, measurable, sound = inspect(fields, fresh)
     if not usable:
         _refuse_size("A", data.T if by_column else data)

@@ -10,10 +10,10 @@ import numpy as np
 
 from .arrays import Floats
 from .certificate import recertify
-from .convex import Solution, Status
 from .equality import HALF
 from .jit import kernel
 from .program import Program
+from .solution import Solution, Status
 
 WEIGHTS, CENTRE, SOLVED = range(3)  # the rows of each of `Recovery.steps`
 
@@ -83,7 +83,8 @@ class Trail(Sequence[Iteration]):
             program = self.posed(numbers)._replace(memo=self.memos[numbers])
             dual = program.memo[: len(program.y)].copy()
             certificate = recertify(program, x, dual, unique=True)
-            solution = Solution(x, Status.OPTIMAL, certificate, weights, program.penalty)
+            penalty = program.stated_penalty(dual)
+            solution = Solution(x, Status.OPTIMAL, certificate, weights, penalty)
         return Iteration(weights, solution, centre if self.binary else None)
 
     def estimate(self) -> Floats:
@@ -126,9 +127,9 @@ class Recovery:
 
     @property
     def penalty(self) -> float:
-        """The last solve's penalty: 0 for basis pursuit, and NaN without a solve."""
+        """The last solve's `Solution.penalty`, and NaN without a solve."""
         solves = self.iterations
-        if type(solves) is Trail:
+        if type(solves) is Trail and not solves.program.radius:
             return solves.program.penalty
         return solves[-1].solution.penalty if solves else np.nan
 

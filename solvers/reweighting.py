@@ -13,7 +13,7 @@ import numpy as np
 
 from . import updates
 from .arrays import Floats, Ints
-from .convex import Status, solve
+from .implied import solve
 from .jit import kernel
 from .kernels.active_set import descend
 from .kernels.conditions import examine
@@ -21,6 +21,7 @@ from .kernels.view import Fields
 from .kernels.workspace import allocate
 from .program import Program, Warmth, checked_count
 from .recovery import CENTRE, SOLVED, WEIGHTS, Trail
+from .solution import Status
 
 ROOM = 16  # solves, at first
 
@@ -42,10 +43,10 @@ def _iterate(
 
     Return how many are done, and whether the next, whose weights are set, is left to the caller.
     """
-    data, by_column, norms, y, weights, linear, low, high, memo, penalty = fields
+    data, by_column, norms, y, weights, linear, low, high, memo, penalty, radius, ratio = fields
     varied, dual = np.empty(len(low)), np.empty(len(y))
     weights, linear = (weights, varied) if len(belief) else (varied, linear)
-    fields = data, by_column, norms, y, weights, linear, low, high, memo, penalty
+    fields = data, by_column, norms, y, weights, linear, low, high, memo, penalty, radius, ratio
     m, n = len(y), len(low)
     while count < limit and updates.apply(update, belief, norms, m, steps, count):
         if not native:
@@ -77,7 +78,7 @@ def reweight(
     function turns a copy of the latest estimate, or None at first, into checked weights.
     """
     limit, m, n = checked_count("max_solves", max_solves), len(program.y), len(program.low)
-    room, native = min(limit, ROOM), backend == "native" and program.penalty > 0
+    room, native = min(limit, ROOM), backend == "native" and not program.interpolates
     steps, memos = np.empty((room, 3, n)), np.empty((room, len(program.memo)))
     trail, warmth, count = Trail(program, len(belief) > 0, steps, memos, {}), Warmth(), 0
     floats, integers = allocate(m, n if native else 1, program.by_column)

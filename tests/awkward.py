@@ -75,13 +75,19 @@ def objective(A, y, w, penalty, x, linear=0):
     return cost if penalty == 0 else 0.5 * np.sum((y - A @ x) ** 2) + penalty * cost
 
 
-def least_objective(A, y, w, limits, penalty, linear=0):
-    """The optimal value by cvxpy, written straight from the definition."""
+def modelled(w, limits):
+    """For cvxpy, straight from the definition: x, its cost and its bounds."""
     low, high = (np.where(np.isinf(w), 0, b) for b in limits)
-    x = cp.Variable(A.shape[1])
+    x = cp.Variable(len(w))
     rules = [x[i] >= low[i] for i in np.flatnonzero(np.isfinite(low))]
     rules += [x[i] <= high[i] for i in np.flatnonzero(np.isfinite(high))]
-    cost = cp.norm1(cp.multiply(np.where(np.isinf(w), 0, w), x)) + cp.sum(cp.multiply(linear, x))
+    return x, cp.norm1(cp.multiply(np.where(np.isinf(w), 0, w), x)), rules
+
+
+def least_objective(A, y, w, limits, penalty, linear=0):
+    """The optimal value by cvxpy."""
+    x, cost, rules = modelled(w, limits)
+    cost += cp.sum(cp.multiply(linear, x))
     if penalty == 0:
         return cp.Problem(cp.Minimize(cost), [*rules, A @ x == y]).solve(solver="HIGHS")
     loss = cp.sum_squares(y - A @ x) / 2

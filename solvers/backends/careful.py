@@ -14,7 +14,7 @@ from scipy.linalg import qr_delete, qr_insert
 from scipy.linalg.blas import dtrsv
 
 from ..certificate import NO_BASIS
-from ..kernels.active_set import COST_TOLERANCE, ROUNDING, SNAP
+from ..kernels.active_set import COST_TOLERANCE, ROUNDING
 from ..kernels.conditions import TOLERANCE
 from ..program import Answer, Program
 
@@ -92,12 +92,9 @@ class _ActiveSet:
         return False
 
     def answers(self, level: float) -> Iterator[Answer]:
-        p, x = self.program, self.x.copy()
-        for knot in 0.0, p.low, p.high:
-            near = np.abs(x - knot) * self.lengths < SNAP * np.linalg.norm(p.y)
-            x = np.where(near, knot, x).clip(p.low, p.high)
+        x = self.program.snapped(self.x)
         yield x, self.residual[:-1] / level, NO_BASIS
-        yield x, np.zeros(len(p.y)), NO_BASIS  # An exact fit at no cost needs no witness.
+        yield x, np.zeros(len(self.A)), NO_BASIS  # An exact fit at no cost needs no witness.
 
 
 def candidates(program: Program) -> Iterator[Answer]:

@@ -29,14 +29,16 @@ def _attempt(program: Program, warmth: Warmth, most: int) -> tuple[Answer, bool]
 
 def candidates(program: Program, warmth: Warmth) -> Iterator[Answer]:
     """Yield answers, the cheapest first, until the caller can certify one."""
-    m, n, pursuit = len(program.y), len(program.low), program.penalty == 0
+    m, n, pursuit = len(program.y), len(program.low), program.interpolates
     if pursuit and warmth.x is not None and np.count_nonzero(warmth.x) > DENSE * m:
         warmth.x = warmth.memory = None
     cold, most = warmth.x is None, _handover(m, n) if pursuit else n
     answer, converged = _attempt(program, warmth, most)
-    if converged or not pursuit:
+    if converged or program.penalty:
         yield answer
     warmth.memory = None
+    if program.radius or program.ratio:  # A search by Lassos is the better second try.
+        return
     if pursuit:
         from . import simplex  # Few problems need it, or the SciPy that it imports.
 

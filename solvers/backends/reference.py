@@ -13,6 +13,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..certificate import NO_BASIS
+from ..kernels.conditions import LARGEST_DUAL
 from ..program import Answer, Program, Warmth
 
 cp: Any = cvxpy  # cvxpy's atoms carry no usable annotations.
@@ -20,6 +21,7 @@ cp: Any = cvxpy  # cvxpy's atoms carry no usable annotations.
 CLARABEL = {"solver": "CLARABEL", "max_threads": 1}
 TIGHT = CLARABEL | dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-12)
 POLISH_ROUNDS = 4
+BORDERLINE = 1e-6  # of the longest dual vector that the square-root Lasso allows
 SNAP = 1e-11  # of ||y||
 
 
@@ -36,7 +38,15 @@ def _normalised_solve(program: Program, options: dict[str, Any]) -> tuple[Floats
         residual = cp.Variable(len(program.y))
         cost += cp.sum_squares(residual) / 2
         misfit -= np.sqrt(program.penalty * heaviest / size) * residual
-    constraints = [misfit == 0]
+    constraints = []
+    if program.radius or program.ratio:
+        residual = cp.Variable(len(program.y))
+        misfit -= residual
+        if program.radius:
+            constraints.append(cp.norm2(residual) <= program.radius / size)
+        else:
+            cost += cp.norm2(residual) / (program.ratio * heaviest)
+    constraints.insert(0, misfit == 0)
     for sign, bound in ((-1, program.low), (1, program.high)):
         (finite,) = np.isfinite(bound).nonzero()
         if len(finite):
@@ -51,6 +61,16 @@ def _normalised_solve(program: Program, options: dict[str, Any]) -> tuple[Floats
     return x.value * size / norms, constraints[0].dual_value * heaviest
 
 
+def _implied(program: Program, rest: Floats, rate: Floats) -> float:
+    """The penalty at which the residual ``rest + penalty * rate`` suits the program, or else 0."""
+    with np.errstate(all="ignore"):
+        if program.radius:
+            penalty = np.sqrt((np.square(program.radius) - rest @ rest) / (rate @ rate))
+        else:
+            penalty = np.sqrt(rest @ rest / (np.float64(program.ratio) ** -2 - rate @ rate))
+    return float(penalty) if np.isfinite(penalty) else 0.0
+
+
 def _polish(program: Program, x: Floats, dual: Floats, step: Floats) -> tuple[Floats, Floats]:
     """Name the free coordinates by one proximal step, and solve their conditions exactly."""
     A, weights, penalty = program.matrix.A, program.weights, program.penalty
@@ -61,10 +81,13 @@ def _polish(program: Program, x: Floats, dual: Floats, step: Floats) -> tuple[Fl
     norms, size = program.matrix.lengths[free], np.linalg.norm(program.y)
     columns, slopes = A[:, free] / norms, (np.sign(shrunk) * weights + program.linear)[free] / norms
     inverse = np.linalg.pinv(columns, rtol=1e-12)
-    if penalty > 0:
-        dual = program.y - A @ x
-        dual -= columns @ (inverse @ dual)
-        dual *= (np.linalg.norm(dual) > SNAP * size) / penalty
+    if not program.interpolates:
+        rest = program.y - A @ x
+        rest -= columns @ (inverse @ rest)
+        rest *= np.linalg.norm(rest) > SNAP * size
+        penalty = penalty or _implied(program, rest, slopes @ inverse)
+        if penalty > 0:
+            dual = rest / penalty
     for _ in range(2):
         dual = dual + (slopes - dual @ columns) @ inverse
         x[free] += inverse @ (program.y - penalty * dual - A @ x) / norms
@@ -72,11 +95,10 @@ def _polish(program: Program, x: Floats, dual: Floats, step: Floats) -> tuple[Fl
     return x, dual
 
 
-def candidates(program: Program, warmth: Warmth) -> Iterator[Answer]:
-    """Yield polished answers. These solvers have no use for a warm start."""
+def _polished(program: Program) -> Iterator[Answer]:
     nothing = np.zeros(len(program.y))
     answer = program.nearest_zero(), nothing
-    for options in (TIGHT, CLARABEL if program.penalty > 0 else {"solver": "HIGHS"}):
+    for options in (TIGHT, {"solver": "HIGHS"} if program.interpolates else CLARABEL):
         answer = _normalised_solve(program, options) or answer
         norms = program.matrix.lengths
         size = np.linalg.norm(program.y) or 1.0
@@ -89,3 +111,23 @@ def candidates(program: Program, warmth: Warmth) -> Iterator[Answer]:
                 yield feasible, dual, NO_BASIS
                 yield feasible, nothing, NO_BASIS  # An exact fit at no cost needs no witness.
     yield np.clip(answer[0], program.low, program.high), answer[1], NO_BASIS
+
+
+def _is_telling(program: Program, x: Floats, dual: Floats) -> bool:
+    """Whether an answer is clear of the cases that only a search by Lassos settles exactly.
+
+    With a radius, a zero or huge dual vector marks an end of the path. If the square-root Lasso
+    only just interpolates, the direction of its dual vector is too rough to show a tie.
+    """
+    size = np.linalg.norm(dual)
+    if program.radius:
+        return bool(0 < size < LARGEST_DUAL * program.steepest())
+    if abs(program.ratio * size - 1) < BORDERLINE:
+        missed = np.linalg.norm(program.y - program.matrix.A @ x)
+        return bool(missed > SNAP * np.linalg.norm(program.y))
+    return True
+
+
+def candidates(program: Program, warmth: Warmth) -> Iterator[Answer]:
+    """Yield polished answers. These solvers have no use for a warm start."""
+    return (answer for answer in _polished(program) if _is_telling(program, *answer[:2]))

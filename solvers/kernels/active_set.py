@@ -3,6 +3,7 @@
 It minimises ``0.5 * ||y - A x||^2 + penalty * (weights @ |x| + linear @ x)`` within bounds.
 Each pass over ``A`` finds the violators; `shortlist` chooses among them, and `free_set` moves them.
 A small penalty is approached from above, a little in each pass, so that few steps are undone.
+A radius or the square-root Lasso implies a penalty, which `tuning` finds for each free set.
 
 The residual is updated, never recomputed from ``y``. Its rounding errors then amount to a tiny
 change of ``y``, and its correlations stay accurate even when the cost is 1e-10 of ``||y||``.
@@ -12,6 +13,7 @@ from math import inf
 
 from ..arrays import Floats, Ints
 from ..jit import kernel, merged, step
+from .conditions import may_stretch
 from .dense import copy, length
 from .factor import backward, clear, offer, remainder
 from .free_set import FreeSet, aim, commit, release, settle
@@ -26,6 +28,7 @@ from .shortlist import (
     list_length,
     work_through,
 )
+from .tuning import tuned_penalty
 from .view import Fields, View, correlate, steepest, subtract_image, view_of
 from .workspace import FREE_ROWS, lay_out
 
@@ -39,6 +42,10 @@ CROWD = 0.7  # and less far if the violators exceed this share of a shortlist.
 FIRM = 1e-4  # A smaller pivot, of its column's norm, may be the rounding of a zero.
 STALLED = 1e-6  # A pass has gained nothing if the worst violation changed by a smaller share.
 STILL = 1e-6  # If a fall moves the dual less, the free columns span y: no need to go slowly.
+LEAST_SHARE = 1e-6  # A radius that implies a penalty below this share of its own size is given up,
+LEAST_RADIUS = 1e-9  # and that size is at least this, of ||y||.
+MET = 1e-13  # how near the residual must come to the length asked for, of that length
+RISE = 1.25  # The penalty rises by this factor while no penalty suits the free set.
 
 
 @step
@@ -114,16 +121,43 @@ def _first_level(p: View, penalty: float) -> float:
 
 
 @merged
+def _least_penalty(p: View) -> float:
+    """The Lasso's penalty, or the least that another program may imply."""
+    size = length(p.y, p.m)
+    move = (
+        LEAST_SHARE * max(p.radius, LEAST_RADIUS * size) if p.radius else VANISHING * (size or 1.0)
+    )
+    return p.penalty or move / (steepest(p) or 1.0)
+
+
+@merged
 def _passes(p: View, free: FreeSet, short: Shortlist, size: int, most: int, dual: Pointer) -> int:
     """Pass over ``A`` until no coordinate violates its condition. Return the size, or -1."""
     negligible = ROUNDING * max(length(p.y, p.m), length(free.residual, p.m))
-    penalty = p.penalty or VANISHING * (length(p.y, p.m) or 1.0) / (steepest(p) or 1.0)
+    penalty = least = _least_penalty(p)
     cold, level, fall, before = size == 0, penalty, FALL, inf
-    for _ in range(300 + 2 * min(p.m, p.n) + p.n // 4):
+    tuning, refined = p.radius > 0 or p.ratio > 0, False
+    for turn in range(300 + 2 * min(p.m, p.n) + p.n // 4):
+        rising, earlier = False, size
+        if tuning:
+            penalty = max(least, tuned_penalty(p, free, size))
+            rising = penalty == inf
+            if rising:
+                if p.radius > 0:  # Costless coordinates may meet it alone.
+                    break
+                penalty = max(RISE * level, p.ratio * length(free.residual, p.m))
+            cold |= turn == 0 and penalty == least and p.radius > 0
+            level = max(level, penalty)
         aim(free, size, level)
         size = settle(free, size)
         commit(free, size)
         missed = length(free.residual, p.m)
+        if tuning and level == penalty and penalty > least:
+            wanted = p.radius or level / p.ratio
+            refined = not refined and abs(missed - wanted) > MET * wanted
+            if rising or refined or size < earlier:
+                level = level if rising or size < earlier else least
+                continue
         if missed < negligible and length(free.slope, size) == 0:  # An exact fit, but for rounding.
             missed = 0.0
             for i in range(0, p.m, WIDTH):
@@ -134,13 +168,16 @@ def _passes(p: View, free: FreeSet, short: Shortlist, size: int, most: int, dual
             dual[i] = free.residual[i] / unit
             change += abs(dual[i] - p.known[i])
         if level > penalty and change < STILL * missed / unit:
-            level = penalty
+            level = least
             continue
         correlate(p, dual)
-        level, cold = _first_level(p, penalty) if cold else level, False
+        if cold:
+            level, cold = _first_level(p, penalty), False
+            if size > 0:  # The free set must follow.
+                continue
         worst = _score(p, free.x, unit, level, missed, short.scores)
         if worst <= 0 and unit == level == penalty:
-            return size
+            return -1 if p.radius > 0 and penalty == least else size
         if size > most:
             break
         drift = 0.0  # how far the free coordinates are from optimal
@@ -160,7 +197,7 @@ def _passes(p: View, free: FreeSet, short: Shortlist, size: int, most: int, dual
                 arrivals += short.bars[k] == inf and free.x[short.coordinates[k]] != 0
         fall = min(FALL, fall ** min(3.0, max(0.5, ARRIVALS / arrivals)))
         brake = min(1.0, CROWD * list_length(p.n) / violated)
-        level = max(penalty, level * fall**brake)
+        level = max(least, level * fall**brake)
     return -1
 
 
@@ -196,7 +233,7 @@ def descend(
 
     Also list the free coordinates, if their factor shows that their columns are independent.
 
-    A penalty of zero is solved as a vanishing one, and ``x`` is then moved to its limit. The method
+    An exact fit is found with a vanishing penalty, and ``x`` is then moved to its limit. The method
     stops once more than ``most`` coordinates are free. ``floats`` and ``integers`` come from
     `workspace.allocate`; given again with the same matrix, bounds and ``x``, they spare a
     factorisation.
@@ -205,7 +242,8 @@ def descend(
     free, short = lay_out(p, pointer(x), pointer(floats), pointer(integers))
     size = _passes(p, free, short, _begin(p, free, short, integers[0]), most, pointer(dual))
     integers[0] = max(size, 0)
-    if p.penalty == 0 and size > 0:
+    exact_fit = p.penalty == p.radius == 0 and not may_stretch(p.ratio, length(pointer(dual), p.m))
+    if size > 0 and exact_fit:
         _interpolate(free, size)
     _snap(p, free.x)
     firm, start = True, 1 + min(p.m, p.n)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..jit import kernel, merged
-from .dense import append_places, length
+from .dense import append_places, copy, length, subtract
 from .factor import append, clear, factor_floats, factor_in, offer, remainder
 from .lanes import (
     WIDTH,
@@ -20,7 +20,6 @@ from .lanes import (
     padded,
     pointer,
     splat,
-    store,
     where,
 )
 from .view import Fields, View, copy_columns, correlate, steepest, subtract_image, view_of
@@ -60,15 +59,20 @@ def _errors(
     p: View, x: Pointer, dual: Pointer, misfit: Pointer, tight: Places
 ) -> tuple[float, float, int]:
     """Both errors, and the number of tight conditions, which are listed in ``tight``."""
-    dual_size = length(dual, p.m)
-    scale = length(p.y, p.m) + p.penalty * dual_size
-    for i in range(0, p.m, WIDTH):
-        store(misfit + i, load(p.y + i, p.m - i) - p.penalty * load(dual + i, p.m - i))
+    dual_size, scale = length(dual, p.m), length(p.y, p.m)
+    copy(p.y, p.m, misfit)
     for k in range(subtract_image(p, x, tight, misfit)):
         j = tight[k]
         if x[j] == p.low[j] or x[j] == p.high[j]:  # A bound's share is data, like y.
             scale += p.norms[j] * abs(x[j])
-    if p.penalty == 0:
+    penalty, spare, excess = p.penalty, 0.0, 0.0
+    if p.ratio > 0:
+        penalty, excess = p.ratio * length(misfit, p.m), p.ratio * dual_size - 1
+    elif p.radius > 0:
+        penalty, spare = (p.radius / dual_size, 0.0) if dual_size > 0 else (0.0, p.radius)
+    subtract(penalty, dual, p.m, misfit)
+    scale += penalty * dual_size
+    if p.penalty == 0 and p.ratio == 0:
         dual_size = min(dual_size, LARGEST_DUAL * steepest(p) or inf)
 
     correlation, worst, strays, count = correlate(p, dual), splat(0.0), 0, 0
@@ -85,17 +89,26 @@ def _errors(
         strays |= bits(~((low <= value) & (value <= high)))
         count = append_places(bits(~(outside < -TOLERANCE)), j, tight, count)
     missed = length(misfit, p.m)
-    primal_error = missed / max(scale, 1e-300) if missed < inf and not strays else inf
-    return primal_error, greatest(worst) if scale < inf else inf, count
+    primal_error = (
+        max(missed - spare, 0.0) / max(scale, 1e-300) if missed < inf and not strays else inf
+    )
+    return primal_error, max(greatest(worst), excess) if scale < inf else inf, count
+
+
+@kernel
+def may_stretch(ratio: float, dual_size: float) -> bool:
+    """Whether the square-root Lasso's minimisers may differ in their residual's length."""
+    return ratio * dual_size >= 1 - TOLERANCE
 
 
 @merged
-def _plainly_independent(p: View, tight: Ints, basis: Ints) -> bool:
+def _plainly_independent(p: View, tight: Ints, basis: Ints, dual: Pointer) -> bool:
     """Whether the tight columns are independent beyond doubt, as those of ``basis`` are.
 
-    Then the minimiser is unique, by Lemma 1(b).
+    Then the minimiser is unique, by Lemma 1(b). A residual that may stretch is a further column.
     """
-    vouched, covered, count = np.zeros(p.n, np.bool_), True, len(tight)
+    stretches = may_stretch(p.ratio, length(dual, p.m))
+    vouched, covered, count = np.zeros(p.n, np.bool_), not stretches, len(tight) + stretches
     for j in basis:
         vouched[j] = True
     for j in tight:
@@ -103,7 +116,9 @@ def _plainly_independent(p: View, tight: Ints, basis: Ints) -> bool:
     if covered or count > p.m:
         return covered
     columns = np.empty((count + WIDTH, p.m))
-    copy_columns(p, pointer(tight), count, pointer(columns))
+    copy_columns(p, pointer(tight), len(tight), pointer(columns))
+    if stretches:
+        copy(dual, p.m, pointer(columns) + p.m * len(tight))
     few = count + count // 8 + 8  # What a few rows show, more rows cannot undo.
     if few < 0.7 * p.m and _independent(columns[:count], few):
         return True
@@ -127,8 +142,11 @@ def examine(fields: Fields, x: Floats, dual: Floats, basis: Ints) -> tuple[float
     """Both errors, and whether ``x`` is plainly the only minimiser."""
     primal_error, dual_error, tight = measure(fields, x, dual)
     optimal = primal_error <= TOLERANCE and dual_error <= TOLERANCE
+    p = view_of(fields)
+    if p.radius > 0 and length(pointer(dual), p.m) == 0:  # Each tight coordinate is free to move.
+        return primal_error, dual_error, optimal and len(tight) == 0
     return (
         primal_error,
         dual_error,
-        optimal and _plainly_independent(view_of(fields), tight, basis),
+        optimal and _plainly_independent(p, tight, basis, pointer(dual)),
     )

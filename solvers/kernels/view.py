@@ -22,7 +22,9 @@ from .lanes import (
     where,
 )
 
-Fields = tuple[Floats, bool, Floats, Floats, Floats, Floats, Floats, Floats, Floats, float]
+Fields = tuple[
+    Floats, bool, Floats, Floats, Floats, Floats, Floats, Floats, Floats, float, float, float
+]
 
 
 class View(NamedTuple):
@@ -41,11 +43,13 @@ class View(NamedTuple):
     known: Pointer
     product: Pointer
     penalty: float
+    radius: float
+    ratio: float
 
 
 @inlined
 def view_of(fields: Fields) -> View:
-    data, by_column, norms, y, weights, linear, low, high, memo, penalty = fields
+    data, by_column, norms, y, weights, linear, low, high, memo, penalty, radius, ratio = fields
     return View(
         len(y),
         len(low),
@@ -60,6 +64,8 @@ def view_of(fields: Fields) -> View:
         pointer(memo),
         pointer(memo) + (len(y) + WIDTH),
         penalty,
+        radius,
+        ratio,
     )
 
 

@@ -10,7 +10,7 @@ from wl1lab import solvers
 RNG = np.random.default_rng(0)
 A = RNG.standard_normal((20, 50))
 Y = A[:, :8] @ RNG.uniform(0.2, 1, 8) + 0.02 * RNG.standard_normal(20)
-PROGRAMS = pytest.mark.parametrize("program", [{}, {"penalty": 0.1}], ids=str)
+PROGRAMS = pytest.mark.parametrize("program", [{}, {"penalty": 0.1}, {"radius": 0.1}], ids=str)
 
 
 def inverse(x):
@@ -89,3 +89,24 @@ def test_a_store_keeps_the_solves_and_eta_of_a_users_update(run):
     assert (data.solves == 3).all()
     assert np.isfinite(data.eta).all()
     assert_allclose(*data.eta.transpose("algorithm", ...), rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["bpdn", "irl1", "sdrl1", "isd"])
+@pytest.mark.parametrize("backend", ["native", "cvxpy"])
+def test_each_solve_of_a_built_in_algorithm_meets_its_radius(name, backend):
+    result = getattr(solvers, name)(A, Y, radius=0.1, noise_std=0.02, backend=backend)
+    for iteration in result.iterations:
+        cold = solvers.basis_pursuit(A, Y, iteration.weights, radius=0.1)
+        assert (iteration.solution.status, iteration.solution.tied) == ("optimal", cold.tied)
+        assert np.linalg.norm(Y - A @ iteration.estimate) == pytest.approx(0.1)
+        assert_allclose(iteration.estimate, cold.x, atol=1e-8)
+    assert result.penalty == pytest.approx(cold.penalty)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [({"penalty": 1}, "give only one"), ({"belief": 0.5, "noise_std": 1}, "binary signal")],
+)
+def test_a_radius_is_refused_beside_a_penalty_or_a_belief(options, words):
+    with pytest.raises(solvers.InputError, match=words):
+        solvers.irl1(A, Y, radius=0.1, **options)
