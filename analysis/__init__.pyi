@@ -1,6 +1,7 @@
 from .figures.diagrams import plot_phase_diagram, plot_thresholds
-from .figures.plots import plot_eta, plot_mean, plot_recovery
-from .figures.style import save_figure
+from .figures.histograms import plot_eta
+from .figures.plots import plot_error, plot_mean, plot_recovery
+from .figures.saving import save_figure
 from .figures.traces import plot_trace
 from .meaning.conditions import Conditions, lemma2, lemma3
 from .meaning.factors import soft_threshold, theory_penalty
@@ -70,6 +71,7 @@ __all__ = [
     "lemma2",
     "lemma3",
     "optimal_weights",
+    "plot_error",
     "plot_eta",
     "plot_mean",
     "plot_phase_diagram",

@@ -3,21 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import cycle, pairwise
+from itertools import pairwise
 from typing import Any
 
+import matplotlib as mpl
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import Normalize
 
 from ..meaning.signals import is_nonnegative
 from ..meaning.weighting import Floats
 from ..reading.dataset import cells, curves, definition, labels, varying, with_dimensions
+from ..reading.options import knows_signal
+from ..reading.refusals import AnalysisError
+from ..reading.variables import ERROR_DB, FLOOR_DB, is_criterion, is_verdict, own_numbers
+from ..statistics.medians import errors
 from ..statistics.rates import recovery, shortfall, transitions
 from ..theory.programs import obstacle, program_of
 from ..theory.thresholds import weak_threshold
-from .style import COLOURS, axes_or_new, finish
+from .captions import Term, axis_label, literal, term
+from .charts import Painter, Style, chart, explain, panel_axes, set_title
+from .legends import fit_legends
+from .series import Key, Names, Series, grouped, renamed
+from .style import finish
+
+PLANE = ("n", "k", "m", "delta", "rho")
 
 
 def threshold_curve(**pattern: Any) -> tuple[Floats, Floats]:
@@ -32,6 +44,7 @@ def plot_thresholds(
     *,
     hidden: bool = False,
     nonnegative: bool = False,
+    names: Names = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Weak thresholds in the plane of m/n and k/m. Recovery succeeds below a curve.
@@ -44,6 +57,8 @@ def plot_thresholds(
         Whether the known indices are hidden in a set of size k.
     nonnegative
         Whether the signal is non-negative, and the solver is told so.
+    names
+        The legend's texts: a list, or a mapping from old to new.
     ax
         Where to draw. By default, a new figure.
 
@@ -52,19 +67,23 @@ def plot_thresholds(
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    ax = axes_or_new(ax)
-    for colour, fraction in zip(cycle(COLOURS), known_fractions):
+    fractions = [float(fraction) for fraction in known_fractions]
+    key = Key("known_fraction", True, Term(f"{'hidden' if hidden else 'known'} fraction"))
+    series = [Series((np.array([i]),) * 2, None, "", {key: f}) for i, f in enumerate(fractions)]
+
+    def draw(ax: Axes, series: Series, style: Style) -> dict[str, str]:
         alpha, beta = threshold_curve(
-            known_fraction=fraction, hidden=hidden, nonnegative=nonnegative
+            known_fraction=fractions[series.at[0][0]], hidden=hidden, nonnegative=nonnegative
         )
-        ax.plot(
-            alpha,
-            beta / alpha,
-            color=colour,
-            label=f"{'hidden' if hidden else 'known'} fraction {fraction:g}",
-        )
-    ax.set(xlim=(0, 1), ylim=(0, 1))
-    return finish(ax, "$m/n$", "$k/m$", loc="lower right")
+        ax.plot(alpha, beta / alpha, color=style["color"], label=style["label"])
+        return {}
+
+    def close(ax: Axes, series: list[Series]) -> str:
+        ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="$m/n$")
+        return ""
+
+    series = renamed(series, names, [{} for _ in series])
+    return chart(Painter("$k/m$", draw, close), series, None, ax or panel_axes(1)[0])
 
 
 def _edges(centres: Floats, lone: float) -> Floats:
@@ -97,82 +116,134 @@ def _pattern(data: xr.Dataset) -> dict[str, Any] | None:
     }
 
 
-def plot_phase_diagram(
-    data: xr.Dataset, variable: str = "recovered", *, ax: Axes | None = None
-) -> Axes:
-    """One algorithm's recovery probabilities as tiles, with the 50% points and the threshold.
+def _tiles(data: xr.Dataset) -> tuple[str, list[Floats]]:
+    """The key that runs within each column or row of tiles, and each cell's corners."""
+    n, k, m = (data[name].values for name in "nkm")
+    ratios = {key: data[key].values for key in PLANE[3:] if key in data and data[key].all()}
+    across = ratios.get("delta", m / n)
+    if "rho" in ratios:
+        along, inner, outer = "rho", ratios["rho"], across
+    elif len(curves(data, "k")[1]) <= len(curves(data, "m")[1]):
+        along, inner, outer = "k", k / m, across
+    else:
+        along, inner, outer = "m", across, k / n
+    levels = np.unique(outer)
+    sides, tiles = _edges(levels, 0.05), {}
+    for group in curves(data, along)[1]:
+        level, ends = levels.searchsorted(outer[group[0]]), _edges(inner[group], 0.02)
+        for cell, (start, stop) in zip(group, pairwise(ends), strict=True):
+            corners = np.array(
+                [sides[[level, level + 1, level + 1, level]], [start, start, stop, stop]]
+            ).T
+            tiles[cell] = corners[:, ::-1] if along == "m" else corners
+    return along, [tiles[cell] for cell in sorted(tiles)]
 
-    The vertical axis is k/m if k runs within each m, as in Stojnic's figures, and else k/n.
+
+def _mark_transitions(ax: Axes, found: xr.Dataset, along: str) -> None:
+    n = found["n"].values
+    unit = 1 if along == "rho" else found["m"].values if along == "k" else n
+    middle, low, high = (found[name].values[0] / unit for name in (f"{along}50", "low", "high"))
+    reach = np.clip([middle - low, high - middle], 0, 1)
+    style: Style = {"color": "black", "markerfacecolor": "white", "markersize": 3.5, "fmt": "o"}
+    style |= {"elinewidth": 0.8, "label": "simulated 50% point"}
+    if along == "m":
+        ax.errorbar(middle, found["k"].values / n, xerr=reach, **style)
+    else:
+        given = "delta" in found.coords and found["delta"].all()
+        ax.errorbar(found["delta"] if given else found["m"].values / n, middle, reach, **style)
+
+
+def _diagram(ax: Axes, data: xr.Dataset, variable: str, values: Floats, colours: Style) -> Any:
+    """Draw one algorithm's plane, and give its tiles."""
+    (along, tiles), verdict = _tiles(data), is_verdict(data, variable)
+    painted = PolyCollection(tiles, array=values, edgecolors="face", linewidths=0.2, **colours)
+    ax.add_collection(painted)
+    if pattern := _pattern(data):
+        alpha, beta = threshold_curve(**pattern)
+        text = "weak threshold" if data["matrix"].item(0) == "gaussian" else "Gaussian reference"
+        ax.plot(alpha, beta if along == "m" else beta / alpha, "k", linewidth=1.3, label=text)
+    if verdict:
+        _mark_transitions(ax, transitions(data, variable, along=along), along)
+    ax.set(xlim=(0, max(1, (data["m"] / data["n"]).values.max())), ylim=(0, 1))
+    x, y = (term(key).words for key in PLANE[3:]) if along == "rho" else ("$m/n$", "$k/m$")
+    note = shortfall(recovery(data, variable if verdict else "recovered"), intervals=verdict)
+    finish(ax, x, "$k/n$" if along == "m" else y, note, legend=False)
+    return painted
+
+
+def _colouring(data: xr.Dataset, variable: str) -> tuple[Floats, Style, Style]:
+    """Each cell's value, the tiles' colours and the colour bar's options."""
+    if is_verdict(data, variable):
+        outcome = "recovery" if is_criterion(variable) else literal(variable)
+        colours = {"cmap": "RdYlBu", "norm": Normalize(0, 1)}
+        chances = recovery(data, variable)["probability"].values
+        return chances, colours, {"label": f"probability of {outcome}"}
+    values = errors(data, variable).to_dataarray().values[0]
+    label = axis_label(term(variable, own=variable in own_numbers(data)), "median")
+    # Exact recoveries would take up most of the scale, and infinite errors all of it.
+    exact = (values <= FLOOR_DB) & (variable == ERROR_DB)
+    usual = values[np.isfinite(values) & ~exact]
+    low, high = (usual.min(), usual.max()) if len(usual) else (FLOOR_DB, 0)
+    below, above = (exact | (values == -np.inf)).any(), (values == np.inf).any()
+    ends = ("neither", "min", "max", "both")[below + 2 * above]
+    shades = mpl.colormaps["YlOrRd"].with_extremes(under="#9ECAE1", over="0.4")
+    bar = {"label": label + ("; blue is exact" if exact.any() else ""), "extend": ends}
+    margin = max(high - low, abs(low), 1)
+    colours = {"cmap": shades, "norm": Normalize(low, high if high > low else low + 1)}
+    return np.clip(values, low - margin, high + 2 * margin), colours, bar
+
+
+def plot_phase_diagram(
+    data: xr.Dataset, variable: str = "recovered", *, names: Names = None, ax: Axes | None = None
+) -> Axes:
+    """Recovery probabilities or median errors as tiles, with the 50% points and the threshold.
+
+    The vertical axis is k/m for a grid of ``rho``, or if k runs within each m as in Stojnic's
+    figures. Otherwise it is k/n. Each algorithm, and each value of any further key, has a panel.
 
     Parameters
     ----------
     data
-        One algorithm's trials, in cells that differ only in n, k and m.
+        A store's Dataset, whose cells differ in k and m, or in ``delta`` and ``rho``.
     variable
-        The verdict: ``recovered``, ``recovered_<label>``, or your own variable of 0 and 1.
+        A verdict such as ``recovered``; or ``"error_db"`` or any measure, for its median.
+    names
+        The panels' titles, given as for the legend of `plot_recovery`.
     ax
-        Where to draw. By default, a new figure.
+        Where to draw, if there is only one panel. By default, a new figure.
 
     Returns
     -------
     matplotlib.axes.Axes
-        The axes drawn on.
+        The axes drawn on, or the first panel.
     """
     data = with_dimensions(data)
+    planes = planes_of(data, names)
+    if ax is not None and len(planes) > 1:
+        others = {key.name for item in planes for key in item.facts if not key.option}
+        differing = " and ".join([*["algorithm"][: len(labels(data)) - 1], *sorted(others)])
+        raise AnalysisError(f"one ax shows one value of {differing}; select one, or give no ax")
+    values, colours, bar = _colouring(data, variable)
+    axes = panel_axes(len(planes), sharey=True) if ax is None else [ax]
+    for each, plane in zip(axes, planes, strict=True):
+        part = data.isel(algorithm=plane.at[0][:1], cell=plane.at[1])
+        painted = _diagram(each, part, variable, values[plane.at], colours)
+        if len(planes) > 1 or names is not None or any(knows_signal(part)):
+            set_title(each, plane.text())
+    axes[0].figure.colorbar(painted, ax=axes, **bar)
+    explain(axes, None)
+    if ax is None:
+        fit_legends(axes[0].figure)
+    return axes[0]
+
+
+def planes_of(data: xr.Dataset, names: Names = None) -> list[Series]:
+    """The algorithm and cells of each phase diagram."""
     rows = cells(data)
-    if others := ["algorithm"] * (len(labels(data)) > 1) + [
-        k for k in varying(rows) if k not in "nkm"
-    ]:
-        raise ValueError(f"a phase diagram shows one value of {' and '.join(others)}; select one")
-    ax, counts = axes_or_new(ax), recovery(data, variable)
-    n, k, m = (data[name].values for name in "nkm")
-    by_k = len(curves(data, "k")[1]) <= len(curves(data, "m")[1])
-    groups = curves(data, "k" if by_k else "m")[1]
-    inner, outer = (k / m, m / n) if by_k else (m / n, k / n)
-    levels = np.unique(outer)
-    sides, tiles = _edges(levels, 0.05), []
-    for group in groups:
-        level, ends = levels.searchsorted(outer[group[0]]), _edges(inner[group], 0.02)
-        for start, stop in pairwise(ends):
-            corners = np.array(
-                [sides[[level, level + 1, level + 1, level]], [start, start, stop, stop]]
-            ).T
-            tiles.append(corners if by_k else corners[:, ::-1])
-    chances = counts["probability"].values[0, np.concatenate(groups)]
-    painted = PolyCollection(
-        tiles, array=chances, cmap="RdYlBu", clim=(0, 1), edgecolors="face", linewidths=0.2
-    )
-    ax.add_collection(painted)
-    ax.figure.colorbar(painted, ax=ax, label="probability of recovery")
-    if pattern := _pattern(data):
-        alpha, beta = threshold_curve(**pattern)
-        text = "weak threshold" if rows[0]["matrix"] == "gaussian" else "Gaussian reference"
-        ax.plot(alpha, beta / alpha if by_k else beta, color="black", linewidth=1.3, label=text)
-    _mark_transitions(ax, transitions(data, variable, along="k" if by_k else "m"), by_k)
-    ax.set(xlim=(0, max(1, (m / n).max())), ylim=(0, 1))
-    return finish(
-        ax,
-        "$m/n$",
-        "$k/m$" if by_k else "$k/n$",
-        shortfall(counts),
-        loc="lower right" if by_k else "upper left",
-    )
-
-
-def _mark_transitions(ax: Axes, found: xr.Dataset, by_k: bool) -> None:
-    unit, n = found["m" if by_k else "n"].values, found["n"].values
-    middle, low, high = (
-        found[name].values[0] / unit for name in ("k50" if by_k else "m50", "low", "high")
-    )
-    errors = np.clip([middle - low, high - middle], 0, 1)
-    style = {
-        "fmt": "o",
-        "color": "black",
-        "markerfacecolor": "white",
-        "markersize": 3.5,
-        "elinewidth": 0.8,
-    }
-    arguments: Any = (
-        (unit / n, middle, errors) if by_k else (middle, found["k"].values / n, None, errors)
-    )
-    ax.errorbar(*arguments, label="simulated 50% point", **style)  # type: ignore[arg-type]
+    told = varying([{key: v for key, v in row.items() if key not in PLANE[3:]} for row in rows])
+    merged = [key for key in rows[0] if key in PLANE or key not in told]
+    # Sizes that each cover their own columns make one plane, as in Stojnic's Fig. 5.
+    columns = {(row.get("delta") or row["m"] / row["n"], row["n"]) for row in rows}
+    if len(columns) > len(dict(columns)):
+        merged.remove("n")
+    return grouped(data, names, merged)

@@ -11,12 +11,15 @@ from matplotlib.ticker import MaxNLocator
 
 from ..meaning.statuses import TrialStatus
 from ..meaning.weighting import Floats
-from ..reading.dataset import cells, varying, with_dimensions
+from ..reading.dataset import with_dimensions
 from ..reading.refusals import AnalysisError
 from ..reading.variables import trace_values
-from ..statistics.rates import shortfall
-from .plots import Names, legend_texts
-from .style import axes_or_new, finish, literal, named, series_style, suits_log
+from ..statistics.rates import recovery, shortfall
+from .captions import literal
+from .charts import Painter, Style, chart
+from .painters import part_of
+from .series import Names, Series, grouped
+from .style import suits_log
 
 
 def _held(traces: Floats) -> tuple[Floats, Floats]:
@@ -55,44 +58,49 @@ def plot_trace(
     names
         The legend's texts, as in `plot_recovery`.
     ax
-        Where to draw. By default, a new figure.
+        Where to draw. By default, a new figure, with panels if there are many curves.
 
     Returns
     -------
     matplotlib.axes.Axes
-        The axes drawn on.
+        The axes drawn on, or the first panel.
     """
     if not 0 <= band <= 1:
         raise AnalysisError(f"band={band} must lie between 0 and 1")
     data = with_dimensions(data)
-    values, rows, ax = trace_values(data, name), cells(data), axes_or_new(ax)
-    differing = varying(rows)
-    texts = legend_texts(data, [named(row, differing) for row in rows], names)
-    drawn, ended, absent = (
-        [np.empty(0)],
-        False,
-        int(np.sum(data["status"].values == TrialStatus.DONE)),
-    )
-    for place, text in enumerate(texts):
-        held, lengths = _held(values[divmod(place, len(rows))])
+    values, counts = trace_values(data, name), recovery(data)
+    has = ~np.isnan(values).all(axis=3)
+    absent = np.count_nonzero((data["status"].values == TrialStatus.DONE) & ~has)
+    drawn, ended = [np.empty(0)], set[Axes]()
+
+    def draw(ax: Axes, series: Series, style: Style) -> dict[str, str]:
+        held, lengths = _held(values[series.at][0])
         if not len(held):
-            continue
+            return {}
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # A step of NaN.
             median = np.nanmedian(held, axis=0)
             ends = np.nanquantile(held, [0.5 - band / 2, 0.5 + band / 2], 0, method="inverted_cdf")
-        steps, colour = np.arange(held.shape[1]), series_style(place)["color"]
+        steps, colour = np.arange(held.shape[1]), style["color"]
         solid = int(np.sort(lengths)[len(lengths) // 2])
         ax.fill_between(steps, ends[0], ends[1], color=colour, alpha=0.15, linewidth=0)
-        ax.plot(steps[:solid], median[:solid], ".-", color=colour, markevery=[-1], label=text)
+        ax.plot(steps[:solid], median[:solid], markevery=[-1], **style)
         ax.plot(steps[solid - 1 :], median[solid - 1 :], ":", color=colour)
-        drawn += [median, *ends]
-        ended, absent = ended or lengths.min() < len(steps), absent - len(held)
-    if suits_log(np.concatenate(drawn)) if log is None else log:
-        ax.set_yscale("log")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    notes = [f"Median and central {band:.0%}.", shortfall(data, intervals=False)]
-    if ended:
-        notes.append("An ended trace keeps its last value; dotted where most have ended.")
-    if absent:
-        notes.append(f"Trials without this trace, left out: {absent:,}.")
-    return finish(ax, "step", literal(name), " ".join(filter(None, notes)))
+        drawn.extend([median, *ends])
+        if lengths.min() < len(steps):
+            ended.add(ax)
+        return {}
+
+    def close(ax: Axes, series: list[Series]) -> str:
+        if suits_log(np.concatenate(drawn)) if log is None else log:
+            ax.set_yscale("log")
+        ax.set_xlabel("step")
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        left_out = shortfall(part_of(counts, series), intervals=False)
+        notes = [f"Median and central {band:.0%}.", left_out]
+        if ax in ended:
+            notes.append("An ended trace keeps its last value; dotted where most have ended.")
+        if absent:
+            notes.append(f"Trials without this trace, left out: {absent:,}.")
+        return " ".join(filter(None, notes))
+
+    return chart(Painter(literal(name), draw, close), grouped(data, names), None, ax)

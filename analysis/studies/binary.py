@@ -7,8 +7,10 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ..figures.plots import plot_eta, plot_mean, plot_recovery
-from ..figures.style import new_figure, shared_legend
+from ..figures.histograms import plot_eta
+from ..figures.legends import shared_legend
+from ..figures.plots import plot_mean, plot_recovery
+from ..figures.style import new_figure
 from ..reading.dataset import select
 from ..reports.tables import Table
 from ..statistics.claims import (
@@ -61,7 +63,7 @@ def _rate_figures(data: xr.Dataset) -> dict[str, Figure]:
         tops[1].set_title(
             rf"$\tau$ = {tau}: histograms at $m/n$ = 0.5, with dotted modes", fontsize=10
         )
-        plot_recovery(select(data, tau=tau), x="m/n", ax=bottom).legend(frameon=False, fontsize=9)
+        plot_recovery(select(data, tau=tau), x="m/n", ax=bottom)
         figure.supxlabel(TOLD, fontsize=9)
     return figures
 
@@ -197,7 +199,7 @@ def _robustness_figures(data: xr.Dataset) -> dict[str, Figure]:
     figure, axes = new_figure(1, 2, width=5.2, height=4.3, sharey=True)
     for ax, (part, x, title) in zip(axes[0], _two_grids(data), strict=True):
         plot_recovery(part, x=x, ax=ax).set_title(title)
-    axes[0, 1].set(xscale="log", ylabel="")
+    axes[0, 1].set_ylabel("")
     axes[0, 0].text(0.02, 0.02, TOLD, transform=axes[0, 0].transAxes, fontsize=7.5)
     shared_legend(figure)
     return {"": figure}
@@ -285,7 +287,6 @@ def _cost_figures(data: xr.Dataset) -> dict[str, Figure]:
         for ax, variable in zip(column, ("milliseconds", "solves"), strict=True):
             plot_mean(part, variable, x=x, ax=ax).set_ylim(0, auto=True)
         column[0].set_title(title)
-    axes[0, 1].set_xscale("log")
     shared_legend(figure, 4)
     return {"": figure}
 

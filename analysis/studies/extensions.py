@@ -10,8 +10,9 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from ..figures.diagrams import threshold_curve
+from ..figures.legends import shared_legend
 from ..figures.plots import plot_recovery
-from ..figures.style import finish, new_figure, series_style, shared_legend
+from ..figures.style import finish, new_figure, series_style
 from ..reading.dataset import select
 from ..statistics.claims import (
     Claim,

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from ..figures.diagrams import plot_phase_diagram, plot_thresholds, threshold_curve
+from ..figures.legends import legend_under
 from ..figures.plots import plot_recovery
 from ..figures.style import new_figure
 from ..reading.dataset import cells, curves, definition, labels, with_dimensions
@@ -52,14 +53,14 @@ def threshold_gaps(data: xr.Dataset) -> Iterator[Quantity]:
 
 
 def _threshold_figures(data: xr.Dataset, hidden: bool) -> dict[str, Figure]:
-    figure, ((left, right),) = new_figure(1, 2, width=5.2, height=4.2, width_ratios=[1, 1.03])
+    figure, ((left, right),) = new_figure(1, 2, width=5.2, height=4.5, width_ratios=[1, 1.03])
     plot_thresholds(
         (0.25, 0.5, 0.75, 0.9) if hidden else (0, 0.25, 0.5, 0.75, 0.9), hidden=hidden, ax=left
     )
     if hidden:
         alpha, beta = threshold_curve()
         left.plot(alpha, beta / alpha, "k--", label=r"plain $\ell_1$: a hidden set helps above it")
-        left.legend(fontsize=7.5, frameon=False, loc="lower right")
+        legend_under(left)
         inset = left.inset_axes((0.09, 0.76, 0.27, 0.18))
         beta = np.linspace(0.002, 0.6, 40)
         inset.plot(weak_threshold(beta), [break_even_fraction(b) for b in beta], "k", linewidth=1)
@@ -105,10 +106,8 @@ FIG5 = Study(
 
 
 def falling_curves(data: xr.Dataset) -> dict[str, Figure]:
-    figure, axes = new_figure(width=7.5, height=4.2)
-    plot_recovery(data, x="k", ax=axes[0, 0]).legend(
-        frameon=False, fontsize=8.5, loc="upper left", bbox_to_anchor=(1, 1)
-    )
+    figure, axes = new_figure(width=7, height=4.8)
+    plot_recovery(data, x="k", ax=axes[0, 0])
     axes[0, 0].set_title(f"$n$ = {data['n'].item(0)}, $m$ = {data['m'].item(0)}")
     return {"": figure}
 

@@ -8,8 +8,9 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from ..figures.legends import legend_under, shared_legend
 from ..figures.plots import plot_recovery
-from ..figures.style import new_figure, shared_legend
+from ..figures.style import new_figure
 from ..meaning.settings import weight_groups
 from ..reading.dataset import cells, select
 from ..reading.variables import verdicts
@@ -46,7 +47,7 @@ def _scaling_figures(data: xr.Dataset) -> dict[str, Figure]:
             ax.set_ylabel(ax.get_ylabel() * (eta == 1))
         column[0].set_title(rf"$\eta$ = {eta:g}")
     shared_legend(figure)
-    collapsed, axes = new_figure(width=6.4, height=4.2)
+    collapsed, axes = new_figure(width=6.4, height=4.8)
     names = [rf"$n$ = {n}, $\eta$ = {eta:g}" for eta, n in product(ETAS, SIZES)]
     plot_recovery(data, x="rescaled_m", theory=False, names=names, ax=axes[0, 0])
     return {"": figure, "zhang-fig1-collapse": collapsed}
@@ -147,7 +148,7 @@ def _case(data: xr.Dataset, n: int, change: tuple[int, int, int] = (0, 0, 0)) ->
 
 
 def _partial_figures(data: xr.Dataset) -> dict[str, Figure]:
-    figure, axes = new_figure(3, 3, sharey=True, sharex="col", width=3.9, height=2.6)
+    figure, axes = new_figure(3, 3, sharey=True, sharex="col", width=3.9, height=2.8)
     criteria = {
         "recovered": r"signs on $S \cup V$",
         "recovered_support": "raw support",
@@ -163,7 +164,7 @@ def _partial_figures(data: xr.Dataset) -> dict[str, Figure]:
             ax.set_ylabel(f"P({text})" * (n == 512))
             ax.get_legend().remove()
         column[0].set_title(f"$n$ = {n}")
-        column[1].legend(title="$(k,\\ |T_r|,\\ |T_e|)$", fontsize=8.5, frameon=False)
+        legend_under(column[2], "$(k,\\ |T_r|,\\ |T_e|)$")
     figure.supxlabel(
         "In the top row, lines are finite-$n$ predictions and dotted lines $2\\eta k\\,\\ln|V|$.",
         fontsize=9,

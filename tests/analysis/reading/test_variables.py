@@ -50,7 +50,7 @@ def test_a_measure_without_a_direction_needs_one(data):
 
 @pytest.mark.parametrize("variable", ["relative_error", "tied", "support_size"])
 def test_a_measure_is_no_verdict_even_if_it_is_all_0_or_1(data, variable):
-    for function in (analysis.recovery, analysis.transitions, analysis.plot_phase_diagram):
+    for function in (analysis.recovery, analysis.transitions):
         with pytest.raises(AnalysisError, match=f"{variable} is a measure"):
             function(data.sel(algorithm=["a"]), variable)
     with pytest.raises(AnalysisError, match=f"{variable} is a measure"):
