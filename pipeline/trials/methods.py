@@ -139,7 +139,6 @@ def _built_in(
     parameters = {
         item.name: ... if item.default is item.empty else item.default
         for item in list(signature(function).parameters.values())[2:]
-        if item.name != "radius"  # A sweep cannot set one.
     }
     facts = tuple(name for name in parameters if name in BUILT_IN_FACTS)
     options = {k: Option.of(types[k], parameters[k]) for k in parameters if k not in facts}
