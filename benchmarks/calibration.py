@@ -92,6 +92,9 @@ def coverage():
         (simulated.ratios, 6000),
         (simulated.searches, 3000),
         (simulated.means, 40_000),
+        (simulated.medians, 3000),
+        (simulated.paired_differences, 2000),
+        (simulated.level_crossings, 2000),
     ):
         row(experiment.__name__, "Intervals", "Coverage", header=True)
         for name, hits in sorted(simulated.by_class(experiment, repeats, seed=2029).items()):
@@ -107,22 +110,29 @@ def alarms():
     """Stores of 3 algorithms on shared instances, 20 cells across a transition and 200 seeds."""
     rng, places = np.random.default_rng(2028), np.linspace(-3, 3, 20)[:, None]
 
-    def store(shift=0.0, cell_gain=0.0):
+    def store(shift=0.0, cell_gain=0.0, worse=0.0):
         chances = np.stack([ndtr(places + offset) for offset in (shift, 0.3, 0.6)])
         chances[0, 9] += cell_gain
-        return 1.0 * (rng.random((20, 200)) < chances)
+        errors = np.tile(rng.normal(-15, 2, (20, 200)), (3, 1, 1))
+        errors[0] += worse
+        exact = rng.random((20, 200)) < chances
+        return simulated.of_errors(np.where(exact, -250, errors), range(20), "abc")
 
     def rate(repeats, **change):
         return np.mean(
-            [bool(internal.differences(store(), store(**change))) for _ in range(repeats)]
+            [bool(internal.store_differences(store(), store(**change))) for _ in range(repeats)]
         )
 
-    print(f"False alarms in 5,000 comparisons: {rate(5000):.2%}")
+    print(f"False alarms in 2,000 comparisons: {rate(2000):.2%}")
+    for worse in (0.5, 0.75, 1):
+        print(
+            f"The failures' errors, of spread 2 dB, raised by {worse}: {rate(100, worse=worse):.0%}"
+        )
     for shift in (0.1, 0.15, 0.2, 0.25):
-        caught = rate(300, shift=shift)
+        caught = rate(100, shift=shift)
         print(f"A curve raised by {ndtr(shift) - 0.5:.2f} at its middle: {caught:.0%} caught")
-    for gain in (0.15, 0.2, 0.25, 0.3):
-        print(f"One cell's probability raised by {gain}: {rate(300, cell_gain=gain):.0%} caught")
+    for gain in (0.2, 0.25, 0.3, 0.35):
+        print(f"One cell's probability raised by {gain}: {rate(100, cell_gain=gain):.0%} caught")
 
 
 def ep():

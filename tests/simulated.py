@@ -117,6 +117,60 @@ def searches(rng):
     return classes, truth, found.low, found.high
 
 
+def of_errors(error_db, x, labels=("a", "b"), along="m", **others):
+    """A store's Dataset with these errors in dB."""
+    error = 10 ** (np.asarray(error_db) / 20)
+    return dataset(error < 1e-4, x, labels, along, relative_error=error, **others)
+
+
+SCATTERS = {  # in dB, each about a median of zero
+    "normal": lambda rng, size: 2 * rng.normal(size=size),
+    "skewed": lambda rng, size: 3 * (rng.exponential(size=size) - np.log(2)),
+    "30% exact": lambda rng, size: np.where((u := rng.random(size)) < 0.3, -300, 8 * (u - 0.5)),
+    "20% diverged": lambda rng, size: np.where(
+        (u := rng.random(size)) > 0.8, np.inf, 8 * (u - 0.5)
+    ),
+}
+
+
+def _some_lost(rng, data):
+    """With none, or with a third of the worst errors, timed out."""
+    lose = rng.choice([0, 0, 0.3])
+    worst = data.relative_error > data.relative_error.median("seed")
+    return f"worst lost: {lose:.0%}", losing(data, worst & (rng.random(worst.shape) < lose))
+
+
+def medians(rng):
+    name, size = str(rng.choice(list(SCATTERS))), rng.choice([6, 10, 30, 100, 1000])
+    lost, data = _some_lost(rng, of_errors(SCATTERS[name](rng, (1, 1, size)) - 20, [50], "a"))
+    found = analysis.errors(data)
+    return [name, f"trials: {size}", lost], -20, found.low.item(), found.high.item()
+
+
+def paired_differences(rng):
+    name, size = str(rng.choice(list(SCATTERS))), rng.choice([10, 30, 100, 1000])
+    baseline = rng.normal(-20, 5, (1, size))
+    lost, data = _some_lost(
+        rng, of_errors([baseline + 1 + SCATTERS[name](rng, (1, size)), baseline], [50])
+    )
+    found = analysis.compare(data, "b", "error_db")
+    return [name, f"trials: {size}", lost], 1, found.low.item(), found.high.item()
+
+
+def level_crossings(rng):
+    """The error falls by 1 dB for each of SNR, towards a floor. Points may share their signals."""
+    name, size = str(rng.choice(list(SCATTERS))), rng.choice([10, 50, 400])
+    step, shared = rng.choice([1, 3, 10]), rng.random() < 0.5
+    snr = np.arange(-5, 45, step) + rng.uniform(0, step)
+    scatter = SCATTERS[name](rng, (1, 1 if shared else len(snr), size))
+    middle = 10 * np.log10(10 ** (-snr / 10) + 0.002)
+    data = of_errors(middle[:, None] + scatter, snr, "a", "snr_db")
+    data = data.assign_coords(same_signal=("cell", [shared] * len(snr)))
+    found = analysis.transitions(data, "error_db", at=-20, along="snr_db")
+    classes = [name, f"trials: {size}", f"step: {step} dB", f"shared: {shared}"]
+    return classes, -10 * np.log10(0.008), found.low.item(), found.high.item()
+
+
 SAMPLES = {  # how to draw them, their mean and their limits
     "normal": (lambda rng, n: rng.normal(size=n), 0, None),
     "times, lognormal": (lambda rng, n: rng.lognormal(0, 0.5, n), np.exp(0.125), None),

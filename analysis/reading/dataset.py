@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .options import option_coordinates, with_options
+from .options import (
+    PREFIX,
+    families,
+    is_set,
+    option_coordinates,
+    option_named,
+    swept_options,
+    with_options,
+)
 from .refusals import AnalysisError
 
 if TYPE_CHECKING:  # A run reads definitions, and xarray is slow to import.
@@ -18,6 +26,9 @@ if TYPE_CHECKING:  # A run reads definitions, and xarray is slow to import.
 DIMENSIONS = ("algorithm", "cell", "seed")
 STEP = "_step"  # ends the name of a trace's own dimension
 SIZES = ("n", "k", "m")
+RATIOS = {"rho": "k", "delta": "m"}  # each with the size that follows from it
+WITH_K = (("known",), ("known", "wrong"), ("known_fraction",), ("known_fraction", "wrong"))
+PLANE_ROWS = 5  # With this many values of rho, a plane's curves run along it, as is customary.
 
 
 def definition(data: Dataset) -> dict[str, Any]:
@@ -101,10 +112,17 @@ def cells(data: Dataset, dimension: str = "cell") -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
+def ratios_in(rows: list[dict[str, Any]]) -> list[str]:
+    """Which of rho and delta set the sizes. A user's generator may mean something else by them."""
+    ours = [row for row in rows if ":" not in row.get("kind", "")]
+    return [ratio for ratio in RATIOS if any(row.get(ratio) for row in ours)]
+
+
 def varying(rows: list[dict[str, Any]]) -> list[str]:
     """The keys whose values differ among ``rows``, without those that follow from the others."""
     names = [name for name in rows[0] if len({row[name] for row in rows}) > 1] if rows else []
-    for name in ("known", "known_fraction", "wrong", "correlation", "matrix_density", "decay"):
+    followers = ("known", "known_fraction", "wrong", "correlation", "matrix_density", "decay")
+    for name in (*followers, "shape", *(RATIOS[ratio] for ratio in ratios_in(rows))):
         others = [other for other in names if other != name]
         if name in names and len(_groups(rows, others)) == len(_groups(rows, names)):
             names = others
@@ -119,21 +137,41 @@ def _groups(rows: list[dict[str, Any]], names: Iterable[str]) -> list[list[int]]
     return list(groups.values())
 
 
-def curves(data: Dataset, along: str) -> tuple[list[str], list[list[int]]]:
-    """The coordinates that name a curve, and each curve's cells in the order of ``along``."""
+def _followers(along: str, ratios: list[str]) -> list[tuple[str, ...]]:
+    """The sets of keys that may move with ``along``, the likeliest first."""
+    moving = {
+        "density": ["k"],
+        "rho": ["k"] if "rho" in ratios else [],
+        "k": ["rho"] if "rho" in ratios else [],
+        "delta": ["m"] if "delta" in ratios else [],
+        "m": ["delta"] if "delta" in ratios else [],
+        "n": ["shape", "m"] if "delta" in ratios else ["shape"],
+    }.get(along, [])
+    if "rho" in ratios and "m" in (along, *moving):
+        moving.append("k")
+    if "k" in (along, *moving) and along != "density":
+        return [(*moving, *known) for known in WITH_K]
+    twin = {"known": "known_fraction", "known_fraction": "known"}.get(along)
+    return [(twin,), (twin, "wrong")] if twin else [tuple(moving)]
+
+
+def curves(data: Dataset, along: str, *held: str) -> tuple[list[str], list[list[int]]]:
+    """The coordinates that name a curve, and each curve's cells in the order of ``along``.
+
+    Some values move with others: the known set with k, and the sizes with their ratios. So where
+    rho is given, k changes along m, unless it is ``held``.
+    """
     rows, names = cells(data), coordinates(data)
     if along not in names or isinstance(rows[0][along], str):
-        raise KeyError(f"along={along!r} must be a numeric coordinate: one of {', '.join(names)}")
-    # Some values move with others: the known set with k, and k with the density.
-    moves_with: dict[str, list[tuple[str, ...]]] = {
-        "k": [("known",), ("known", "wrong"), ("known_fraction",), ("known_fraction", "wrong")],
-        "known": [("known_fraction",), ("known_fraction", "wrong")],
-        "known_fraction": [("known",), ("known", "wrong")],
-        "density": [("k",)],
-    }
-    followers = moves_with.get(along, [()])
-    options = [[name for name in names if name not in (along, *moving)] for moving in followers]
-    sound = [keys for keys in options if len(_groups(rows, [*keys, along])) == len(rows)]
+        known = ", ".join([*names, *option_coordinates(data)])
+        raise KeyError(f"along={along!r} must be a numeric coordinate: one of {known}")
+    ratios = ratios_in(rows)
+    options = [
+        [name for name in names if name in held or name not in (along, *moving)]
+        for moving in _followers(along, ratios)
+    ]
+    # Two ratios that round to one size are still two points.
+    sound = [keys for keys in options if len(_groups(rows, [*keys, along, *ratios])) == len(rows)]
     keys = min(sound or options[:1], key=lambda keys: len(_groups(rows, keys)))
     return keys, [sorted(group, key=lambda i: rows[i][along]) for group in _groups(rows, keys)]
 
@@ -142,7 +180,11 @@ def best_axis(data: Dataset) -> str:
     """The coordinate along which the cells form the fewest curves; m, unless another is better."""
     rows = cells(data)
     numeric = [name for name in varying(rows) if not isinstance(rows[0][name], str | bool)]
-    return min(["m", *numeric], key=lambda name: len(curves(data, name)[1]))
+    ratios = [name for name in ratios_in(rows) if name in numeric]
+    if "rho" in ratios and len({row["rho"] for row in rows}) >= PLANE_ROWS:
+        return "rho"
+    first = ratios if "rho" in ratios_in(rows) else []
+    return min([*first, "m", *numeric], key=lambda name: len(curves(data, name)[1]))
 
 
 def _matches(values: Any, wanted: Any) -> Any:
@@ -156,54 +198,102 @@ def row_dimension(data: Dataset) -> str:
     return "curve" if "curve" in data.dims else "cell"
 
 
+def _option_values(data: Dataset, name: str) -> Any:
+    """By algorithm, the values of the option that ``name`` means; None if it means none."""
+    if "algorithm" not in data.dims or (option := option_named(data, name)) is None:
+        return None
+    bare = with_options(data.drop_vars(list(data)), overriding=True)
+    return bare[name].values if name in option_coordinates(bare) else swept_options(data)[option]
+
+
 def select(data: Dataset, **wanted: Any) -> Dataset:
-    """Keep the cells with the given values, each one value, a list or an inclusive ``slice``.
+    """Keep what has the given values, each one value, a list or an inclusive ``slice``.
 
     ``select(data, n=512, m=[100, 120])`` keeps the ``cell`` dimension; ``algorithm`` and ``seed``
     select as in ``data.sel``. Numbers match to six digits, so 0.707107 finds the root of a half.
+    A swept option, as in ``select(data, penalty=2)``, keeps the algorithms that have that value.
 
     Parameters
     ----------
     data
         A store's Dataset, or a result such as that of `recovery`.
     **wanted
-        Values by problem key, ``algorithm`` or ``seed``.
+        Values by problem key, swept option, ``algorithm`` or ``seed``.
 
     Returns
     -------
     xarray.Dataset
         The matching part.
     """
-    dimension = row_dimension(data)
-    keep = np.ones(data.sizes[dimension], bool)
-    for name in [name for name in wanted if name not in data.dims]:
-        if name not in coordinates(data, dimension):
-            raise KeyError(f"{name} is not one of {', '.join(coordinates(data, dimension))}")
-        values, value = data[name].values, wanted[name]
+    rows = row_dimension(data)
+    keep = {
+        name: np.ones(data.sizes[name], bool) for name in (rows, "algorithm") if name in data.dims
+    }
+    for name, value in wanted.items():
+        if name in data.dims:
+            continue
+        dimension, values = "algorithm", _option_values(data, name)
+        if values is None:
+            if name not in coordinates(data, rows):
+                known = ", ".join([*coordinates(data, rows), *option_coordinates(data)])
+                raise KeyError(f"{name} is not one of {known}")
+            dimension, values = rows, data[name].values
         if isinstance(value, slice):
             for end, inside in ((value.start, np.greater_equal), (value.stop, np.less_equal)):
                 if end is not None:
-                    keep &= inside(values, end) | _matches(values, end)
+                    keep[dimension] &= inside(values, end) | _matches(values, end)
         else:
-            keep &= _matches(values, value)
-        if not keep.any():
-            raise KeyError(
-                f"no cell is left with {name}={value}; it takes {sorted(set(values.tolist()))}"
-            )
-    return data.isel({dimension: keep}).sel({k: v for k, v in wanted.items() if k in data.dims})
+            keep[dimension] &= _matches(values, value)
+        if not keep[dimension].any():
+            taken = sorted(set(values[is_set(values)].tolist()))
+            raise KeyError(f"no {dimension} is left with {name}={value}; it takes {taken}")
+    narrowed = {name: mask for name, mask in keep.items() if name == rows or not mask.all()}
+    return data.isel(narrowed).sel({k: v for k, v in wanted.items() if k in data.dims})
+
+
+def _telling_option(data: Dataset) -> list[str]:
+    """The swept option that alone tells all the algorithms apart, if there is one."""
+    if data.sizes.get("algorithm", 1) == 1:
+        return []
+    found = [name for name in swept_options(data) if len(families(data, name)) == 1]
+    return [name if option_named(data, name) else PREFIX + name for name in found[:1]]
+
+
+def _by_options(data: Dataset, names: list[str]) -> Dataset:
+    """With a dimension for each of those options, and ``algorithm`` for what else differs."""
+    options = [str(option_named(data, name)) for name in names]
+    columns = dict(zip(names, (swept_options(data)[option] for option in options), strict=True))
+    if lacking := np.flatnonzero(~np.all(list(map(is_set, columns.values())), axis=0)).tolist():
+        raise AnalysisError(
+            f"{labels(data)[lacking[0]]} has no {' or no '.join(options)}; select the algorithms "
+            "that do first"
+        )
+    kin = families(data, *options)
+    data = data.rename({name: f"used_{name}" for name in names if name in data.data_vars})
+    data = data.drop_vars(
+        [k for k in option_coordinates(data) if data[k].attrs["option"] in options or len(kin) > 1]
+    ).assign_coords({name: ("algorithm", column) for name, column in columns.items()})
+    if len(kin) == len(names) == 1:
+        return data.swap_dims(algorithm=names[0]).sortby(names).set_xindex("algorithm")
+    family = {place: name for name, places in kin.items() for place in places}
+    data = data.rename(algorithm="_label").assign_coords(
+        algorithm=("_label", [family[place] for place in sorted(family)])
+    )
+    return data.set_index(_label=["algorithm", *names]).unstack("_label").sortby(names)
 
 
 def cube(data: Dataset, *names: str) -> Dataset:
     """Replace ``cell`` by one dimension for each of ``names``, by default each value that varies.
 
     Combinations that were not run are NaN. Selecting ignores rounding: 0.3 finds ``0.1 + 0.2``.
+    A swept option becomes a dimension if it is named, or if it alone tells the algorithms apart.
 
     Parameters
     ----------
     data
         A store's Dataset, or a result such as that of `recovery`.
     *names
-        The problem keys that become dimensions.
+        The problem keys and swept options that become dimensions.
 
     Returns
     -------
@@ -214,7 +304,10 @@ def cube(data: Dataset, *names: str) -> Dataset:
 
     dimension = row_dimension(data)
     rows = cells(data, dimension)
-    axes = list(names) or varying(rows) or ["m" if "m" in rows[0] else "k"]
+    options = [name for name in names if _option_values(data, name) is not None]
+    axes = [name for name in names if name not in options] or varying(rows)
+    options = options if names else _telling_option(data)
+    axes = axes or [next(key for key in ("m", "k", *rows[0]) if key in rows[0])]
     if len(_groups(rows, axes)) < len(rows):
         raise ValueError(
             f"{', '.join(axes)} do not tell the cells apart; use {', '.join(varying(rows))}"
@@ -227,5 +320,7 @@ def cube(data: Dataset, *names: str) -> Dataset:
         dense = bare.swap_dims({dimension: axes[0]}).sortby(axes[0])
     else:
         dense = bare.set_index({dimension: tuple(axes)}).unstack(dimension).sortby(axes)
-    reals = [name for name in axes if dense[name].dtype.kind == "f"]
+    if options:
+        dense = _by_options(dense, options)
+    reals = [name for name in (*axes, *options) if dense[name].dtype.kind == "f"]
     return dense.assign_coords({name: RoundedIndex.of(dense[name].values) for name in reals})

@@ -104,9 +104,11 @@ def with_options(data: Dataset, *, overriding: bool = False) -> Dataset:
 
     If ``overriding``, an option replaces the problem key that it `overrides`.
     """
-    data, added = data.drop_vars(option_coordinates(data)), {}
+    prefixed = [name for name in option_coordinates(data) if name.startswith(PREFIX)]
+    data, added = data.drop_vars(prefixed), {}
     for option, values in swept_options(data).items():
-        name = option
+        if (name := option) in option_coordinates(data):
+            continue
         if overriding and overrides(data, option):
             if not is_set(values).all():
                 values = np.where(is_set(values), values, data[option].values.flat[0])

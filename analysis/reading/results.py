@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .options import with_options
+from .options import option_coordinates, with_options
 
 CELLS, CURVES = ("algorithm", "cell"), ("algorithm", "curve")
 
@@ -15,10 +15,10 @@ def by_cell(data: xr.Dataset, **variables: Any) -> xr.Dataset:
     coordinates = {
         name: item
         for name, item in data.coords.items()
-        if set(item.dims) <= set(CELLS) and name != "seed"
+        if set(item.dims) <= set(CELLS) and name != "seed" and name not in variables
     }
     found = xr.Dataset({k: (CELLS, v) for k, v in variables.items()}, coordinates, data.attrs)
-    return with_options(found)
+    return with_options(found, overriding=True)
 
 
 def by_curve(
@@ -27,5 +27,6 @@ def by_curve(
     firsts = [group[0] for group in groups]
     coordinates: dict[str, Any] = {key: ("curve", data[key].values[firsts]) for key in keys}
     coordinates |= {"algorithm": data["algorithm"].values, "curve": np.arange(len(groups))}
+    coordinates |= {k: data[k].variable for k in option_coordinates(data) if k not in variables}
     found = xr.Dataset({k: (CURVES, v) for k, v in variables.items()}, coordinates, data.attrs)
-    return with_options(found)
+    return with_options(found, overriding=True)

@@ -1,6 +1,6 @@
 """What each of a store's variables means: a verdict, or a measure and which way is better."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -23,6 +23,22 @@ EXACT = 1e-6  # relative to the signal: errors that differ by less are equal
 FLOOR_DB = -120.0  # `EXACT` in dB, the error of every exact recovery
 
 
+class Level(NamedTuple):
+    """The verdict that a measure is at or below a value; or at or above it, if larger is better.
+
+    The measure's median reaches that value just where half of the trials do.
+    """
+
+    measure: str
+    value: float
+
+    def __str__(self) -> str:
+        return f"{self.measure} reaches {self.value:g}"
+
+
+Outcome = str | Level  # a verdict
+
+
 def traces(data: xr.Dataset) -> list[str]:
     """The names of the vectors that users' algorithms have returned."""
     return [str(k) for k in data if any(str(d).endswith(STEP) for d in data.variables[k].dims)]
@@ -37,10 +53,15 @@ def trace_values(data: xr.Dataset, name: str) -> Floats:
     return np.where(data["status"].values[..., None] == TrialStatus.DONE, data[name].values, np.nan)
 
 
+def own_measures(data: xr.Dataset) -> list[str]:
+    """The names of the user's measures, which are functions of the estimate and the instance."""
+    own = [item for item in definition(data).get("measures", ()) if "code" in item]
+    return [item.get("label", item["name"]) for item in own]
+
+
 def own_numbers(data: xr.Dataset) -> list[str]:
     """The names of the user's measures, and of the numbers that their algorithms have returned."""
-    own = [item.get("label") for item in definition(data).get("measures", ()) if "code" in item]
-    ours = {*directions(data), *BOOKKEEPING, "message"} - set(own)
+    ours = {*directions(data), *BOOKKEEPING, "message"} - set(own_measures(data))
     names = [str(name) for name in data if data.variables[name].dims == DIMENSIONS]
     return [name for name in names if name not in ours and not is_criterion(name)]
 
@@ -53,7 +74,8 @@ def is_criterion(variable: str) -> bool:
 def when_done(data: xr.Dataset, variable: str) -> Floats:
     """A variable's values, and NaN for each trial that is not done."""
     if variable == ERROR_DB and variable not in data:
-        return 20 * np.log10(np.maximum(when_done(data, "relative_error"), EXACT, dtype=float))
+        error = when_done(data, "relative_error").astype(float)
+        return np.where(error <= EXACT, FLOOR_DB, 20 * np.log10(np.maximum(error, EXACT)))
     if variable in traces(data):
         raise AnalysisError(f"{variable} is a trace, not one number a trial; use plot_trace")
     if variable not in data or data[variable].dims != data["status"].dims:
@@ -100,29 +122,72 @@ def is_verdict(data: xr.Dataset, variable: str) -> bool:
     return all(np.all((part == 0) | (part == 1) | np.isnan(part)) for part in parts)
 
 
-def verdicts(data: xr.Dataset, variable: str = "recovered") -> Floats:
+def outcome_of(variable: str, at: float | None) -> Outcome:
+    """The verdict whose 50% point is meant: the variable itself, or that it reaches ``at``."""
+    if at is None:
+        return variable
+    if is_criterion(variable):
+        raise AnalysisError(
+            f'{variable} is a verdict, and has no level; name a measure, "error_db"'
+        )
+    if not np.isfinite(at) or (variable == ERROR_DB and at < FLOOR_DB):
+        raise AnalysisError(f"the level {at} must be finite, and for an error at least -120 dB")
+    return Level(variable, at)
+
+
+def verdicts(data: xr.Dataset, variable: Outcome = "recovered") -> Floats:
     """1, 0, or NaN without a verdict, by algorithm, cell and seed."""
+    if isinstance(variable, Level):
+        values = measured(data, variable.measure)
+        sign = -1 if directions(data).get(variable.measure) == "larger" else 1
+        return np.where(np.isnan(values), np.nan, sign * values <= sign * variable.value)
     known = ", ".join(str(name) for name in data if str(name).startswith("recovered"))
     if variable not in data and variable != ERROR_DB:
         raise KeyError(f"the store has no variable {variable!r}; its verdicts are {known}")
     if not is_verdict(data, variable):
         raise AnalysisError(
-            f"{variable} is a measure, not a verdict; use {known}, or make a verdict of it, as in "
-            f"data.assign(good=data.{variable} < 0.01)"
+            f"{variable} is a measure, not a verdict; use {known}, or state a level for its "
+            'median to cross, as in transitions(data, "error_db", at=-20), or make a verdict, '
+            "as in data.assign(good=data.relative_error < 0.01)"
         )
     return when_done(data, variable)
 
 
+def _unscored(data: xr.Dataset, variable: str, values: Floats) -> NDArray[np.bool_]:
+    """The trials that diverged, and so have no value of one of the user's measures."""
+    missing = marked(data, "diverged") & np.isnan(values)
+    return np.asarray(missing & (missing.any() and variable in own_measures(data)))
+
+
 def measured(data: xr.Dataset, variable: str) -> Floats:
-    """`when_done`, with each error of an estimate that diverged infinite."""
+    """`when_done`, with an estimate that diverged infinitely bad in its errors and own measures."""
     values = when_done(data, variable)
-    return np.where(marked(data, "diverged"), np.inf, values) if variable in ERRORS else values
+    if variable in ERRORS:
+        return np.where(marked(data, "diverged"), np.inf, values)
+    unscored = _unscored(data, variable, values)
+    if unscored.any() and (better := directions(data).get(variable)):
+        return np.where(unscored, np.inf if better == "smaller" else -np.inf, values)
+    return values
+
+
+def unknown_values(data: xr.Dataset, variable: str, values: Floats) -> NDArray[np.bool_]:
+    """The trials that ran, and whose `measured` ``values`` could be anything."""
+    return lost(data) | _unscored(data, variable, values)
 
 
 def limits(data: xr.Dataset, variable: str) -> tuple[float, float]:
     if variable in ERRORS:
         return FLOOR_DB if variable == ERROR_DB else 0, np.inf
     return (0, 1) if variable in MARKS or is_verdict(data, variable) else (-np.inf, np.inf)
+
+
+def bounded(
+    values: Floats, unknown: NDArray[np.bool_], ends: tuple[float, float]
+) -> tuple[Floats, Floats]:
+    """With the ``unknown`` values at one end, and at the other; ``values`` itself if none are."""
+    if not unknown.any():
+        return values, values
+    return np.where(unknown, ends[0], values), np.where(unknown, ends[1], values)
 
 
 def extremes(
@@ -132,11 +197,8 @@ def extremes(
 
     ``ends`` are the `limits` of the whole store, if ``data`` is a block of it.
     """
-    values, unknown = measured(data, variable), lost(data)
-    if not unknown.any():
-        return values, values
-    least, most = ends or limits(data, variable)
-    return np.where(unknown, least, values), np.where(unknown, most, values)
+    values = measured(data, variable)
+    return bounded(values, unknown_values(data, variable, values), ends or limits(data, variable))
 
 
 def direction(data: xr.Dataset, variable: str, better: Better | None = None) -> Better:
@@ -150,7 +212,7 @@ def direction(data: xr.Dataset, variable: str, better: Better | None = None) -> 
     if not (known := directions(data).get(variable)):
         raise AnalysisError(
             f'neither more nor less {variable} is known to be better; give better="smaller" or '
-            '"larger"'
+            '"larger" (--better, for summary)'
         )
     return "smaller" if known == "smaller" else "larger"
 
@@ -164,5 +226,8 @@ def exceeds(first: Floats, second: Floats, variable: str) -> NDArray[np.bool_]:
     """Where ``first`` is the larger by more than rounding. It is false where either is NaN."""
     larger = np.asarray(first > second)
     if not is_criterion(variable):
-        larger[larger] = ~np.isclose(first[larger], second[larger], ROUNDING, rounding(variable))
+        pair = [np.broadcast_to(side, larger.shape)[larger] for side in (first, second)]
+        if variable == ERROR_DB:
+            pair, variable = [10 ** (side / 20) for side in pair], "relative_error"
+        larger[larger] = ~np.isclose(pair[0], pair[1], ROUNDING, rounding(variable))
     return larger

@@ -1,4 +1,4 @@
-"""Tables of results, as aligned text or as CSV."""
+"""Tables of results, as aligned text, CSV or LaTeX."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ from typing import Any, Self
 import xarray as xr
 
 from ..reading.dataset import SIZES, cells, coordinates, labels, row_dimension, varying
+from ..reading.options import knows_signal, option_coordinates, shown_labels
 from ..reading.wording import shown
+from .latex import booktabs
 
 
 def _csv_field(value: Any) -> Any:
@@ -22,7 +24,7 @@ def _csv_field(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of results. ``print`` aligns them, and `csv` gives them as CSV.
+    """Rows of results. ``print`` aligns them, and `csv` and `latex` give them in those forms.
 
     Attributes
     ----------
@@ -50,7 +52,9 @@ class Table:
     ) -> Self:
         """A row for each algorithm and cell or curve, where ``keep`` is true.
 
-        Unless ``full``, the coordinates that do not vary are left out, apart from the sizes.
+        Unless ``full``, the coordinates that do not vary are left out, apart from the sizes, and so
+        are the swept options, which the labels state. An algorithm that knows the signal says so:
+        in a column if ``full``, else in its label.
         """
         dimension, names = row_dimension(data), list(variables)
         places, keys = cells(data, dimension), coordinates(data, dimension)
@@ -62,13 +66,21 @@ class Table:
         rank = {curve: order for order, curve in enumerate(dict.fromkeys(first.values()))}
         order = sorted(first, key=lambda i: (rank[first[i]], places[i].get("m", 0)))
         values = [data[name].values.tolist() for name in names]
+        traits = {name: data[name].values.tolist() for name in option_coordinates(data) if full}
+        if full and any(knowing := knows_signal(data)):
+            traits["knows_signal"] = knowing
         rows = [
-            [label, *(places[i][key] for key in keys), *(column[a][i] for column in values)]
-            for a, label in enumerate(labels(data))
+            [
+                label,
+                *(places[i][key] for key in keys),
+                *(trait[a] for trait in traits.values()),
+                *(column[a][i] for column in values),
+            ]
+            for a, label in enumerate(labels(data) if full else shown_labels(data))
             for i in order
             if keep is None or keep[a, i]
         ]
-        return cls(["algorithm", *keys, *names], rows, title)
+        return cls(["algorithm", *keys, *traits, *names], rows, title)
 
     def csv(self) -> str:
         buffer = io.StringIO()
@@ -76,10 +88,17 @@ class Table:
         writer.writerows(map(_csv_field, row) for row in (self.columns, *self.rows))
         return buffer.getvalue().removesuffix("\n")
 
+    def _left(self) -> list[bool]:
+        return [isinstance(value, str) for value in (self.rows or [self.columns])[0]]
+
+    def latex(self) -> str:
+        """A ``table`` environment for the booktabs package, with all text escaped."""
+        return booktabs(self.title, self.columns, self.rows, self._left())
+
     def __str__(self) -> str:
         grid = [self.columns, *([shown(value) for value in row] for row in self.rows)]
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-        left = [isinstance(value, str) for value in (self.rows or [self.columns])[0]]
+        left = self._left()
         lines = [
             "  ".join(
                 t.ljust(w) if flush else t.rjust(w)

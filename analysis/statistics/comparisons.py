@@ -9,15 +9,30 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ..meaning.weighting import Floats
-from ..reading.blocks import blocks
+from ..reading.blocks import blocks, whole_cells
 from ..reading.dataset import labels, with_dimensions
 from ..reading.results import by_cell, by_curve
-from ..reading.variables import Better, direction, exceeds, extremes, limits, lost
+from ..reading.variables import (
+    Better,
+    Outcome,
+    bounded,
+    direction,
+    exact,
+    exceeds,
+    is_verdict,
+    limits,
+    measured,
+    own_measures,
+    unknown_values,
+)
 from .binomial import holm, sign_test
 from .crossings import Crossing, separation
-from .rates import crossings, margins, recovery
+from .medians import describe
+from .rates import counted_along, crossings, margins
 
 Counts = NDArray[np.intp]
+
+DIFFERENCES = ("difference", "low", "high", "mean_difference", "mean_low", "mean_high")
 
 
 class Duel(NamedTuple):
@@ -31,7 +46,7 @@ class Duel(NamedTuple):
     most_losses: Counts
 
 
-def _places(data: xr.Dataset, against: str) -> tuple[list[int], int]:
+def places_of(data: xr.Dataset, against: str) -> tuple[list[int], int]:
     """The places of the other algorithms, and the baseline's."""
     names = labels(data)
     matches = [n for n in names if n == against] or [
@@ -42,42 +57,62 @@ def _places(data: xr.Dataset, against: str) -> tuple[list[int], int]:
     return [place for place, n in enumerate(names) if n != matches[0]], names.index(matches[0])
 
 
+def _gaps(
+    data: xr.Dataset, against: str, variable: str, ends: tuple[float, float]
+) -> tuple[Floats, Floats, Floats]:
+    """Each pair's difference from the baseline, and the least and the most that it can be.
+
+    What is only rounding is zero. So is any difference in a user's measure of two exact recoveries.
+    """
+    (others, base), values = places_of(data, against), measured(data, variable)
+    unknown, same = unknown_values(data, variable, values), np.False_
+    if variable in own_measures(data):
+        same = (recovered := exact(data))[others] & recovered[base]
+
+    def gap(ours: Floats, theirs: Floats) -> Floats:
+        a, b = np.broadcast_arrays(ours[others], theirs[base])
+        apart = (exceeds(a, b, variable) | exceeds(b, a, variable)) & ~same
+        return np.asarray(
+            np.subtract(a, b, where=apart, out=np.where(np.isnan(a) | np.isnan(b), np.nan, 0))
+        )
+
+    known, (least, most) = gap(values, values), bounded(values, unknown, ends)
+    return (known, gap(least, most), gap(most, least)) if unknown.any() else (known, known, known)
+
+
+def _tally(known: Floats, least: Floats, most: Floats, smaller: bool) -> list[Counts]:
+    """The fields of a `Duel`, from `_gaps`."""
+    sure, possible = [least > 0, most < 0], [most > 0, least < 0]
+    if smaller:
+        sure, possible = sure[::-1], possible[::-1]
+    tests = ~np.isnan(known), np.isnan(known) & ~np.isnan(least), *sure, *possible
+    return [np.count_nonzero(test, axis=2) for test in tests]
+
+
 def duel(data: xr.Dataset, against: str, variable: str, better: Better | None = None) -> Duel:
-    (others, base), ends = _places(data, against), limits(data, variable)
+    others, ends = places_of(data, against)[0], limits(data, variable)
     smaller = direction(data, variable, better) == "smaller"
     totals = np.zeros((len(Duel._fields), len(others), data.sizes["cell"]), np.intp)
     for cells, part in blocks(data):
-        totals[..., cells] += _duel(part, others, base, variable, ends, smaller)
+        totals[..., cells] += _tally(*_gaps(part, against, variable, ends), smaller)
     return Duel(*totals)
 
 
-def _duel(
-    data: xr.Dataset,
-    others: list[int],
-    base: int,
-    variable: str,
-    ends: tuple[float, float],
-    smaller: bool,
-) -> Duel:
-    worst, best = extremes(data, variable, ends)
-    if smaller:
-        worst, best = -best, -worst
-    ran, unknown = ~np.isnan(worst), lost(data)
-    ran = ran[others] & ran[base]
-    unresolved = ran & (unknown[others] | unknown[base])
-
-    def score(ours: Floats, theirs: Floats) -> list[Counts]:
-        a, b = np.broadcast_arrays(ours[others], theirs[base])
-        return [np.count_nonzero(exceeds(x, y, variable), axis=2) for x, y in ((a, b), (b, a))]
-
-    wins, most_losses = score(worst, best)
-    most_wins, losses = score(best, worst) if unknown.any() else (wins, most_losses)
-    pairs, open_pairs = (np.count_nonzero(test, axis=2) for test in (ran, unresolved))
-    return Duel(pairs - open_pairs, open_pairs, wins, losses, most_wins, most_losses)
+def _differences(data: xr.Dataset, against: str, variable: str, level: float) -> dict[str, Floats]:
+    shape = len(DIFFERENCES), data.sizes["algorithm"] - 1, data.sizes["cell"]
+    found, ends = np.full(shape, np.nan), limits(data, variable)
+    for cells, part in whole_cells(data):
+        found[..., cells] = describe(*_gaps(part, against, variable, ends), level)
+    return dict(zip(DIFFERENCES, found, strict=True))
 
 
 def compare(
-    data: xr.Dataset, against: str, variable: str = "recovered", *, better: Better | None = None
+    data: xr.Dataset,
+    against: str,
+    variable: str = "recovered",
+    *,
+    better: Better | None = None,
+    level: float = 0.95,
 ) -> xr.Dataset:
     """Each other algorithm against one, cell by cell, on the same instances.
 
@@ -89,6 +124,9 @@ def compare(
     test's (McNemar's) under their least favourable outcome, and ``p_adjusted`` has Holm's
     correction for all the cells and algorithms compared.
 
+    For a measure, ``difference`` is the median over the pairs of the algorithm's value less the
+    baseline's: in dB for ``"error_db"``. Its intervals are like those of `errors`.
+
     Parameters
     ----------
     data
@@ -96,15 +134,18 @@ def compare(
     against
         The label of the baseline algorithm.
     variable
-        A verdict or a measure.
+        A verdict, ``"error_db"`` or a measure.
     better
         Which values of a measure win, if the store does not say.
+    level
+        The confidence level of the differences' intervals.
 
     Returns
     -------
     xarray.Dataset
         Over ``(algorithm, cell)``: ``pairs``, ``wins``, ``losses``, ``p_value``, ``p_adjusted`` and
-        ``unresolved``, without the baseline.
+        ``unresolved``, without the baseline. For a measure also ``difference``, ``low``, ``high``,
+        ``mean_difference``, ``mean_low`` and ``mean_high``.
     """
     data = with_dimensions(data)
     found = duel(data, against, variable, better)
@@ -113,13 +154,14 @@ def compare(
     p_value = np.where(ahead > behind, sign_test(ahead, behind), 1.0)
     p_value[found.pairs + found.unresolved == 0] = np.nan
     return by_cell(
-        data.drop_vars(list(data)).isel(algorithm=_places(data, against)[0]),
+        data.drop_vars(list(data)).isel(algorithm=places_of(data, against)[0]),
         pairs=found.pairs,
         wins=found.wins,
         losses=found.losses,
         p_value=p_value,
         p_adjusted=holm(p_value),
         unresolved=found.unresolved,
+        **({} if is_verdict(data, variable) else _differences(data, against, variable, level)),
     )
 
 
@@ -135,10 +177,11 @@ def shifts(
     against: str,
     variable: str = "recovered",
     *,
+    at: float | None = None,
     along: str = "m",
     level: float = 0.95,
 ) -> xr.Dataset:
-    """The ``shift`` of each other algorithm's 50% point, with ``low`` and ``high``.
+    """The ``shift`` of each other algorithm's 50% point, or of where its median crosses ``at``.
 
     A negative shift along m means fewer measurements. The interval gains from the pairing of the
     trials, and allows for each curve's shape and for either outcome of a trial without a verdict.
@@ -150,9 +193,12 @@ def shifts(
     against
         The label of the baseline algorithm.
     variable
-        The verdict: ``recovered``, ``recovered_<label>``, or your own variable of 0 and 1.
+        A verdict: ``recovered``, ``recovered_<label>``, or your own variable of 0 and 1. With
+        ``at``, a measure such as ``"error_db"``.
+    at
+        The value that the measure's median crosses, such as -20 for -20 dB.
     along
-        The numeric coordinate that runs along a curve.
+        The numeric problem key or swept option that runs along a curve.
     level
         The confidence level of the intervals.
 
@@ -161,21 +207,20 @@ def shifts(
     xarray.Dataset
         Over ``(algorithm, curve)``: ``shift``, ``low`` and ``high``, without the baseline.
     """
-    return shifts_of(
-        with_dimensions(data), against, variable, recovery(data, variable), along, level
-    )
+    data, outcome, counts = counted_along(data, variable, at, along)
+    return shifts_of(data, against, outcome, counts, along, level)
 
 
 def shifts_of(
     data: xr.Dataset,
     against: str,
-    variable: str,
+    variable: Outcome,
     counts: xr.Dataset,
     along: str,
     level: float = 0.95,
 ) -> xr.Dataset:
     """`shifts`, given `recovery`'s counts."""
-    others, base = _places(data, against)
+    others, base = places_of(data, against)
     keys, groups, found = crossings(data, variable, counts, along, level)
     own, paired = margins(data, variable, counts, groups, found, level, base).tolist()
     values = np.array(

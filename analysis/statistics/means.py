@@ -10,17 +10,41 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, stdtrit
 
+from ..meaning.weighting import Floats
+from .binomial import tail_of
 
-def _reach(count: int, variance: float, below: float, above: float, chance: float) -> float:
+
+def _reach(count: Floats, variance: Floats, below: Floats, above: Floats, chance: float) -> Floats:
     """How far above the mean the interval runs, given the lowest value and the added highest."""
-    span = below + above
-    if span <= 0:
-        return 0.0
-    moved = above / (count + 1)
+    span, moved = below + above, above / (count + 1)
     middle = (below + moved) / span
     spread = (variance * count / (count + 1) + count * moved**2) / span**2
     weight = middle * (1 - middle) / spread * (count + 2) - 1
-    return float(span * betaincinv(middle * weight, (1 - middle) * weight, chance) - below)
+    reach = span * betaincinv(middle * weight, (1 - middle) * weight, chance) - below
+    return np.where(np.isnan(reach), 0.0, reach)  # There is no room, or no scatter.
+
+
+def mean_intervals(
+    values: Floats, level: float, limits: tuple[float, float] | None = None
+) -> Floats:
+    """`mean_interval` over the last axis: the means, the low ends and the high ends."""
+    known, chance = ~np.isnan(values), 1 - tail_of(level)
+    count = np.sum(known, axis=-1, dtype=float)
+    least = np.fmin.reduce(values, axis=-1, initial=np.inf)
+    most = np.fmax.reduce(values, axis=-1, initial=-np.inf)
+    with np.errstate(invalid="ignore", divide="ignore"):  # These cases are settled at the end.
+        # Rounding can put a mean outside its sample.
+        mean = np.clip(np.sum(values, axis=-1, where=known, dtype=float) / count, least, most)
+        variance = np.sum((values - mean[..., None]) ** 2, axis=-1, where=known) / count
+        half = np.zeros_like(mean)
+        if limits is None:
+            half = stdtrit(count - 1, chance) * np.sqrt(variance / (count - 1))
+        floor, ceiling = limits or (least - half, most + half)
+        down = _reach(count, variance, most - mean, mean - np.minimum(floor, least), chance)
+        up = _reach(count, variance, mean - least, np.maximum(ceiling, most) - mean, chance)
+        half = np.where((count < 2) & (limits is None), np.inf, half)
+        ends = mean - np.maximum(down, half), mean + np.maximum(up, half)
+    return np.array([mean, *np.where(np.isfinite(mean), ends, mean)])
 
 
 def mean_interval(
@@ -30,22 +54,5 @@ def mean_interval(
 
     An infinite value makes the mean infinite. One value without limits gives an open interval.
     """
-    sample = np.asarray(values, float).ravel()
-    sample, chance = sample[~np.isnan(sample)], (1 + level) / 2
-    if not len(sample):
-        return np.nan, np.nan, np.nan
-    with np.errstate(invalid="ignore"):  # Infinities of both signs have no mean.
-        mean = float(sample.mean())
-    if not np.isfinite(mean):
-        return mean, mean, mean
-    count, least, most = len(sample), float(sample.min()), float(sample.max())
-    mean = min(max(mean, least), most)  # Rounding can put it outside.
-    variance, half = float((sample - mean) @ (sample - mean)) / count, 0.0
-    if limits is None:
-        if count < 2:
-            return mean, -np.inf, np.inf
-        half = float(stdtrit(count - 1, chance) * (variance / (count - 1)) ** 0.5)
-        limits = least - half, most + half
-    down = _reach(count, variance, most - mean, mean - min(limits[0], least), chance)
-    up = _reach(count, variance, mean - least, max(limits[1], most) - mean, chance)
-    return mean, mean - max(down, half), mean + max(up, half)
+    mean, low, high = mean_intervals(np.asarray(values, float).ravel(), level, limits).tolist()
+    return mean, low, high

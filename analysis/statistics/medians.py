@@ -16,9 +16,18 @@ from ..meaning.weighting import Floats
 from ..reading.blocks import whole_cells
 from ..reading.dataset import with_dimensions
 from ..reading.results import by_cell
-from ..reading.variables import ERROR_DB, exact, extremes, limits, lost, marked, measured
+from ..reading.variables import (
+    ERROR_DB,
+    bounded,
+    exact,
+    limits,
+    lost,
+    marked,
+    measured,
+    unknown_values,
+)
 from .binomial import tail_of
-from .means import mean_interval
+from .means import mean_intervals
 
 STATISTICS = ("median", "low", "high", "mean", "mean_low", "mean_high")
 
@@ -49,12 +58,11 @@ def describe(values: Floats, least: Floats, most: Floats, level: float) -> Float
         median = (_ranked(ordered, (known - 1) // 2) + _ranked(ordered, known // 2)) / 2
     low = np.where(outside < 0, -np.inf, _ranked(lower, outside))
     high = np.where(outside < 0, np.inf, _ranked(upper, count - 1 - outside))
-    means = np.full((3, *count.shape), np.nan)
-    for place in map(tuple, np.argwhere(count)):
-        means[:, *place] = mean_interval(values[place], level)
-        if count[place] > known[place]:
-            ends = mean_interval(least[place], level)[1], mean_interval(most[place], level)[2]
-            means[1:, *place] = np.where(np.isnan(ends), [-np.inf, np.inf], ends)
+    means = mean_intervals(values, level)
+    if least is not values:
+        ends = np.array([mean_intervals(least, level)[1], mean_intervals(most, level)[2]])
+        ends = np.where(np.isnan(ends), np.multiply.outer([-np.inf, np.inf], count + 1), ends)
+        means[1:] = np.where(count > known, ends, means[1:])
     return np.concatenate([np.where(count > 0, [median, low, high], np.nan), means])
 
 
@@ -88,8 +96,8 @@ def errors(data: xr.Dataset, variable: str = ERROR_DB, *, level: float = 0.95) -
     found, counts = np.full((len(STATISTICS), *shape), np.nan), np.zeros((4, *shape), np.intp)
     for cells, part in whole_cells(data):
         values = measured(part, variable)
-        bounds = extremes(part, variable, ends) if lost(part).any() else (values, values)
-        found[..., cells] = describe(values, *bounds, level)
+        unknown = unknown_values(part, variable, values)
+        found[..., cells] = describe(values, *bounded(values, unknown, ends), level)
         kinds = ~np.isnan(values), exact(part), marked(part, "diverged"), lost(part)
         counts[..., cells] = [np.count_nonzero(kind, axis=2) for kind in kinds]
     # A measure may have the name of one of the statistics.

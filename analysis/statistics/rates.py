@@ -6,6 +6,7 @@ that ended without one, and those are tallied beside it, by cause.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,16 +16,19 @@ from scipy.special import stdtrit
 from ..meaning.statuses import FAULTS, TrialStatus
 from ..meaning.weighting import Floats
 from ..reading.blocks import blocks, stripes
-from ..reading.dataset import curves, definition, with_dimensions
+from ..reading.dataset import SIZES, cells, curves, definition, ratios_in, with_dimensions
+from ..reading.options import WEIGHTING
+from ..reading.refusals import AnalysisError
 from ..reading.results import by_cell, by_curve
-from ..reading.variables import MARKS, marked, verdicts
-from .binomial import exact_interval
+from ..reading.unfolding import SHARED, unfolded
+from ..reading.variables import ERROR_DB, MARKS, Level, Outcome, marked, outcome_of, verdicts
+from .binomial import exact_interval, tail_of
+from .medians import errors
 
 if TYPE_CHECKING:
     from .crossings import Crossing
 
 UNFINISHED = ("not_run", *FAULTS)
-SAME_INSTANCES = ("known", "known_fraction", "known_weight", "wrong", "hidden")  # along these
 
 
 def _count(rare: Any) -> Any:
@@ -54,16 +58,20 @@ def recovery(data: xr.Dataset, variable: str = "recovered", *, level: float = 0.
     xarray.Dataset
         Over ``(algorithm, cell)``: those counts, the probability and its interval.
     """
-    data = with_dimensions(data)
+    return counts_of(with_dimensions(data), variable, level)
+
+
+def counts_of(data: xr.Dataset, variable: Outcome, level: float = 0.95) -> xr.Dataset:
+    """`recovery`, also for a `Level`."""
     totals = np.zeros((2 + len(FAULTS) + len(MARKS), *data["status"].shape[:2]), np.intp)
-    for cells, part in blocks(data):
+    for span, part in blocks(data):
         status, outcomes = part["status"].values, verdicts(part, variable)
         tests = [
             outcomes == 1,
             outcomes == 0,
             *(status == int(TrialStatus[name.upper()]) for name in FAULTS),
         ]
-        totals[..., cells] += [
+        totals[..., span] += [
             _count(test) for test in (*tests, *(marked(part, mark) for mark in MARKS))
         ]
     successes, trials = totals[0], totals[0] + totals[1]
@@ -113,7 +121,7 @@ def shortfall(data: xr.Dataset, *, intervals: bool = True) -> str:
 
 def margins(
     data: xr.Dataset,
-    variable: str,
+    variable: Outcome,
     counts: xr.Dataset,
     groups: list[list[int]],
     found: list[list[Crossing]],
@@ -133,10 +141,10 @@ def margins(
     squares, seeds = np.zeros((2, 2, len(means), len(groups)))
     for width, stripe in stripes(data):
         effects = np.zeros((len(means), len(groups), width))
-        for cells, part in stripe:
-            residuals = verdicts(part, variable) - means[:, cells, None]
-            moves = influence[:, cells, None] * np.where(np.isnan(residuals), 0, residuals)
-            for c, move in zip(curve[cells], moves.swapaxes(0, 1), strict=True):
+        for span, part in stripe:
+            residuals = verdicts(part, variable) - means[:, span, None]
+            moves = influence[:, span, None] * np.where(np.isnan(residuals), 0, residuals)
+            for c, move in zip(curve[span], moves.swapaxes(0, 1), strict=True):
                 effects[:, c] += move
         for i, values in enumerate((effects, effects - effects[base])):
             squares[i] += np.vecdot(values, values)
@@ -145,20 +153,73 @@ def margins(
     return np.asarray(stdtrit(seeds - 1, (1 + level) / 2) * np.sqrt(squares * seeds / (seeds - 1)))
 
 
+def _share_instances(counts: xr.Dataset, along: str, groups: list[list[int]]) -> bool:
+    """Whether some points of one curve meet the same instances, or the same signals."""
+    rows = cells(counts)
+    if along in WEIGHTING or SHARED in counts[along].attrs:
+        return True
+    rounded = along in (*ratios_in(rows), "k", "m") and any(
+        len({tuple(rows[i][size] for size in SIZES) for i in group}) < len(group)
+        for group in groups
+    )
+    return rounded or any(row.get("same_signal") for row in rows)
+
+
+def _to_first_turn(successes: Any, trials: Any, level: float) -> int:
+    """How many points to keep of a curve that clearly crosses back, so that it crosses once."""
+    low, high = exact_interval(successes, trials, 1 - tail_of(level) / 5)
+    side = (low > 0.5).astype(int) - (high < 0.5)
+    (clear,) = side.nonzero()
+    changes = clear[1:][np.diff(side[clear]) != 0]
+    if len(changes) < 2:
+        return len(side)
+    between = clear[(clear >= changes[0]) & (clear < changes[1])]
+    return int(between[np.argmax(side[between] * successes[between] / trials[between])]) + 1
+
+
+def _between_medians(item: Crossing, x: Any, medians: Floats, value: float, even: bool) -> Crossing:
+    """Where the verdicts jump between two points, the medians still say where the level lies.
+
+    They are joined by a line against ``x`` if its steps are ``even`` in effect, else against log x.
+    """
+    x, gaps = x[np.isfinite(medians)], medians[np.isfinite(medians)] - value
+    for i in np.flatnonzero((gaps[:-1] * gaps[1:] <= 0) & (gaps[:-1] != gaps[1:])):
+        share, left, right = gaps[i] / (gaps[i] - gaps[i + 1]), x[i], x[i + 1]
+        place = (
+            left + share * (right - left) if even or left <= 0 else left * (right / left) ** share
+        )
+        if item.judged_ends[0] <= place <= item.judged_ends[1]:
+            return replace(item, estimate=float(place))
+    return item
+
+
 def crossings(
-    data: xr.Dataset, variable: str, counts: xr.Dataset, along: str, level: float
+    data: xr.Dataset, variable: Outcome, counts: xr.Dataset, along: str, level: float
 ) -> tuple[list[str], list[list[int]], list[list[Crossing]]]:
     """The curves' names and cells, and their crossings by algorithm and curve."""
     from .crossings import crossing  # Imports scipy.optimize, which a plain summary can do without.
 
     keys, groups = curves(counts, along)
     x, s, n = (counts[name].values for name in (along, "successes", "trials"))
-    lost = unknown(counts)
-    found = [
-        [crossing(x[g], s[a, g], n[a, g], unknown=lost[a, g], level=level) for g in groups]
-        for a in range(len(s))
-    ]
-    if along in SAME_INSTANCES:  # The points of such a curve err together, which no fit can see.
+    lost, medians = unknown(counts), None
+    finite = np.isfinite(x)  # No noise, or a weight that forbids, lies off every scale.
+    x = np.where(finite, x, 0)
+
+    def of_curve(a: int, g: list[int]) -> Crossing:
+        nonlocal medians
+        used = finite[g] & (np.arange(len(g)) < _to_first_turn(s[a, g], n[a, g], level))
+        item = crossing(
+            x[g], s[a, g] * used, n[a, g] * used, unknown=lost[a, g] * used, level=level
+        )
+        if not isinstance(variable, Level) or item.influence is not None or np.isnan(item.estimate):
+            return item
+        if medians is None:
+            medians = next(iter(errors(data, variable.measure).values())).values
+        even = along.endswith("_db")
+        return _between_medians(item, x[g][used], medians[a, g][used], variable.value, even)
+
+    found = [[of_curve(a, group) for group in groups] for a in range(len(s))]
+    if _share_instances(counts, along, groups):  # Such points err together, which no fit can see.
         extra = margins(data, variable, counts, groups, found, level)[0]
         found = [
             [
@@ -170,26 +231,45 @@ def crossings(
     return keys, groups, found
 
 
+def counted_along(
+    data: xr.Dataset, variable: str, at: float | None, along: str
+) -> tuple[xr.Dataset, Outcome, xr.Dataset]:
+    """The data with ``along`` among its cells' values, the verdict meant, and its counts."""
+    if at is None and variable == ERROR_DB:
+        raise AnalysisError(f"{variable} is a measure, not a verdict; give its level, as in at=-20")
+    data, outcome = unfolded(with_dimensions(data), along, variable), outcome_of(variable, at)
+    return data, outcome, counts_of(data, outcome)
+
+
 def _summed(counts: xr.Dataset, name: str, groups: list[list[int]]) -> Any:
     return np.stack([counts[name].values[:, group].sum(axis=1) for group in groups], axis=1)
 
 
 def transitions(
-    data: xr.Dataset, variable: str = "recovered", *, along: str = "m", level: float = 0.95
+    data: xr.Dataset,
+    variable: str = "recovered",
+    *,
+    at: float | None = None,
+    along: str = "m",
+    level: float = 0.95,
 ) -> xr.Dataset:
-    """The 50% point of each curve, over ``(algorithm, curve)``.
+    """The 50% point of each curve, or where the median of a measure crosses a level.
 
     A curve is the cells that differ only in ``along``. The variables are ``m50`` (or ``k50``, ...),
-    ``low``, ``high`` and the counts of trials. A curve that never crosses one half gives NaN.
+    ``low``, ``high`` and the counts of trials. A curve that never crosses gives NaN, and one that
+    crosses back gives its first crossing.
 
     Parameters
     ----------
     data
         A store's Dataset, as from `wl1lab.open_store`, or a selection of it.
     variable
-        The verdict: ``recovered``, ``recovered_<label>``, or your own variable of 0 and 1.
+        A verdict: ``recovered``, ``recovered_<label>``, or your own variable of 0 and 1. With
+        ``at``, a measure such as ``"error_db"``.
+    at
+        The value that the measure's median crosses, such as -20 for -20 dB.
     along
-        The numeric coordinate that runs along a curve.
+        The numeric problem key or swept option that runs along a curve.
     level
         The confidence level of the intervals.
 
@@ -198,11 +278,11 @@ def transitions(
     xarray.Dataset
         Over ``(algorithm, curve)``: the 50% point, its interval and the counts.
     """
-    return transitions_of(with_dimensions(data), variable, recovery(data, variable), along, level)
+    return transitions_of(*counted_along(data, variable, at, along), along, level)
 
 
 def transitions_of(
-    data: xr.Dataset, variable: str, counts: xr.Dataset, along: str, level: float = 0.95
+    data: xr.Dataset, variable: Outcome, counts: xr.Dataset, along: str, level: float = 0.95
 ) -> xr.Dataset:
     """`transitions`, given `recovery`'s counts."""
     keys, groups, found = crossings(data, variable, counts, along, level)

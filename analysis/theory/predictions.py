@@ -166,7 +166,7 @@ def requirements(
         ``reason``.
     """
     data, criterion = with_dimensions(data), criterion_for(data, variable)
-    keys, groups = curves(data, "m")
+    keys, groups = curves(data, "m", "k")
     names = ("least_m", "threshold", "bound_12", "bound_20")
     table = dict(
         zip(names, np.full((4, data.sizes["algorithm"], len(groups)), np.nan), strict=True)

@@ -52,9 +52,9 @@ def _compare_rates(
     sides, lost = [], []
     for data in (then, now):
         left = ~equal.reindex(seed=data["seed"].values, fill_value=False).values
-        sides.append(np.where(left, internal.verdicts(data), np.nan))
+        sides.append(data.assign(status=data["status"].where(left, TrialStatus.NOT_RUN)))
         lost.append(internal.lost(data))
-    counts = [np.sum(side >= 0, axis=2) for side in sides]
+    counts = [np.sum(internal.verdicts(side) >= 0, axis=2) for side in sides]
     tested = (counts[0] > 0) & (counts[1] > 0)
     if alone := int(sum(count[~tested].sum() for count in counts)):
         result.unchecked.append(f"not compared: {alone:,} trials that only one store has")
@@ -67,10 +67,10 @@ def _compare_rates(
     if unknown := sum(np.count_nonzero(side[tested]) for side in lost):
         result.notes.append(f"the tests allow for either outcome of {unknown:,} without a verdict")
     cells = naming.cells
-    for found in internal.differences(*sides, lost=(lost[0], lost[1])):
+    for what, found in internal.store_differences(*sides):
         where = "over all cells" if found.cell is None else f"at {describe(cells[found.cell])}"
         result.changed_results.append(
-            f"{naming.labels[found.algorithm]} {where}: recovery {found.first:.3f} then, "
+            f"{naming.labels[found.algorithm]} {where}: {what} {found.first:.3f} then, "
             f"{found.second:.3f} now (adjusted p = {found.p_adjusted:.1e})"
         )
 

@@ -21,60 +21,49 @@ def _naming_mistakes() -> Iterator[None]:
     """The analysis refuses an unknown algorithm, variable or coordinate with a KeyError."""
     try:
         yield
-    except KeyError as error:
+    except (KeyError, analysis.AnalysisError) as error:
         raise SweepError(error.args[0]) from None
 
 
-def _show(tables: list[Any], remarks: list[str], as_csv: bool) -> None:
-    click.echo(tables[0].csv() if as_csv else "\n\n".join(map(str, tables)))
+def _show(tables: list[Any], remarks: list[str], as_csv: bool, latex: bool = False) -> None:
+    texts = (table.latex() if latex else str(table) for table in tables)
+    click.echo(tables[0].csv() if as_csv else "\n\n".join(texts))
     if remarks:
-        click.echo("\n" * (not as_csv) + "\n".join(remarks), err=as_csv)
+        apart = as_csv or latex
+        click.echo("\n".join(remarks if apart else ["", *remarks]), err=apart)
 
 
 @click.command()
 @options.store
 @options.csv
+@click.option("--latex", is_flag=True, help="Print LaTeX tables, for the booktabs package.")
 @click.option("--transitions", is_flag=True, help="Give each curve's 50% point.")
 @click.option("--against", metavar="ALGORITHM", help="Compare the others with it, in pairs.")
 @click.option(
-    "--along", default="m", metavar="NAME", help="The coordinate along a curve. Default: m."
+    "--along", metavar="NAME", help="The key or swept option along a curve. Default: usually m."
 )
 @click.option("--criterion", metavar="NAME", help="The label of one of the sweep's extra_criteria.")
+@click.option("--measure", metavar="NAME", help="Show or compare it: error_db, or any measure.")
+@click.option(
+    "--level", type=float, help="Success is to reach this value of the measure, such as -20 (dB)."
+)
+@click.option(
+    "--better",
+    type=click.Choice(["smaller", "larger"]),
+    help="Which values win with --against, if the measure does not say.",
+)
 @click.option("--theory/--no-theory", default=None, help="Default: if there are at most 24 curves.")
-def summary(
-    store: Path,
-    as_csv: bool,
-    transitions: bool,
-    against: str | None,
-    along: str,
-    criterion: str | None,
-    theory: bool | None,
-) -> None:
-    """Print recovery probabilities with their intervals. The sweep may still be running."""
+def summary(store: Path, as_csv: bool, latex: bool, criterion: str | None, **wishes: Any) -> None:
+    """Print recovery probabilities and errors, with intervals. The sweep may still be running."""
     from ..store.reader import naming_damage, open_lazily
+    from .summaries import Request
 
-    data, variable = open_lazily(store), f"recovered_{criterion}" if criterion else "recovered"
+    if as_csv and latex:
+        raise SweepError("give --csv or --latex, not both")
+    request = Request(f"recovered_{criterion}" if criterion else "recovered", as_csv, **wishes)
+    data = open_lazily(store)
     with _naming_mistakes(), naming_damage(store):
-        counts = analysis.recovery(data, variable)
-        curves, hints = internal.predictable_curves(data, variable), []
-        if theory is None:
-            theory = 0 < curves <= internal.QUICK_CURVES and not against
-            if curves > internal.QUICK_CURVES:
-                hints.append("--theory adds the predictions.")
-        if against:
-            both = internal.paired_tables(data, against, variable, counts, along=along, full=as_csv)
-            tables = list(both[1:] if transitions else both)
-        elif transitions:
-            tables = [
-                internal.transition_table(
-                    data, variable, counts, along=along, theory=theory, full=as_csv
-                )
-            ]
-            if along == "m" and (best := internal.best_axis(data)) != "m":
-                hints.append(f"This sweep's curves run along {best}; try --along {best}.")
-        else:
-            tables = [internal.summary_table(data, variable, counts, theory=theory, full=as_csv)]
-        _show(tables, internal.remarks(data, variable, counts, theory=theory) + hints, as_csv)
+        _show(*request.answer(data), as_csv, latex)
 
 
 @click.command()

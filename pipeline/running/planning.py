@@ -2,6 +2,7 @@
 
 from __future__ import annotations  # So that naming a lazy export does not import it.
 
+import json
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,51 @@ from numpy.typing import NDArray
 
 from wl1lab.analysis import internal
 
+from ..errors import SweepError
+from ..store.layout import DIMENSIONS
 from ..store.writer import Store
+from ..sweeps.grid_rules import Adaptive
 from ..sweeps.sweep import Sweep
 from ..trials.cells import Cell
+from ..trials.definition import Definition
+
+
+def _sought(rule: Adaptive, definition: Definition) -> internal.Outcome:
+    """The verdict whose 50% point the rule seeks."""
+    known, verdicts = [internal.ERROR_DB, *definition.variables()], definition.verdicts()
+    # What a user's algorithm returns is known only once it has run.
+    returns = any(definition.method(algorithm).own for algorithm in definition.algorithms)
+    if rule.measure not in known and not returns:
+        raise SweepError(f"problem.m.measure: {rule.measure!r} is not one of {', '.join(known)}")
+    if rule.level is None and rule.measure not in verdicts:
+        raise SweepError(
+            f"problem.m: level is missing; add the value that the median {rule.measure} is to "
+            "cross, as in level = -20"
+        )
+    try:
+        return internal.outcome_of(rule.measure, rule.level)
+    except ValueError as error:
+        raise SweepError(f"problem.m: {error}") from None
+
+
+def _stored(store: Store, name: str) -> Any:
+    """All NaN, if no trial has that variable yet."""
+    arrays = store.arrays.items
+    return arrays[name][:] if name in arrays else np.full(store.status.shape, np.nan)
+
+
+def _verdicts(store: Store, outcome: internal.Outcome) -> Any:
+    """1, 0 or NaN for each of the store's trials, as the analysis will read them."""
+    if isinstance(outcome, str):
+        return _stored(store, outcome)
+    import xarray as xr  # Other runs do without it, and start sooner.
+
+    stored = "relative_error" if outcome.measure == internal.ERROR_DB else outcome.measure
+    values = {name: _stored(store, name) for name in (stored, "diverged")}
+    variables = {k: (DIMENSIONS, v) for k, v in {"status": store.status, **values}.items()}
+    return internal.verdicts(
+        xr.Dataset(variables, attrs={"sweep": json.dumps(store.sweep)}), outcome
+    )
 
 
 class Planner:
@@ -19,10 +62,15 @@ class Planner:
 
     def __init__(self, sweep: Sweep) -> None:
         self.sweep = sweep
-        self.searches: list[tuple[int, Cell, internal.Search]] = []
+        self.searches: list[tuple[int, Cell, internal.Outcome, internal.Search]] = []
         if sweep.adaptive:
             self.searches = [
-                (place, cell, internal.Search(**vars(rule)))
+                (
+                    place,
+                    cell,
+                    _sought(rule, sweep.definition),
+                    internal.Search(rule.precision, rule.budget, rule.low, cell.m),
+                )
                 for cell, rule in zip(sweep.cells, sweep.searches, strict=True)
                 for place in range(len(sweep.labels))
             ]
@@ -51,11 +99,12 @@ class Planner:
         labels = self.sweep.labels
         if not self.sweep.adaptive:
             return self.sweep.cells, np.full((len(labels), len(self.sweep.cells)), self.sweep.seeds)
-        recovered = store.arrays.items["recovered"][:] if store.exists else None
+        sought = {outcome for _, _, outcome, _ in self.searches} if store.exists else ()
+        verdicts = {outcome: _verdicts(store, outcome) for outcome in sought}
         cells: dict[Any, tuple[Cell, list[int]]] = {}
-        for place, curve, search in self.searches:
-            if labels[place] in store.labels:
-                self._catch_up(store, recovered, labels[place], curve, search)
+        for place, curve, outcome, search in self.searches:
+            if outcome in verdicts and labels[place] in store.labels:
+                self._catch_up(store, verdicts[outcome], labels[place], curve, search)
             for m, count in search.wanted.items():
                 cell = curve.at(m)
                 counts = cells.setdefault(cell.identity(), (cell, [0] * len(labels)))[1]
@@ -65,7 +114,9 @@ class Planner:
     def shortfalls(self) -> list[str]:
         """The searches that ended short of their precision, and why."""
         return [
-            f"{self.sweep.labels[place]} at n={curve['n']}, k={curve['k']}: {search.shortfall}"
-            for place, curve, search in self.searches
+            f"{self.sweep.labels[place]} at n={curve['n']}, k={curve['k']}"
+            + ("" if outcome == "recovered" else f", for the chance that {outcome}")
+            + f": {search.shortfall}"
+            for place, curve, outcome, search in self.searches
             if search.shortfall
         ]

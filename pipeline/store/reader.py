@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from wl1lab.analysis import internal
+
 from ..errors import StoreError
 from ..paths import local_path
 from .attributes import sweep_in
@@ -64,14 +66,14 @@ def naming_damage(path: Path) -> Iterator[None]:
 
 
 def _ordinary(data: xr.Dataset) -> xr.Dataset:
-    """Without what is peculiar to the store, and would get in the way of plain xarray."""
+    """With the swept options, and without what would get in the way of plain xarray."""
     # Zarr gives text as NumPy's StringDType, on which `idxmin` and others fail.
     texts = {k: v for k, v in data.coords.items() if v.dtype.kind == "T"}
     data = data.drop_encoding().assign_coords(
         {k: (v.dims, np.array(v.values.tolist(), str)) for k, v in texts.items()}
     )
     data["fingerprint"].encoding = {"dtype": "float64"}  # Classic netCDF has no unsigned integers.
-    return data
+    return internal.with_options(data)
 
 
 def open_lazily(path: Path) -> xr.Dataset:
@@ -105,7 +107,8 @@ def open_store(path: str | PathLike[str]) -> xr.Dataset:
     Returns
     -------
     xarray.Dataset
-        ``recovered``, ``status`` and each measure, with the problem's keys as coordinates.
+        ``recovered``, ``status`` and each measure, with the problem's keys and the swept options
+        as coordinates.
     """
     data = _ordinary(open_lazily(local_path(path)))
     if data["status"].size > EAGER_TRIALS or data.nbytes > EAGER_BYTES:

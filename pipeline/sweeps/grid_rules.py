@@ -12,7 +12,7 @@ from wl1lab.analysis import internal, meaning
 
 from .. import limits
 from ..errors import SweepError
-from ..validation import COUNT, POSITIVE, REQUIRED, choice, number, peek, read, swept
+from ..validation import COUNT, POSITIVE, REQUIRED, TEXT, choice, number, peek, read, swept
 
 Draft = dict[str, Any]  # the values of a cell that are settled so far
 Values = Callable[[Draft], list[Any]]
@@ -20,12 +20,17 @@ Values = Callable[[Draft], list[Any]]
 
 @dataclass(frozen=True)
 class Adaptive:
-    """Search m, between ``low`` and ``high``, for the 50% point."""
+    """Search m, between ``low`` and ``high``, for the 50% point.
+
+    That is of the verdict ``measure`` or, with a ``level``, where the measure's median crosses it.
+    """
 
     precision: float
     budget: int
     low: int
     high: int | None
+    measure: str
+    level: float | None
 
 
 @dataclass(frozen=True)
@@ -121,7 +126,12 @@ def _band(table: Any, key: str, place: str) -> Axis:
 
 def _adaptive(table: Any, key: str, place: str) -> Axis:
     fields = {"precision": (number(gt=0, lt=1), 0.01), "budget": (number(int, ge=100), 50_000)}
-    rule = Adaptive(**read(table, {**fields, "low": (COUNT, 1), "high": (COUNT, None)}, place))
+    ends = {"low": (COUNT, 1), "high": (COUNT, None)}
+    sought = {"measure": (TEXT, ""), "level": (number(gt=-np.inf, lt=np.inf), None)}
+    given = read(table, {**fields, **ends, **sought}, place)
+    usual = "recovered" if given["level"] is None else internal.ERROR_DB
+    given["measure"] = given["measure"] or usual
+    rule = Adaptive(**given)
     return Axis(lambda cell: [rule], 1, ("k",))
 
 

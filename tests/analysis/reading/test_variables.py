@@ -71,7 +71,7 @@ def test_diverged_and_tied_trials_are_counted_among_the_failures(data):
         data, "recovered", analysis.recovery(data), theory=False
     )
     old = data.drop_vars(["diverged", "tied"])
-    for store, full, last in ((data, False, "tied"), (old, False, "high"), (old, True, "tied")):
+    for store, full, last in ((data, False, "tied"), (old, False, "high"), (old, True, "exact")):
         assert (
             internal.summary_table(
                 store, "recovered", analysis.recovery(store), theory=False, full=full

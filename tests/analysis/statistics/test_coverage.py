@@ -24,6 +24,9 @@ from wl1lab.analysis.statistics.means import mean_interval
         (simulated.ratios, 300),
         (simulated.searches, 150),
         (simulated.means, 4000),
+        (simulated.medians, 150),
+        (simulated.paired_differences, 100),
+        (simulated.level_crossings, 100),
     ],
 )
 def test_no_class_is_covered_significantly_less_than_95_percent(experiment, repeats):
