@@ -11,6 +11,7 @@ PARTS = {
     **dict.fromkeys(("solves", "large"), "solves"),
     **dict.fromkeys(("sweeps", "overhead", "against_cvxpy", "scale"), "sweeps"),
     "features": "features",
+    "prediction": "accuracy",
     "growth": "growth",
     **dict.fromkeys(("coverage", "adaptive", "alarms", "ep", "back_ends"), "calibration"),
 }

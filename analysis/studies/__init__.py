@@ -2,6 +2,7 @@
 
 from .binary import FIG4, FIG6, FIG7
 from .extensions import OPTIMAL_WEIGHTS, REWEIGHTED, UNIVERSALITY
+from .noise import AGAINST_PENALTY, AGAINST_SNR, SUPPORT_ACCURACY, TUNING
 from .stojnic import FIG3, FIG5, SECTION4
 from .zhang import FIG1, FIG2
 
@@ -17,4 +18,8 @@ STUDIES = {
     "universality": UNIVERSALITY,
     "candes-reweighted": REWEIGHTED,
     "optimal-weights": OPTIMAL_WEIGHTS,
+    "support-accuracy": SUPPORT_ACCURACY,
+    "error-against-snr": AGAINST_SNR,
+    "error-against-penalty": AGAINST_PENALTY,
+    "tuning": TUNING,
 }

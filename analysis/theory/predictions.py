@@ -15,6 +15,7 @@ from ..meaning.settings import weight_groups
 from ..meaning.signals import Values, is_nonnegative
 from ..reading.dataset import cells, curves, definition, labels, with_dimensions
 from ..reading.results import by_cell, by_curve
+from ..reading.variables import FLOOR_DB
 from .finite import SAMPLES, least_measurements
 from .programs import Setting, asymptote, error_of, predictor, program_of
 
@@ -35,7 +36,7 @@ def expected_errors(data: xr.Dataset) -> xr.Dataset:
     for a, label in enumerate(labels(data)):
         for c, cell in enumerate(rows):
             error[a, c], reason[a, c] = _error(json.dumps([cell, algorithms[label]]))
-    return by_cell(data, error_db=error, error_reason=reason)
+    return by_cell(data, error_db=np.maximum(error, FLOOR_DB), error_reason=reason)
 
 
 @lru_cache(maxsize=16384)
@@ -81,10 +82,10 @@ def predicted(
 ) -> xr.Dataset:
     """Each cell's finite-n ``probability``, with its ``standard_error``, and median ``error_db``.
 
-    Where no method applies they are NaN, and ``reason`` or ``error_reason`` says why. An exact
-    recovery has an error of minus infinity. ``threshold`` is the asymptotic m, the statistical
-    dimension or ``2 eta k ln |V|``; for a matrix that is not Gaussian it is given too, as the
-    Gaussian reference.
+    Where no method applies they are NaN, and ``reason`` or ``error_reason`` says why. As in
+    `errors`, an exact recovery counts as -120 dB. ``threshold`` is the asymptotic m, the
+    statistical dimension or ``2 eta k ln |V|``; for a matrix that is not Gaussian it is given too,
+    as the Gaussian reference.
 
     Parameters
     ----------

@@ -45,6 +45,12 @@ PINS = {
         lambda: meaning.rule_penalty(meaning.weight_groups(CELL, {}), 40, 0.5, 9),
         0.5 * sqrt(2 * 9 * 40 * log(90)) / 0.25,
     ),
+    "tuned penalty": (tuned, 2.9860995676),
+    "tuned to a tail": (
+        lambda: tuned(snr_db=20, scaling="sqrt_m", amplitudes="power_law", decay=1.0, tail=True),
+        0.0215782833,
+    ),
+    "tuned weights": (lambda: groups(SIGNAL, group_weights="tuned")[4:], [0.2182, 1]),
     "entry size": (lambda: meaning.entry_size({"m": 16, "scaling": "unit_columns"}), 0.25),
     "any weights": (
         lambda: analysis.theory_penalty(WEIGHTS, MASK, 8, noise_std=1),
