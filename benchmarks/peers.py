@@ -11,7 +11,11 @@ import numpy as np
 
 @dataclass
 class Case:
-    """The Lasso; basis pursuit if ``penalty`` is 0; over [0, 1] if ``box``; OMP if given ``k``."""
+    """The Lasso; basis pursuit if ``penalty`` is 0; over [0, 1] if ``box``; OMP if given ``k``.
+
+    With a ``radius`` basis pursuit may miss ``y``. If ``root``, the penalty is the square-root
+    Lasso's. With ``penalties`` it is a path or, given ``folds``, their cross-validation.
+    """
 
     A: np.ndarray
     y: np.ndarray
@@ -19,6 +23,10 @@ class Case:
     penalty: float
     box: bool = False
     k: int = 0
+    radius: float = 0.0
+    root: bool = False
+    penalties: np.ndarray | None = None
+    folds: int = 0
 
     def unweighted(self):
         """Most peers take no weights, so they are given the columns already divided by them."""
@@ -26,18 +34,34 @@ class Case:
 
 
 def wl1lab(case, tolerance):
-    from wl1lab.solvers import basis_pursuit, omp, weighted_lasso
+    from wl1lab import solvers
+    from wl1lab.solvers import basis_pursuit, omp, sqrt_lasso, weighted_lasso
 
     if case.k:
         return lambda: omp(case.A, case.y, k=case.k).x
     weights = None if (case.weights == 1).all() else case.weights
 
+    def path():
+        solutions = solvers.lasso_path(case.A, case.y, weights, penalties=case.penalties)
+        assert all(solution.certificate.unique for solution in solutions)
+        return np.array([solution.x for solution in solutions])
+
+    def validate():
+        penalty = solvers.cross_validated_penalty(case.A, case.y, weights, folds=case.folds)
+        weighted_lasso(case.A, case.y, weights, penalty=penalty)  # The peers end with this fit.
+        return penalty
+
+    if case.penalties is not None:
+        return validate if case.folds else path
+
     def solve():
-        if case.penalty:
+        if case.root:
+            solution = sqrt_lasso(case.A, case.y, weights, penalty=case.penalty)
+        elif case.penalty:
             bounds = (0, 1) if case.box else None
             solution = weighted_lasso(case.A, case.y, weights, penalty=case.penalty, bounds=bounds)
         else:
-            solution = basis_pursuit(case.A, case.y, weights)
+            solution = basis_pursuit(case.A, case.y, weights, radius=case.radius)
         assert solution.certificate.unique  # So that the whole certificate is timed.
         return solution.x
 
@@ -50,29 +74,39 @@ def spams(case, tolerance):
     A, y = case.unweighted(), np.asfortranarray(case.y[:, None])
     penalty = case.penalty or tolerance * np.abs(case.y @ A).max()
     options = {"lambda1": penalty, "mode": 2, "numThreads": 1, "max_length_path": 100 * len(y)}
+    if case.radius:
+        options |= {"lambda1": case.radius**2, "mode": 1}
     return lambda: spams.lasso(y, D=A, **options).toarray()[:, 0] / case.weights
 
 
-def scikit_learn(case, tolerance):
+def _coordinate_descent(case, penalties, tolerance):
     from sklearn import config_context
     from sklearn.linear_model import enet_path
 
-    A, alphas = case.unweighted(), np.array([case.penalty / len(case.y)])
+    A, alphas = case.unweighted(), np.array(penalties) / len(case.y)
     options = {"precompute": False, "copy_X": False, "check_input": False, "max_iter": 10**5}
 
     def solve():
         with config_context(skip_parameter_validation=True):
             path = enet_path(A, case.y, l1_ratio=1, alphas=alphas, tol=tolerance, **options)
-        return path[1][:, 0] / case.weights
+        return path[1].T / case.weights
 
     return solve
 
 
-def celer(case, tolerance):
+def _working_sets(case, penalties, tolerance):
     from celer import celer_path
 
-    options = {"alphas": [case.penalty / len(case.y)], "weights": case.weights, "prune": 1}
-    return lambda: celer_path(case.A, case.y, "lasso", tol=tolerance, **options)[1][:, 0]
+    options = {"alphas": np.array(penalties) / len(case.y), "weights": case.weights, "prune": 1}
+    return lambda: celer_path(case.A, case.y, "lasso", tol=tolerance, **options)[1].T
+
+
+def scikit_learn(case, tolerance):
+    return _coordinate_descent(case, [case.penalty], tolerance)
+
+
+def celer(case, tolerance):
+    return _working_sets(case, [case.penalty], tolerance)
 
 
 def skglm(case, tolerance):
@@ -148,13 +182,90 @@ def cvxpy(case, tolerance):
         x = cp.Variable(len(case.weights), bounds=[0, 1] if case.box else None)
         cost, misfit = cp.norm1(cp.multiply(case.weights, x)), case.A @ x - case.y
         objective = cp.sum_squares(misfit) / 2 + case.penalty * cost if case.penalty else cost
-        problem = cp.Problem(cp.Minimize(objective), [] if case.penalty else [misfit == 0])
+        if case.root:
+            objective = cp.norm2(misfit) + case.penalty * cost
+        fit = cp.norm2(misfit) <= case.radius if case.radius else misfit == 0
+        problem = cp.Problem(cp.Minimize(objective), [] if case.penalty else [fit])
         problem.solve(
             solver="CLARABEL", max_threads=1, tol_gap_rel=tolerance, tol_gap_abs=tolerance
         )
         return x.value
 
     return solve
+
+
+def spgl1(case, tolerance):
+    from spgl1 import spg_bpdn
+
+    A, options = case.unweighted(), dict.fromkeys(("opt_tol", "bp_tol", "ls_tol"), tolerance)
+    return lambda: spg_bpdn(A, case.y, case.radius, iter_lim=10**4, **options)[0] / case.weights
+
+
+def skglm_root(case, tolerance):
+    from skglm.experimental.sqrt_lasso import SqrtQuadratic
+    from skglm.penalties import L1
+    from skglm.solvers import ProxNewton
+    from skglm.utils.jit_compilation import compiled_clone
+
+    A, fit, cost = case.unweighted(), *map(compiled_clone, (SqrtQuadratic(), L1(case.penalty)))
+    solver = ProxNewton(tol=tolerance, max_iter=100, fit_intercept=False)  # as in its SqrtLasso
+    return lambda: solver._solve(A, case.y, fit, cost)[0] / case.weights
+
+
+def scikit_learn_path(case, tolerance):
+    return _coordinate_descent(case, case.penalties, tolerance)
+
+
+def celer_path(case, tolerance):
+    return _working_sets(case, case.penalties, tolerance)
+
+
+def _interpolated(case, knots, solutions):
+    """The path at the case's penalties, from its corners, which fall."""
+    place = np.interp(-case.penalties, -knots, np.arange(len(knots)))
+    before = np.minimum(place.astype(int), len(knots) - 2)
+    share = (place - before)[:, None]
+    return ((1 - share) * solutions[before] + share * solutions[before + 1]) / case.weights
+
+
+def spams_path(case, tolerance):
+    import spams
+
+    A, y = case.unweighted(), np.asfortranarray(case.y[:, None])
+    options = {"mode": 2, "numThreads": 1, "max_length_path": 4 * len(y), "return_reg_path": True}
+
+    def solve():
+        corners = spams.lasso(y, D=A, lambda1=case.penalties[-1], **options)[1].T
+        corners = corners[: corners.any(1).nonzero()[0][-1] + 1]
+        used = corners.any(0)  # It gives no penalties: each is the pull on the largest entry.
+        columns, residuals = A[:, np.abs(corners).argmax(1)], case.y - corners[:, used] @ A.T[used]
+        knots = np.abs(np.einsum("km,mk->k", residuals, columns))
+        knots[0] = case.penalties[0]
+        return _interpolated(case, knots, corners)
+
+    return solve
+
+
+def _validated(estimator, case, **options):
+    """Our folds and penalties, in their scaling. The folds must be of one size."""
+    from sklearn.model_selection import PredefinedSplit
+
+    A, m = case.unweighted(), len(case.y)
+    unit = 1 / np.sqrt(m * (m - m // case.folds))
+    options |= {"cv": PredefinedSplit(np.arange(m) % case.folds), "fit_intercept": False}
+    return lambda: estimator(alphas=unit * case.penalties, **options).fit(A, case.y).alpha_ / unit
+
+
+def scikit_learn_cv(case, tolerance):
+    from sklearn.linear_model import LassoCV
+
+    return _validated(LassoCV, case, tol=tolerance, max_iter=10**5)
+
+
+def celer_cv(case, tolerance):
+    from celer import LassoCV
+
+    return _validated(LassoCV, case, tol=tolerance)
 
 
 def spams_omp(case, tolerance):
@@ -175,4 +286,8 @@ SUITED = {
     "lasso": (spams, scikit_learn, celer, skglm, cvxpy),
     "box": (daqp, piqp, cvxpy),
     "pursuit": (spams, piqp, highs, cvxpy),
+    "radius": (spams, spgl1, cvxpy),
+    "root": (skglm_root, cvxpy),
+    "path": (spams_path, scikit_learn_path, celer_path),
+    "cv": (scikit_learn_cv, celer_cv),
 }

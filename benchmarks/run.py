@@ -8,7 +8,7 @@ from contextlib import chdir
 from importlib import import_module
 
 PARTS = {
-    **dict.fromkeys(("solves", "large"), "solves"),
+    **dict.fromkeys(("solves", "programs", "large"), "solves"),
     **dict.fromkeys(("sweeps", "overhead", "against_cvxpy", "scale"), "sweeps"),
     "features": "features",
     "prediction": "accuracy",

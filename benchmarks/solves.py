@@ -44,10 +44,38 @@ EDGES = [  # tiny, and with more rows than columns
     ("lasso", 200, 3000, 100, False),
 ]
 GREEDY = [("omp", *size, False) for size in ((150, 60, 12), (700, 250, 50), (3000, 800, 150))]
+PROGRAMS = [
+    *(
+        ("radius", *size)
+        for size in ((200, 60, 10, False), (500, 160, 40, True), (2000, 500, 60, False))
+    ),
+    *(("root", *size) for size in ((200, 60, 6, False), (2000, 500, 40, True))),
+    *(
+        ("path", *size)
+        for size in ((200, 60, 10, False), (500, 160, 40, True), (2000, 500, 60, False))
+    ),
+    *(("cv", *size) for size in ((200, 60, 10, False), (500, 160, 20, True))),
+]
 LARGE = [("lasso", 10_000, 2000, 100, False), ("pursuit", 10_000, 2000, 350, False)]
 
 
+def noisy_case(kind, n, m, k, weighted, seed):
+    """Gaussian amplitudes at about 26 dB."""
+    problem = {"amplitudes": "gaussian", "noise_std": 0.05 * k**0.5}
+    instance = wl1lab.run_trial("omp", n, k, m, seed, **problem).instance
+    A, y = instance.A, instance.y
+    weights = np.random.default_rng(seed).uniform(0.7, 1.4, n) if weighted else np.ones(n)
+    if kind == "radius":
+        return Case(A, y, weights, 0.0, radius=np.linalg.norm(y - A @ instance.x))
+    if kind == "root":
+        return Case(A, y, weights, np.sqrt(np.log(n / k)), root=True)
+    penalties = wl1lab.solvers.max_penalty(A, y, weights) * np.geomspace(1, 1e-3, 100)
+    return Case(A, y, weights, 0.0, penalties=penalties, folds=5 if kind == "cv" else 0)
+
+
 def case(kind, n, m, k, weighted, seed):
+    if kind in ("radius", "root", "path", "cv"):
+        return noisy_case(kind, n, m, k, weighted, seed)
     if kind == "box":  # Zhang et al.'s (25), as CBIR poses it.
         trial = wl1lab.run_trial("cbir", n, None, m, seed, kind="spectrum", tau=0.15)
         instance, solve = trial.instance, trial.recovery.iterations[0]
@@ -131,6 +159,13 @@ def solves():
     table(FRESH)
     table(GREEDY)
     table(EDGES, without=(peers.cvxpy,))
+
+
+def programs():
+    print(
+        "A path has 100 penalties over three decades. Cross-validation must choose as ours does.\n"
+    )
+    table(PROGRAMS)
 
 
 def large():
