@@ -232,7 +232,7 @@ def spams_path(case, tolerance):
     import spams
 
     A, y = case.unweighted(), np.asfortranarray(case.y[:, None])
-    options = {"mode": 2, "numThreads": 1, "max_length_path": 4 * len(y), "return_reg_path": True}
+    options = {"mode": 2, "numThreads": 1, "max_length_path": 2 * len(y), "return_reg_path": True}
 
     def solve():
         corners = spams.lasso(y, D=A, lambda1=case.penalties[-1], **options)[1].T

@@ -187,8 +187,9 @@ def lasso_path(
     )
     if levels.ndim != 1:
         raise InputError(f"penalties must be a list of numbers, not of shape {levels.shape}")
-    for place, level in enumerate(levels.tolist()):
-        checked_penalty(level, f"penalties[{place}]")
+    for place in np.flatnonzero(~(np.isfinite(levels) & (levels > 0))):
+        checked_penalty(levels[place].item(), f"penalties[{place}]")
     path = Path(program, per_column("weights", weights, len(program.low), 1.0).copy(), backend)
-    solutions = {place: path.at(levels[place]) for place in np.argsort(-levels, kind="stable")}
-    return [solutions[place] for place in sorted(solutions)]
+    order = np.argsort(-levels, kind="stable")
+    solutions = path.along(levels[order])
+    return [solutions[place] for place in order.argsort().tolist()]

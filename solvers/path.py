@@ -2,11 +2,53 @@
 
 import numpy as np
 
-from .arrays import Floats
-from .kernels.active_set import ROUNDING
+from .arrays import Floats, Ints
+from .certificate import Certificate
+from .jit import kernel
+from .kernels.active_set import ROUNDING, descend
+from .kernels.conditions import examine
+from .kernels.view import Fields
+from .kernels.workspace import allocate
 from .program import Program, Warmth
 from .solution import Solution, Status
 from .solving import closest_fit, solve
+
+
+@kernel
+def _follow(
+    fields: Fields,
+    penalties: Floats,
+    x: Floats,
+    floats: Floats,
+    integers: Ints,
+    estimates: Floats,
+    duals: Floats,
+    errors: Floats,
+) -> int:
+    """Solve from ``x`` for as long as the active set's answers are beyond doubt. Count them."""
+    for count in range(len(penalties)):
+        data, by_column, norms, y, weights, linear, low, high, memo, _, _, _ = fields
+        posed = (
+            data,
+            by_column,
+            norms,
+            y,
+            weights,
+            linear,
+            low,
+            high,
+            memo,
+            penalties[count],
+            0.0,
+            0.0,
+        )
+        _, basis = descend(posed, x, duals[count], floats, integers, len(x))
+        errors[count, 0], errors[count, 1], plain = examine(posed, x, duals[count], basis)
+        if not plain:
+            return count
+        for j in range(len(x)):
+            estimates[count, j] = x[j]
+    return len(penalties)
 
 
 class Path:
@@ -22,6 +64,31 @@ class Path:
         if solution.status is not Status.OPTIMAL:
             self.warmth = Warmth()
         return solution
+
+    def along(self, penalties: Floats) -> list[Solution]:
+        """`at` each of the falling ``penalties``, without a return to Python between easy ones."""
+        if self.backend != "native":
+            return [self.at(penalty) for penalty in penalties]
+        p, count, solutions = self.program, len(penalties), list[Solution]()
+        m, n = len(p.y), len(p.low)
+        estimates, duals, errors = (np.empty((count, size)) for size in (n, m, 2))
+        while (start := len(solutions)) < count:
+            x = np.zeros(n) if self.warmth.x is None else self.warmth.x.copy()
+            memory = self.warmth.memory or allocate(m, n, p.by_column)
+            self.warmth, rows = (
+                Warmth(x, memory),
+                (estimates[start:], duals[start:], errors[start:]),
+            )
+            end = start + _follow(p[:], penalties[start:], x, *memory, *rows)
+            solutions += [
+                Solution(x, Status.OPTIMAL, Certificate(*error, dual, True), self.weights, penalty)
+                for x, dual, error, penalty in zip(
+                    *rows[:2], rows[2].tolist(), penalties[start:end].tolist(), strict=False
+                )
+            ]
+            if end < count:
+                solutions.append(self.at(penalties[end]))
+        return solutions
 
 
 def top_of_path(program: Program, backend: str) -> tuple[float, Solution]:

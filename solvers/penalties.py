@@ -132,7 +132,7 @@ def cross_validated_penalty(
     for start, end in pairwise([0, *ends]):
         for fold, path in enumerate(paths):
             scaled = penalties[start:end] * sqrt(len(path.program.y) / m)
-            estimates = np.array([_certified(path.at(penalty)).x for penalty in scaled])
+            estimates = np.array([_certified(solution).x for solution in path.along(scaled)])
             missed = program.y[fold::count] - estimates @ rows[fold::count].T
             errors[start:end] += (missed**2).sum(1)
         best = int(np.argmax(errors[:end] <= errors[:end].min() * (1 + EQUAL)))
