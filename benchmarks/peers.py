@@ -246,26 +246,32 @@ def spams_path(case, tolerance):
     return solve
 
 
-def _validated(estimator, case, **options):
-    """Our folds and penalties, in their scaling. The folds must be of one size."""
+def scikit_learn_cv(case, tolerance):
+    """With our folds, which must be of one size, and our penalties in its scaling."""
+    from sklearn.linear_model import LassoCV
     from sklearn.model_selection import PredefinedSplit
 
     A, m = case.unweighted(), len(case.y)
-    unit = 1 / np.sqrt(m * (m - m // case.folds))
-    options |= {"cv": PredefinedSplit(np.arange(m) % case.folds), "fit_intercept": False}
-    return lambda: estimator(alphas=unit * case.penalties, **options).fit(A, case.y).alpha_ / unit
-
-
-def scikit_learn_cv(case, tolerance):
-    from sklearn.linear_model import LassoCV
-
-    return _validated(LassoCV, case, tol=tolerance, max_iter=10**5)
+    unit, split = 1 / np.sqrt(m * (m - m // case.folds)), PredefinedSplit(np.arange(m) % case.folds)
+    options = {"cv": split, "fit_intercept": False, "tol": tolerance, "max_iter": 10**5}
+    return lambda: LassoCV(alphas=unit * case.penalties, **options).fit(A, case.y).alpha_ / unit
 
 
 def celer_cv(case, tolerance):
-    from celer import LassoCV
+    """By its paths, as its own LassoCV does not run with today's scikit-learn."""
 
-    return _validated(LassoCV, case, tol=tolerance)
+    def error(seen):
+        part = Case(np.asfortranarray(case.A[seen]), case.y[seen], case.weights, 0.0)
+        path = _working_sets(part, case.penalties * np.sqrt(seen.mean()), tolerance)()
+        return ((case.y[~seen] - path @ case.A[~seen].T) ** 2).sum(1)
+
+    def solve():
+        folds = np.arange(len(case.y)) % case.folds
+        penalty = case.penalties[sum(error(folds != fold) for fold in range(case.folds)).argmin()]
+        _working_sets(case, [penalty], tolerance)()
+        return penalty
+
+    return solve
 
 
 def spams_omp(case, tolerance):

@@ -81,7 +81,13 @@ class Path:
             )
             end = start + _follow(p[:], penalties[start:], x, *memory, *rows)
             solutions += [
-                Solution(x, Status.OPTIMAL, Certificate(*error, dual, True), self.weights, penalty)
+                Solution(
+                    x,
+                    Status.OPTIMAL,
+                    Certificate(error[0], error[1], dual, True),
+                    self.weights,
+                    penalty,
+                )
                 for x, dual, error, penalty in zip(
                     *rows[:2], rows[2].tolist(), penalties[start:end].tolist(), strict=False
                 )
