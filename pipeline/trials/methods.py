@@ -166,9 +166,7 @@ def basis_pursuit(
     A: Matrix, y: Floats, weights: Floats, bounds: Any, backend: Any, radius: float = 0.0
 ) -> Recovery:
     return Recovery.of(
-        solvers.basis_pursuit(
-            A, y, weights, bounds=bounds, backend=backend, **({"radius": radius} if radius else {})
-        )
+        solvers.basis_pursuit(A, y, weights, radius=radius, bounds=bounds, backend=backend)
     )
 
 
