@@ -131,7 +131,7 @@ class Evolution:
             return (spare - needed) / (self.m + needed)
 
         if self._at(self.last).spare <= BALANCE * self.m:
-            raise NoPrediction("with more zero weights than rows, the minimiser is not unique")
+            raise NoPrediction("with as many zero weights as rows, the minimiser may not be unique")
         low, high = log(self.first), log(self.last)
         if surplus(high) <= 0:
             return self.last

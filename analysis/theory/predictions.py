@@ -63,10 +63,6 @@ def criterion_for(data: xr.Dataset, variable: str) -> Values:
     return dict(criteria[variable])
 
 
-def _model(cell: Values) -> tuple[Any, ...]:
-    return tuple(value for key, value in cell.items() if key not in SIZE_ONLY)
-
-
 def _each_curve(
     data: xr.Dataset, groups: list[list[int]]
 ) -> Iterator[tuple[int, int, list[int], Values, Values]]:
@@ -111,7 +107,8 @@ def predicted(
 def _success(data: xr.Dataset, variable: str, samples: int, seed: int) -> xr.Dataset:
     models: dict[tuple[Any, ...], list[int]] = {}
     for place, row in enumerate(cells(data)):
-        models.setdefault(_model(row), []).append(place)
+        model = tuple(value for key, value in row.items() if key not in SIZE_ONLY)
+        models.setdefault(model, []).append(place)
     shape, criterion = (data.sizes["algorithm"], data.sizes["cell"]), criterion_for(data, variable)
     chance, error, threshold = np.full((3, *shape), np.nan)
     reason, sizes = np.full(shape, "", object), data["m"].values
@@ -173,11 +170,7 @@ def requirements(
         zip(names, np.full((4, data.sizes["algorithm"], len(groups)), np.nan), strict=True)
     )
     reason = np.full(table["least_m"].shape, "", object)
-    rows = cells(data)
-    for a, c, group, cell, algorithm in _each_curve(data, groups):
-        if len({_model(rows[place]) for place in group}) > 1:
-            reason[a, c] = "k changes with m along the curve; give k in place of rho"
-            continue
+    for a, c, _, cell, algorithm in _each_curve(data, groups):
         table["threshold"][a, c] = asymptote(cell, algorithm, criterion)
         try:
             predict, weights = (

@@ -84,6 +84,19 @@ def report(store: Path, out: Path, against: str | None) -> None:
     click.echo(out)
 
 
+def _reasons(found: Any) -> list[str]:
+    """Why predictions are missing, once for each algorithm and reason."""
+    missing: dict[tuple[str, str], dict[str, None]] = {}
+    for place, label in enumerate(internal.labels(found)):
+        for name, what in (("reason", "probability"), ("error_reason", "error")):
+            for reason in filter(None, found[name].values[place] if name in found else ()):
+                missing.setdefault((label, reason), {})[what] = None
+    return [
+        f"No predicted {' or '.join(what)} for {label}: {reason}."
+        for (label, reason), what in missing.items()
+    ]
+
+
 @click.command()
 @click.argument("sweep_file", metavar="SWEEP.toml", type=options.FILE)
 @options.csv
@@ -104,23 +117,14 @@ def predict(sweep_file: Path, as_csv: bool, probability: float | None, seed: int
         raise SweepError("--probability must be a number between 0 and 1")
     data = outline(Sweep.from_file(sweep_file))
     if probability is None:
-        found, title = (
-            analysis.predicted(data, seed=seed),
-            "Predicted success probabilities and errors",
-        )
+        found = analysis.predicted(data, seed=seed)
+        title = "Predicted success probabilities and errors"
     else:
         found = analysis.requirements(data, probability, seed=seed)
         title = f"The least m for a probability of {probability:g}, and Zhang's bounds"
     found = found.rename(threshold="gaussian_threshold")
     names = [str(name) for name in found if as_csv or not str(name).endswith("reason")]
-    reasons = {
-        f"No {what} for {label}: {reason}.": None
-        for what, name in (("probability", "reason"), ("error", "error_reason"))
-        if name in found
-        for label, row in zip(internal.labels(found), found[name].values, strict=True)
-        for reason in filter(None, row)
-    }
-    _show([analysis.Table.of(found, names, full=as_csv, title=title)], list(reasons), as_csv)
+    _show([analysis.Table.of(found, names, full=as_csv, title=title)], _reasons(found), as_csv)
 
 
 @click.command()

@@ -137,7 +137,7 @@ def test_the_simulated_median_is_the_predicted_error(run, problem, options):
     [
         (lambda: analysis.basis_pursuit_error(ONES, X, 600, noise_std=1), "within the radius"),
         (lambda: analysis.basis_pursuit_error(1 - X, X, 99, noise_std=1, radius=10), "one way"),
-        (lambda: analysis.lasso_error(1 - X, X, 30, noise_std=1, penalty=1), "not unique"),
+        (lambda: analysis.lasso_error(1 - X, X, 30, noise_std=1, penalty=1), "not be unique"),
         (lambda: analysis.lasso_error(ONES, X, 99, noise_std=1, penalty=0), "penalty=0"),
         (lambda: analysis.tuned_penalty(ONES, X, 99, noise_std=np.nan), "noise_std=nan"),
         (lambda: analysis.tuned_penalty(ONES, 0 * X, 99, noise_std=1), "all zero"),
