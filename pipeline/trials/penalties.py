@@ -55,14 +55,15 @@ class PenaltyRule:
 
 
 def _largest(at: Situation) -> float:
-    return solvers.max_penalty(at.A, at.y, at.weights, bounds=at.how["bounds"])
+    """It is zero if the free columns leave nothing to explain, and then any penalty will do."""
+    return solvers.max_penalty(at.A, at.y, at.weights, bounds=at.how["bounds"]) or 1.0
 
 
 def _largest_for_root(at: Situation) -> float:
     """The square-root Lasso has the Lasso's solution if its penalty is that over the residual."""
     penalty = _largest(at)
     x = solvers.weighted_lasso(at.A, at.y, at.weights, penalty=penalty, **at.how).x
-    return penalty / float(np.linalg.norm(at.y - at.A.A @ x))
+    return penalty / (float(np.linalg.norm(at.y - at.A.A @ x)) or 1.0)
 
 
 def _cross_validated(at: Situation, folds: int) -> float:

@@ -11,7 +11,7 @@ from time import perf_counter
 from typing import Any
 
 from wl1lab.analysis.meaning import TrialStatus
-from wl1lab.solvers import Recovery, Status
+from wl1lab.solvers import Recovery, Status, UncertifiedError
 from wl1lab.solvers.internal import Unchanging, checked_matrix
 
 from .cells import Cell
@@ -22,6 +22,11 @@ from .stacks import Ending, Finished
 from .weights import Weigher
 
 LONGEST_MESSAGE = 500
+FAULTS = {
+    MemoryError: TrialStatus.OUT_OF_MEMORY,
+    UncertifiedError: TrialStatus.UNCERTIFIED,  # A penalty rule needs all its solves.
+    BaseException: TrialStatus.ERROR,
+}
 # Python runs a step sooner when it has just run it. So built-in instances of at most TINY entries
 # are drawn for the next LOOKAHEAD trials together.
 TINY, LOOKAHEAD = 10_000, 48
@@ -177,7 +182,7 @@ def failure(error: BaseException, culprit: str) -> dict[str, Any]:
     """The record of a trial that raised."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     place = f"{Path(frame.filename).name}, line {frame.lineno}"
-    status = TrialStatus.OUT_OF_MEMORY if isinstance(error, MemoryError) else TrialStatus.ERROR
+    status = next(status for kind, status in FAULTS.items() if isinstance(error, kind))
     text = f"{type(error).__name__}: {error}"[:LONGEST_MESSAGE]
     culprit = getattr(error, "culprit", culprit)  # A measure's error is not its algorithm's.
     return {"status": status, "message": f"{culprit} raised {text} ({place})"}

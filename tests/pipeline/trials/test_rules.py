@@ -34,7 +34,7 @@ def test_a_share_of_the_maximum_starts_where_the_first_entry_does(name):
     problem = NOISY | {"known": 2}
     sizes = [
         trial(name, problem, penalty={"rule": "max", "share": s}).record["support_size"]
-        for s in (1, 0.999)
+        for s in (1, 1 - 1e-6)
     ]
     assert sizes == [2, 3]
 
