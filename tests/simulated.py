@@ -157,10 +157,10 @@ def paired_differences(rng):
     return [name, f"trials: {size}", lost], 1, found.low.item(), found.high.item()
 
 
-def level_crossings(rng):
+def level_crossings(rng, name=None, step=None):
     """The error falls by 1 dB for each of SNR, towards a floor. Points may share their signals."""
-    name, size = str(rng.choice(list(SCATTERS))), rng.choice([10, 50, 400])
-    step, shared = rng.choice([1, 3, 10]), rng.random() < 0.5
+    name, size = name or str(rng.choice(list(SCATTERS))), rng.choice([10, 50, 400])
+    step, shared = step or rng.choice([1, 3, 10]), rng.random() < 0.5
     snr = np.arange(-5, 45, step) + rng.uniform(0, step)
     scatter = SCATTERS[name](rng, (1, 1 if shared else len(snr), size))
     middle = 10 * np.log10(10 ** (-snr / 10) + 0.002)

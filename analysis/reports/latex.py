@@ -1,8 +1,9 @@
 """A table's headings and values as LaTeX, for the booktabs package."""
 
 import re
-from collections.abc import Sequence
-from math import isinf, isnan
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from math import isfinite, isinf, isnan
 from typing import Any
 
 from ..reading.wording import shown
@@ -26,16 +27,19 @@ HEADINGS = {
     "noise_std": r"$\sigma$",
     "snr_db": "SNR (dB)",
     "error_db": "error (dB)",
-    "predicted_error_db": "predicted (dB)",
+    "predicted_error_db": "pred. (dB)",
     "mean_difference": "mean",
     "mean_low": "low",
     "mean_high": "high",
     "gaussian_threshold": "threshold",
+    "successes": "succ.",
+    "probability": "prob.",
+    "predicted": "pred.",
     "p_value": "$p$",
     "p_adjusted": "adjusted $p$",
 }
-MOST_ROWS = 40  # A float cannot break across pages, so a longer table is continued in another.
-MOST_COLUMNS = 9  # A wider table is set smaller and tighter.
+MOST_ROWS = 32  # A float cannot break across pages, so a longer table is continued in another.
+MOST_COLUMNS = 8  # A wider table is set smaller, with each algorithm above its rows.
 
 
 def escaped(text: str) -> str:
@@ -44,15 +48,25 @@ def escaped(text: str) -> str:
     return re.sub("-(?=-)", "-{}", plain)
 
 
-def _entry(value: Any) -> str:
+def _entry(value: Any, form: str = "") -> str:
+    """``form`` is a format for real numbers, which are otherwise as in the terminal."""
     if isinstance(value, str | bool):
         return escaped(str(value))
     if isnan(value):
         return "--"
     if isinf(value):
         return r"$\infty$" if value > 0 else r"$-\infty$"
-    digits, _, power = shown(value).partition("e")
-    return rf"${digits} \times 10^{{{int(power)}}}$" if power else f"${digits}$"
+    text = format(value, form) if form and isinstance(value, float) else shown(value)
+    digits, _, power = text.partition("e")
+    return rf"${digits} \cdot 10^{{{int(power)}}}$" if power else f"${digits}$"
+
+
+def _form(name: str, values: Iterable[Any]) -> str:
+    """A column of results has one number of decimals, so that its points line up."""
+    if name.startswith("p_"):
+        return ".2g"
+    largest = max((abs(v) for v in values if isinstance(v, float) and isfinite(v)), default=0)
+    return "" if largest < 0.1 else ".3f" if largest <= 1 else ".2f" if largest < 100 else ".1f"
 
 
 def _heading(name: str, columns: Sequence[str]) -> str:
@@ -63,25 +77,47 @@ def _heading(name: str, columns: Sequence[str]) -> str:
     return HEADINGS.get(name) or escaped(name.replace("_", " "))
 
 
+def _line(entries: Iterable[str]) -> str:
+    return " & ".join(entries) + r" \\"
+
+
+def _headed(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """The rows without their first column, each run of them under its value there."""
+    for label, run in groupby(rows, lambda row: row[0]):
+        yield _line([rf"\multicolumn{{{len(rows[0]) - 1}}}{{l}}{{\emph{{{label}}}}}"])
+        yield from (_line(row[1:]) for row in run)
+
+
 def booktabs(
-    title: str, columns: Sequence[str], rows: Sequence[Sequence[Any]], left: Sequence[bool]
+    title: str,
+    columns: Sequence[str],
+    rows: Sequence[Sequence[Any]],
+    left: Sequence[bool],
+    results: int,
 ) -> str:
-    """``table`` environments, with the title as their caption."""
-    headings = [_heading(name, columns) for name in columns]
-    head, *body = (" & ".join(row) + r" \\" for row in (headings, *(map(_entry, r) for r in rows)))
-    alignment = "".join("l" if flush else "r" for flush in left)
-    size = r"\scriptsize\setlength{\tabcolsep}{2pt}" if len(columns) > MOST_COLUMNS else ""
+    """``table`` environments, with the title as their caption.
+
+    The columns from the place ``results`` on are rounded alike.
+    """
+    wide = len(columns) > MOST_COLUMNS
+    first, size = (1, r"\scriptsize\setlength{\tabcolsep}{3pt}") if wide else (0, r"\small")
+    alignment = "".join("l" if flush else "r" for flush in left[first:])
+    forms = [
+        _form(name, (row[i] for row in rows)) if i >= results else ""
+        for i, name in enumerate(columns)
+    ]
     lines = []
-    for start in range(0, max(len(body), 1), MOST_ROWS):
+    for start in range(0, max(len(rows), 1), MOST_ROWS):
+        part = [list(map(_entry, row, forms)) for row in rows[start : start + MOST_ROWS]]
         lines += [
             r"\begin{table}",
             rf"\centering{size}",
             rf"\caption{{{'Continued' if start else escaped(title)}}}",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
-            head,
+            _line(_heading(name, columns) for name in columns[first:]),
             r"\midrule",
-            *body[start : start + MOST_ROWS],
+            *(_headed(part) if wide else map(_line, part)),
             r"\bottomrule",
             r"\end{tabular}",
             r"\end{table}",

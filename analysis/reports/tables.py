@@ -34,11 +34,14 @@ class Table:
         The values, a list for each row.
     title
         A line above the text.
+    keys
+        How many of the columns, from the left, say what a row is about.
     """
 
     columns: list[str]
     rows: list[list[Any]]
     title: str = ""
+    keys: int = 1
 
     @classmethod
     def of(
@@ -80,7 +83,7 @@ class Table:
             for i in order
             if keep is None or keep[a, i]
         ]
-        return cls(["algorithm", *keys, *traits, *names], rows, title)
+        return cls(["algorithm", *keys, *traits, *names], rows, title, 1 + len(keys) + len(traits))
 
     def csv(self) -> str:
         buffer = io.StringIO()
@@ -93,7 +96,7 @@ class Table:
 
     def latex(self) -> str:
         """A ``table`` environment for the booktabs package, with all text escaped."""
-        return booktabs(self.title, self.columns, self.rows, self._left())
+        return booktabs(self.title, self.columns, self.rows, self._left(), self.keys)
 
     def __str__(self) -> str:
         grid = [self.columns, *([shown(value) for value in row] for row in self.rows)]

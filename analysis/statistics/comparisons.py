@@ -57,36 +57,49 @@ def places_of(data: xr.Dataset, against: str) -> tuple[list[int], int]:
     return [place for place, n in enumerate(names) if n != matches[0]], names.index(matches[0])
 
 
-def _gaps(
-    data: xr.Dataset, against: str, variable: str, ends: tuple[float, float]
-) -> tuple[Floats, Floats, Floats]:
-    """Each pair's difference from the baseline, and the least and the most that it can be.
+class _Pairs:
+    """A block's trials, each other algorithm's beside the baseline's.
 
-    What is only rounding is zero. So is any difference in a user's measure of two exact recoveries.
+    ``sides`` has both as they are known, then as they make the difference least, and most.
     """
-    (others, base), values = places_of(data, against), measured(data, variable)
-    unknown, same = unknown_values(data, variable, values), np.False_
-    if variable in own_measures(data):
-        same = (recovered := exact(data))[others] & recovered[base]
 
-    def gap(ours: Floats, theirs: Floats) -> Floats:
-        a, b = np.broadcast_arrays(ours[others], theirs[base])
-        apart = (exceeds(a, b, variable) | exceeds(b, a, variable)) & ~same
-        return np.asarray(
-            np.subtract(a, b, where=apart, out=np.where(np.isnan(a) | np.isnan(b), np.nan, 0))
-        )
+    def __init__(
+        self, data: xr.Dataset, against: str, variable: str, ends: tuple[float, float]
+    ) -> None:
+        (others, base), values = places_of(data, against), measured(data, variable)
+        unknown = unknown_values(data, variable, values)
+        least, most = bounded(values, unknown, ends)
+        cases = [(values, values), (least, most), (most, least)][: 3 if unknown.any() else 1]
+        self.sides = [(ours[others], theirs[base]) for ours, theirs in cases]
+        self.variable, self.same = variable, None
+        if variable in own_measures(data):
+            self.same = (recovered := exact(data))[others] & recovered[base]
 
-    known, (least, most) = gap(values, values), bounded(values, unknown, ends)
-    return (known, gap(least, most), gap(most, least)) if unknown.any() else (known, known, known)
+    def _order(self, ours: Floats, theirs: Floats) -> list[NDArray[np.bool_]]:
+        """Where both have values, where ours is the larger, and where it is the smaller.
 
+        Rounding is no difference. Nor is any in a user's measure of two exact recoveries.
+        """
+        apart = [exceeds(ours, theirs, self.variable), exceeds(theirs, ours, self.variable)]
+        if self.same is not None:
+            apart = [test & ~self.same for test in apart]
+        return [(ours == ours) & (theirs == theirs), *apart]
 
-def _tally(known: Floats, least: Floats, most: Floats, smaller: bool) -> list[Counts]:
-    """The fields of a `Duel`, from `_gaps`."""
-    sure, possible = [least > 0, most < 0], [most > 0, least < 0]
-    if smaller:
-        sure, possible = sure[::-1], possible[::-1]
-    tests = ~np.isnan(known), np.isnan(known) & ~np.isnan(least), *sure, *possible
-    return [np.count_nonzero(test, axis=2) for test in tests]
+    def tally(self, smaller: bool) -> list[Counts]:
+        """The fields of a `Duel`."""
+        counts = [[np.count_nonzero(t, axis=2) for t in self._order(*side)] for side in self.sides]
+        known, least, most = counts if len(counts) > 1 else counts * 3
+        sure, possible, order = [least[1], most[2]], [most[1], least[2]], -1 if smaller else 1
+        return [known[0], least[0] - known[0], *sure[::order], *possible[::order]]
+
+    def gaps(self) -> list[Floats]:
+        """Each pair's difference, and the least and the most that it can be."""
+        found = []
+        for ours, theirs in self.sides:
+            both, above, below = self._order(ours, theirs)
+            tied = np.where(both, 0, np.nan)
+            found.append(np.subtract(ours, theirs, where=above | below, out=tied))
+        return found if len(found) > 1 else found * 3
 
 
 def duel(data: xr.Dataset, against: str, variable: str, better: Better | None = None) -> Duel:
@@ -94,7 +107,7 @@ def duel(data: xr.Dataset, against: str, variable: str, better: Better | None = 
     smaller = direction(data, variable, better) == "smaller"
     totals = np.zeros((len(Duel._fields), len(others), data.sizes["cell"]), np.intp)
     for cells, part in blocks(data):
-        totals[..., cells] += _tally(*_gaps(part, against, variable, ends), smaller)
+        totals[..., cells] += _Pairs(part, against, variable, ends).tally(smaller)
     return Duel(*totals)
 
 
@@ -102,7 +115,8 @@ def _differences(data: xr.Dataset, against: str, variable: str, level: float) ->
     shape = len(DIFFERENCES), data.sizes["algorithm"] - 1, data.sizes["cell"]
     found, ends = np.full(shape, np.nan), limits(data, variable)
     for cells, part in whole_cells(data):
-        found[..., cells] = describe(*_gaps(part, against, variable, ends), level)
+        known, least, most = _Pairs(part, against, variable, ends).gaps()
+        found[..., cells] = describe(known, least, most, level)
     return dict(zip(DIFFERENCES, found, strict=True))
 
 

@@ -6,7 +6,6 @@ that ended without one, and those are tallied beside it, by cause.
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from ..reading.refusals import AnalysisError
 from ..reading.results import by_cell, by_curve
 from ..reading.unfolding import SHARED, unfolded
 from ..reading.variables import ERROR_DB, MARKS, Level, Outcome, marked, outcome_of, verdicts
-from .binomial import exact_interval, tail_of
+from .binomial import exact_interval
 from .medians import errors
 
 if TYPE_CHECKING:
@@ -165,39 +164,13 @@ def _share_instances(counts: xr.Dataset, along: str, groups: list[list[int]]) ->
     return rounded or any(row.get("same_signal") for row in rows)
 
 
-def _to_first_turn(successes: Any, trials: Any, level: float) -> int:
-    """How many points to keep of a curve that clearly crosses back, so that it crosses once."""
-    low, high = exact_interval(successes, trials, 1 - tail_of(level) / 5)
-    side = (low > 0.5).astype(int) - (high < 0.5)
-    (clear,) = side.nonzero()
-    changes = clear[1:][np.diff(side[clear]) != 0]
-    if len(changes) < 2:
-        return len(side)
-    between = clear[(clear >= changes[0]) & (clear < changes[1])]
-    return int(between[np.argmax(side[between] * successes[between] / trials[between])]) + 1
-
-
-def _between_medians(item: Crossing, x: Any, medians: Floats, value: float, even: bool) -> Crossing:
-    """Where the verdicts jump between two points, the medians still say where the level lies.
-
-    They are joined by a line against ``x`` if its steps are ``even`` in effect, else against log x.
-    """
-    x, gaps = x[np.isfinite(medians)], medians[np.isfinite(medians)] - value
-    for i in np.flatnonzero((gaps[:-1] * gaps[1:] <= 0) & (gaps[:-1] != gaps[1:])):
-        share, left, right = gaps[i] / (gaps[i] - gaps[i + 1]), x[i], x[i + 1]
-        place = (
-            left + share * (right - left) if even or left <= 0 else left * (right / left) ** share
-        )
-        if item.judged_ends[0] <= place <= item.judged_ends[1]:
-            return replace(item, estimate=float(place))
-    return item
-
-
 def crossings(
     data: xr.Dataset, variable: Outcome, counts: xr.Dataset, along: str, level: float
 ) -> tuple[list[str], list[list[int]], list[list[Crossing]]]:
     """The curves' names and cells, and their crossings by algorithm and curve."""
-    from .crossings import crossing  # Imports scipy.optimize, which a plain summary can do without.
+    # These import scipy.optimize, which a plain summary can do without.
+    from .crossings import crossing
+    from .shapes import beside_plateau, between_medians, to_first_turn
 
     keys, groups = curves(counts, along)
     x, s, n = (counts[name].values for name in (along, "successes", "trials"))
@@ -207,16 +180,18 @@ def crossings(
 
     def of_curve(a: int, g: list[int]) -> Crossing:
         nonlocal medians
-        used = finite[g] & (np.arange(len(g)) < _to_first_turn(s[a, g], n[a, g], level))
+        used = finite[g] & (np.arange(len(g)) < to_first_turn(s[a, g], n[a, g], level))
         item = crossing(
             x[g], s[a, g] * used, n[a, g] * used, unknown=lost[a, g] * used, level=level
         )
-        if not isinstance(variable, Level) or item.influence is not None or np.isnan(item.estimate):
+        if not isinstance(variable, Level) or np.isnan(item.estimate):
             return item
+        if item.influence is not None:
+            return beside_plateau(item, x[g][used], s[a, g][used], n[a, g][used], level)
         if medians is None:
             medians = next(iter(errors(data, variable.measure).values())).values
         even = along.endswith("_db")
-        return _between_medians(item, x[g][used], medians[a, g][used], variable.value, even)
+        return between_medians(item, x[g][used], medians[a, g][used], variable.value, even)
 
     found = [[of_curve(a, group) for group in groups] for a in range(len(s))]
     if _share_instances(counts, along, groups):  # Such points err together, which no fit can see.

@@ -116,7 +116,7 @@ def test_latex_escapes_what_users_wrote(store, tmp_path):
     assert text.count(r"\toprule") == 5
     assert r"{[}a\_1{]} \& 50\% \#\{x\} \textasciitilde{}" in text
     for table in re.findall(r"(?s)tabular}{(\w+)}(.*?)\\end", text):
-        lines = [line for line in table[1].splitlines() if line.endswith(r"\\")]
+        lines = [line for line in table[1].splitlines() if " & " in line]
         assert {line.count(" & ") + 1 for line in lines} == {len(table[0])}
     if shutil.which("pdflatex"):
         start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"

@@ -26,7 +26,8 @@ from wl1lab.analysis.statistics.means import mean_interval
         (simulated.means, 4000),
         (simulated.medians, 150),
         (simulated.paired_differences, 100),
-        (simulated.level_crossings, 100),
+        (simulated.level_crossings, 60),
+        (lambda rng: simulated.level_crossings(rng, "30% exact", 1), 100),
     ],
 )
 def test_no_class_is_covered_significantly_less_than_95_percent(experiment, repeats):
