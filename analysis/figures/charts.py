@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from textwrap import fill
 from typing import Any
@@ -84,14 +84,14 @@ def _set_abscissa(ax: Axes, abscissa: Abscissa, series: list[Series]) -> None:
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
 
 
-def draw_panel(
+def _draw(
     ax: Axes, painter: Painter, panel: Panel, scale: Scale | None, abscissa: Abscissa | None
 ) -> None:
-    """All but the legend and the colour scale. Without an ``abscissa`` the painter sets its own."""
     keys: dict[str, Style] = {}
     lines: dict[str, str] = {}
     for place, series in enumerate(panel.series):
         style = _style(series, scale)
+        series = replace(series, shaded=bool(scale and scale.rank(series) is not None))
         if abscissa and abscissa.ticks is not None and series.x is not None:
             aside = (place + 0.5) / len(panel.series) - 0.5
             series, style["linestyle"] = replace(series, x=series.x + 0.4 * aside), ""
@@ -102,10 +102,22 @@ def draw_panel(
     keys |= {text: {"color": GREY, "linestyle": dashes} for text, dashes in lines.items()}
     for text, style in keys.items():
         legend_entry(ax, style | {"label": text, "linewidth": 1.1})
-    if abscissa:
-        _set_abscissa(ax, abscissa, panel.series)
-    note = painter.close(ax, panel.series)
-    finish(ax, abscissa.label if abscissa else ax.get_xlabel(), painter.label, note, legend=False)
+
+
+def draw_panels(
+    painter: Painter, panels: Mapping[Axes, Panel], scale: Scale | None, abscissa: Abscissa | None
+) -> None:
+    """All but the legend and the colour scale. Without an ``abscissa`` the painter sets its own."""
+    for ax, panel in panels.items():
+        _draw(ax, painter, panel, scale, abscissa)
+    for ax, panel in panels.items():  # Only now can the painter choose a scale that suits them all.
+        if abscissa:
+            _set_abscissa(ax, abscissa, panel.series)
+        note = painter.close(ax, panel.series)
+        label = abscissa.label if abscissa else ax.get_xlabel()
+        finish(ax, label, painter.label, note, legend=False)
+        if panel.title:
+            set_title(ax, panel.title)
 
 
 def set_title(ax: Axes, title: str) -> None:
@@ -140,12 +152,10 @@ def chart(
     """Draw all the series on ``ax``, or else in as many panels as they need. Gives the first."""
     panels, scale = arranged(series, split=ax is None)
     axes = panel_axes(len(panels), sharey=True) if ax is None else [ax]
-    for each, panel in zip(axes, panels, strict=True):
-        draw_panel(each, painter, panel, scale, abscissa)
-        if len(axes) > 1:
-            set_title(each, panel.title)
-            spec = each.get_subplotspec()
-            each.yaxis.label.set_visible(spec is None or spec.is_first_col())
+    draw_panels(painter, dict(zip(axes, panels, strict=True)), scale, abscissa)
+    for each in axes[1:]:
+        if (spec := each.get_subplotspec()) and not spec.is_first_col():
+            each.set_ylabel("")
     explain(axes, scale)
     if ax is None:
         fit_legends(axes[0].figure)

@@ -30,6 +30,7 @@ from .series import Series
 from .style import suits_log
 
 BAR = 0.7  # an interval's width, in points
+LEVEL = "interval of a level line"
 
 
 def _drawn(series: list[Series]) -> tuple[Any, Any]:
@@ -45,15 +46,17 @@ def part_of(counts: xr.Dataset, series: list[Series]) -> xr.Dataset:
 
 
 def _level(ax: Axes, found: Floats, style: Style) -> None:
-    """A series with one value for the whole axis."""
+    """A series with one value for the whole axis. Its interval stands in the right margin."""
     (value, low, high), colour = found[:, 0], style["color"]
     legend_entry(ax, style | {"marker": "", "linestyle": "--"})
     if np.isfinite(value):
         ax.axhline(value, color=colour, linestyle="--", linewidth=1.1)
     elif value == np.inf:
         ax.plot([0, 1], [1, 1], "^--", color=colour, transform=ax.transAxes, clip_on=False)
-    if np.isfinite([low, high]).all():
-        ax.axhspan(low, high, color=colour, alpha=0.12, linewidth=0)
+    if np.isfinite([low, high]).all():  # Bands would muddy each other, and the curves.
+        place = 1.01 + 0.02 * sum(line.get_gid() == LEVEL for line in ax.lines)
+        beside: Style = {"transform": ax.get_yaxis_transform(), "clip_on": False, "gid": LEVEL}
+        ax.plot([place] * 2, [low, high], "_-", color=colour, linewidth=BAR, markersize=3, **beside)
 
 
 def _points(ax: Axes, x: Floats, found: Floats, style: Style) -> None:
@@ -79,10 +82,12 @@ def _curve(ax: Axes, series: Series, found: Floats, theory: Floats | None, style
 
     Where solid lines are predictions, points that have none are joined by dashes.
     """
+    predicted = theory is not None and bool(np.isfinite(theory[series.at]).any())
     if series.x is None:
         _level(ax, found, style)
-        return False
-    predicted = theory is not None and bool(np.isfinite(theory[series.at]).any())
+        if theory is not None and predicted:
+            ax.axhline(theory[series.at][0], color=style["color"], linewidth=BAR)
+        return predicted
     if theory is not None and predicted:
         line, colour = theory[series.at], style["color"]
         if "linestyle" in style:  # The places are not on one scale.
@@ -108,7 +113,7 @@ def recovery_painter(data: xr.Dataset, variable: str, theory: bool) -> Painter:
         keys = {}
         if _curve(ax, series, found[:, *series.at], chances, style):
             keys["finite-$n$ prediction"] = "-"
-        if prediction is None or series.x is None or "linestyle" in style:
+        if prediction is None or series.x is None or series.shaded or "linestyle" in style:
             return keys
         gap = sizes[series.at[1]] - prediction["threshold"].values[series.at]
         for i in np.flatnonzero((gap[:-1] <= 0) & (gap[1:] > 0) | (gap[:-1] > 0) & (gap[1:] <= 0)):
@@ -173,7 +178,7 @@ def measure_painter(data: xr.Dataset, variable: str, average: str, theory: bool)
     def close(ax: Axes, series: list[Series]) -> str:
         shown = centres[_drawn(series)]
         notes = [shortfall(part_of(counts, series), intervals=medians is not None)]
-        if variable != ERROR_DB and not (shown <= 0).any() and suits_log(shown):
+        if variable != ERROR_DB and not (centres <= 0).any() and suits_log(centres):
             ax.set_yscale("log")
         if variable == ERROR_DB and (values[_drawn(series)] <= FLOOR_DB).any():
             notes.append(f"An exact recovery counts as \N{MINUS SIGN}{-FLOOR_DB:g} dB.")

@@ -68,8 +68,8 @@ def plot_error(
 ) -> Axes:
     """The median error in dB, or that of any measure, with the 95% intervals of `errors`.
 
-    Along a swept option, an algorithm without that option is a level line in a band. An infinite
-    value is a triangle at the top, and an open end of an interval is an arrow.
+    Along a swept option, an algorithm without that option is a level line. An infinite value
+    is a triangle at the top, and an open end of an interval is an arrow.
 
     Parameters
     ----------

@@ -59,6 +59,8 @@ class Series:
         The name may be "", if it is the plot's only one.
     look
         The number of its style, if that is not its place in the legend.
+    shaded
+        Whether it is one of a family on a colour scale.
     """
 
     at: tuple[Places, Places]
@@ -66,6 +68,7 @@ class Series:
     name: str
     facts: Facts
     look: int | None = None
+    shaded: bool = False
 
     def text(self, without: Iterable[Key] = ()) -> str:
         told = [equation(key.term, v) for key, v in self.facts.items() if key not in without]

@@ -1,5 +1,7 @@
 """A paragraph that says how a store's numbers were made, as a paper's methods section would."""
 
+# ruff: noqa: RUF001  The text is mathematics, for people.
+
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -11,20 +13,21 @@ from ..meaning.settings import criterion_of, is_noisy
 from ..reading.dataset import cells, definition, labels, runs
 from ..reading.variables import FLOOR_DB
 from ..statistics.rates import recovery, unknown
+from .overview import is_approximate
 from .problems import Rows, joined, listed, number, problem_sentences
 
 Entry = Mapping[str, Any]
 
 ALGORITHMS = {
-    "basis_pursuit": "basis pursuit, which minimises Σ wᵢ|xᵢ| subject to ‖Ax - y‖ ≤ radius",
-    "lasso": "the Lasso, which minimises ½‖y - Ax‖² + penalty · Σ wᵢ|xᵢ|",
-    "sqrt_lasso": "the square-root Lasso, which minimises ‖y - Ax‖ + penalty · Σ wᵢ|xᵢ|",
+    "basis_pursuit": "basis pursuit, which minimises Σ wᵢ|xᵢ| subject to ‖Ax − y‖ ≤ radius",
+    "lasso": "the Lasso, which minimises ½‖y − Ax‖² + penalty · Σ wᵢ|xᵢ|",
+    "sqrt_lasso": "the square-root Lasso, which minimises ‖y − Ax‖ + penalty · Σ wᵢ|xᵢ|",
     "two_stage": "basis pursuit, repeated with zero weights on k entries",
     "omp": "orthogonal matching pursuit, told k",
     "htp": "hard thresholding pursuit, told k",
-    "bpdn": "unweighted ℓ1 minimisation",  # noqa: RUF001
-    "irl1": "iteratively reweighted ℓ1 minimisation",  # noqa: RUF001
-    "sdrl1": "support-driven reweighted ℓ1 minimisation",  # noqa: RUF001
+    "bpdn": "unweighted ℓ1 minimisation",
+    "irl1": "iteratively reweighted ℓ1 minimisation",
+    "sdrl1": "support-driven reweighted ℓ1 minimisation",
     "isd": "iterative support detection",
     "cbir": "CBIR, one solve weighted by the belief",
     "bprl1": "bPRL1, reweighted by an updated belief",
@@ -38,10 +41,15 @@ RULES = {
     "max": "of {share} times the least that makes every penalised entry zero",
     "cv": "from {folds}-fold cross-validation",
     "least_error": "of least error on the whole path",
+    "tuned": "of least error as state evolution predicts it",
     "noise": "of {factor} times the norm of the trial's noise",
 }
+GROUP_WEIGHTS = {
+    "optimal": "those of least statistical dimension",
+    "tuned": "those of least predicted error",
+}
 CRITERIA = {
-    "relative_error": "‖x̂ - x‖ ≤ {tolerance} ‖x‖",
+    "relative_error": "‖x̂ − x‖ ≤ {tolerance} ‖x‖",
     "signs": "x̂ had the signs of x, zeros included",
     "support": "x̂ had the support of x",
     "partial_signs": "x̂ had the signs of x, apart from entries of zero weight off the support",
@@ -52,18 +60,16 @@ CRITERIA = {
 LIBRARIES = {"wl1lab": "wl1lab", "python": "Python", "numpy": "NumPy", "scipy": "SciPy"}
 LIBRARIES |= {"numba": "Numba"}
 CVXPY = {"cvxpy": "CVXPY", "clarabel": "Clarabel"}
-TAKE_A_PENALTY = ("lasso", "bpdn", "irl1", "sdrl1", "isd")  # by default, with noise
+USUAL_PHI = dict.fromkeys(("lasso", "bpdn", "irl1", "sdrl1", "isd"), 9.0) | {"sqrt_lasso": 1.0}
 
 
 def _options(entry: Entry, rows: Rows) -> dict[str, Any]:
     """With the defaults that a reader would have to look up."""
     name, options = entry["name"], dict(entry["options"])
-    rule = {"rule": "theory", "phi": 9.0}
+    noisy = rows[0]["kind"] != "spectrum" and any(map(is_noisy, rows))
     if not options.keys() & {"penalty", "radius"}:
-        if name == "sqrt_lasso":
-            options["penalty"] = rule | {"phi": 1.0}
-        elif name in TAKE_A_PENALTY and rows[0]["kind"] != "spectrum" and any(map(is_noisy, rows)):
-            options["penalty"] = rule
+        if name in USUAL_PHI and (noisy or name == "sqrt_lasso"):
+            options["penalty"] = {"rule": "theory", "phi": USUAL_PHI[name]}
         elif name == "basis_pursuit":
             options["radius"] = 0
     of_rules = ("penalty_rule", "radius_rule", "phi", "share", "folds", "factor")
@@ -77,18 +83,21 @@ def _value(value: Any) -> Any:
     return str(value.get("array", value)) if isinstance(value, Mapping) else value
 
 
-def _option(name: str, key: str, values: list[Any]) -> str:
+def _option(name: str, key: str, values: list[Any], rows: Rows) -> str:
     rules, plain = defaultdict[str, Rows](list), []
     for value in values:
         if isinstance(value, Mapping) and value.get("rule") in RULES:
             root = name == "sqrt_lasso" and value["rule"] == "theory"
             rules["root" if root else value["rule"]].append(dict(value))
         else:
-            plain.append(_value(value))
+            words = GROUP_WEIGHTS if key == "group_weights" else {}
+            plain.append(words.get(str(value), _value(value)))
     ways = [f"{key} = {listed(plain)}"] if plain else []
     for rule, tables in rules.items():
         gaps = {field: listed(table[field] for table in tables) for field in tables[0]}
         ways.append(f"a {key} {RULES[rule].format(**gaps)}")
+        if rule == "theory" and not all(map(is_noisy, rows)):
+            ways[-1] += " (without noise, an exact fit of y in its place)"
     return ", or ".join(ways)
 
 
@@ -101,7 +110,7 @@ def _algorithms(entries: Mapping[str, Entry], rows: Rows) -> list[str]:
     found, seen = [], set()
     for (stem, name, knowing, *keys), members in tables.items():
         what = ALGORITHMS.get(name, f"the function {name}" if ":" in name else name)
-        told = "; ".join(_option(name, key, [row[key] for row in members]) for key in keys)
+        told = "; ".join(_option(name, key, [row[key] for row in members], rows) for key in keys)
         lead = f"was {what}{', with ' if told else ''}"
         if (stem, name) in seen:
             lead = f"also ran with {'' if told else 'its defaults'}"
@@ -167,27 +176,28 @@ def _software(data: xr.Dataset, entries: Mapping[str, Entry]) -> str:
     return f"The trials ran on {joined(versions)}." if versions else ""
 
 
-def is_inexact(rows: Rows) -> bool:
-    """With noise or a tail no estimate is exact, and a verdict alone can mislead."""
-    return any(is_noisy(row) or (row.get("tail") and ":" not in row["kind"]) for row in rows)
+def shows_error(data: xr.Dataset, counts: xr.Dataset) -> bool:
+    """Whether verdicts alone can mislead, or say nothing because no trial recovered."""
+    return is_approximate(data) or not counts["successes"].any()
 
 
 def methods(data: xr.Dataset) -> str:
     """The problems, algorithms, trials, criterion, intervals and versions."""
-    sweep, rows = definition(data), cells(data)
+    sweep, rows, counts = definition(data), cells(data), recovery(data)
     entries = {label: sweep["algorithms"][label] for label in labels(data)}
     errors = (
-        f"The error is 20 log₁₀(‖x̂ - x‖/‖x‖) dB, counted as {FLOOR_DB:g} dB if it is less; its "
+        f"The error is 20 log₁₀(‖x̂ − x‖/‖x‖) dB, counted as −{-FLOOR_DB:g} dB if it is less; its "
         "median has a distribution-free 95% interval between two order statistics."
     )
+    fits = "A 50% point and its 95% interval come from a probit fit that allows the curve to bend."
     sentences = [
         *problem_sentences(rows),
         *_algorithms(entries, rows),
-        *_trials(data, recovery(data)),
+        *_trials(data, counts),
         _criterion(sweep["criterion"], rows),
         "Probabilities have Clopper and Pearson's exact 95% intervals.",
-        "A 50% point and its 95% interval come from a probit fit that allows the curve to bend.",
-        errors if is_inexact(rows) else "",
+        fits if len(rows) > 1 else "",
+        errors if shows_error(data, counts) else "",
         _software(data, entries),
     ]
     return " ".join(filter(None, sentences))

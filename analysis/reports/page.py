@@ -3,20 +3,24 @@
 import base64
 from dataclasses import dataclass, field
 from importlib.resources import files
+from math import isfinite
 from pathlib import Path
 
 import jinja2
 import xarray as xr
 
 from ..reading.dataset import best_axis, definition, labels, runs
+from ..reading.variables import ERROR_DB
 from ..reading.wording import shown
 from ..statistics.claims import Finding
 from ..statistics.rates import recovery
 from .methods import methods
 from .overview import (
-    comparison_tables,
+    is_approximate,
+    pair_table,
     predictable_curves,
     remarks,
+    shift_table,
     summary_table,
     transition_table,
 )
@@ -55,10 +59,17 @@ def store_section(name: str, data: xr.Dataset, against: str | None = None) -> Se
     section, along = tabulated(name, data), best_axis(data)
     section.images, notes = pictures(data)
     section.remarks += notes
+    points, summary = section.tables
+    crosses = any(isfinite(row[points.columns.index(f"{along}50")]) for row in points.rows)
+    section.tables = [points] if crosses else []
     if against or len(labels(data)) > 1:
-        section.tables[1:1] = reversed(
-            comparison_tables(data, against or labels(data)[0], along=along, full=False)
-        )
+        against = against or labels(data)[0]
+        if crosses:
+            counted = data, "recovered", recovery(data)
+            section.tables.append(shift_table(*counted, against=against, along=along, full=False))
+        outcomes = [ERROR_DB, "recovered"] if is_approximate(data) else ["recovered"]
+        section.tables += [pair_table(data, against, each, full=False) for each in outcomes]
+    section.tables.append(summary)
     return section
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from ..figures.captions import named
-from ..figures.charts import Painter, draw_panel, explain, set_title
+from ..figures.charts import Painter, draw_panels, explain, set_title
 from ..figures.diagrams import planes_of, plot_phase_diagram
 from ..figures.legends import fit_legends
 from ..figures.painters import measure_painter, part_of
@@ -21,7 +21,7 @@ from ..reading.dataset import cells, varying
 from ..reading.results import CELLS
 from ..reading.variables import ERROR_DB, own_numbers, traces
 from ..statistics.rates import recovery
-from .methods import is_inexact
+from .methods import shows_error
 
 MOST_PANELS = 12
 MOST_OWN_PANELS = 4  # for each of the user's numbers and traces
@@ -42,9 +42,9 @@ def _side_by_side(
 ) -> bytes:
     slanted = sum(map(len, abscissa.ticks or ())) > 36
     figure, (axes,) = new_figure(1, len(painters), width=5.3, height=3.4 + slanted)
+    figure.set_layout_engine("constrained", wspace=0.06)
     for ax, painter in zip(axes, painters, strict=True):
-        draw_panel(ax, painter, panel, scale, abscissa)
-        set_title(ax, panel.title)
+        draw_panels(painter, {ax: panel}, scale, abscissa)
     explain(list(axes), scale)
     return _png(figure)
 
@@ -90,7 +90,7 @@ def pictures(data: xr.Dataset) -> tuple[dict[str, bytes], list[str]]:
             remarks.append(f"{what}: {most} of {len(items)} panels are drawn.")
         return enumerate(items[:most], 1)
 
-    inexact = is_inexact(cells(data))
+    inexact = shows_error(data, recovery(data))
     variables = [ERROR_DB, "recovered"] if inexact else ["recovered"]
     for number, (title, part) in first(_planes(data), MOST_PANELS, "Phase diagrams"):
         images[f"Phase diagram {number}"] = _diagram(title, part, variables)

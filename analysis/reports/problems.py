@@ -1,5 +1,7 @@
 """A sweep's problems in plain prose: the sizes, matrices, signals, noise and prior."""
 
+# ruff: noqa: RUF001  The text is mathematics, for people.
+
 from collections.abc import Callable, Iterable, Mapping
 from math import inf
 from typing import Any
@@ -15,7 +17,7 @@ MATRICES = {
     "sparse": "independent entries of unit variance and random sign, nonzero with probability "
     "{matrix_density}",
     "dct": "random rows of the DCT matrix, scaled so that its entries have unit mean square",
-    "correlated": "standard Gaussian entries, columns i and j having correlation c^|i - j| with "
+    "correlated": "standard Gaussian entries, columns i and j having correlation c^|i − j| with "
     "c = {correlation}",
 }
 SCALINGS = {
@@ -28,7 +30,7 @@ AMPLITUDES = {
     "gaussian": "standard Gaussian",
     "nonnegative": "the absolute values of standard Gaussians",
     "binary": "all 1",
-    "power_law": "±i^(-d) for i = 1, 2, ..., with random signs and d = {decay}",
+    "power_law": "±i^(−d) for i = 1, 2, ..., with random signs and d = {decay}",
 }
 SIZES = ("kind", "n", "k", "m", "delta", "rho")
 PRIOR = ("known", "known_fraction", "wrong", "hidden", "known_weight", "groups")
@@ -56,7 +58,7 @@ def listed(values: Iterable[Any]) -> str:
         if len(distinct) > MOST_LISTED:
             span = f"{number(distinct[0])} to {number(distinct[-1])}"
             steps = np.diff(distinct)
-            even = np.allclose(steps, steps[0], atol=0)
+            even = bool(np.isfinite(steps).all()) and np.allclose(steps, steps[0], atol=0)
             size = f"in steps of {number(steps[0].item())}" if even else f"({len(distinct)} values)"
             return f"{span} {size}"
     return joined(map(number, distinct), "or")
@@ -97,7 +99,7 @@ def _sizes(rows: Rows, generated: bool) -> str:
 
     sizes = [f"n = {of(rows, 'n')}", size("m", "delta", "⌈δn⌉ with δ = ")]
     if rows[0]["kind"] != "spectrum":
-        sizes.append(size("k", "rho", "⌈ρm⌉ with ρ = "))  # noqa: RUF001
+        sizes.append(size("k", "rho", "⌈ρm⌉ with ρ = "))
     return (
         "Each trial estimated a signal x of n entries from m linear measurements y. "
         f"The sizes were {'; '.join(sizes)}."
@@ -168,7 +170,7 @@ def _spectrum(rows: Rows) -> str:
     return (
         "The entries of x were 0 or 1, as in Zhang et al.'s spectrum occupancy problem, with a "
         f"mean density of {of(rows, 'density')}. The belief about an entry was uniform on "
-        "[0.4 - τ, 1 - τ] where it was 1 and on [τ, 0.6 + τ] where it was 0, with "
+        "[0.4 − τ, 1 − τ] where it was 1 and on [τ, 0.6 + τ] where it was 0, with "
         f"τ = {of(rows, 'tau')}."
     )
 
@@ -192,7 +194,7 @@ def _noise(rows: Rows) -> list[str]:
             by_ratio,
             lambda some: (
                 f"the vector {added} at an SNR of {of(some, 'snr_db')} dB: its standard deviation "
-                "was ‖Ax‖/√m · 10^(-SNR/20) in each trial."
+                "was ‖Ax‖/√m · 10^(−SNR/20) in each trial."
             ),
         ),
     ]

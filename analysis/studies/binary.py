@@ -285,7 +285,8 @@ def _cost_figures(data: xr.Dataset) -> dict[str, Figure]:
     timed = data.assign(milliseconds=1000 * data["seconds"])
     for column, (part, x, title) in zip(axes.T, _two_grids(timed), strict=True):
         for ax, variable in zip(column, ("milliseconds", "solves"), strict=True):
-            plot_mean(part, variable, x=x, ax=ax).set_ylim(0, auto=True)
+            plot_mean(part, variable, x=x, ax=ax).set_yscale("linear")
+            ax.set_ylim(0, auto=True)
         column[0].set_title(title)
     shared_legend(figure, 4)
     return {"": figure}
