@@ -15,7 +15,16 @@ from matplotlib.colors import Normalize
 
 from ..meaning.signals import is_nonnegative
 from ..meaning.weighting import Floats
-from ..reading.dataset import cells, curves, definition, labels, varying, with_dimensions
+from ..reading.dataset import (
+    cells,
+    curves,
+    definition,
+    labels,
+    ratios_in,
+    row_dimension,
+    varying,
+    with_dimensions,
+)
 from ..reading.options import knows_signal
 from ..reading.refusals import AnalysisError
 from ..reading.variables import ERROR_DB, FLOOR_DB, is_criterion, is_verdict, own_numbers
@@ -28,8 +37,6 @@ from .charts import Painter, Style, chart, explain, panel_axes, set_title
 from .legends import fit_legends
 from .series import Key, Names, Series, grouped, renamed
 from .style import finish
-
-PLANE = ("n", "k", "m", "delta", "rho")
 
 
 def threshold_curve(**pattern: Any) -> tuple[Floats, Floats]:
@@ -116,13 +123,21 @@ def _pattern(data: xr.Dataset) -> dict[str, Any] | None:
     }
 
 
+def _ratios(data: xr.Dataset) -> list[str]:
+    """Which of delta and rho set the sizes of every cell or curve."""
+    return [key for key in ratios_in(cells(data, row_dimension(data))) if data[key].all()]
+
+
+def _across(data: xr.Dataset) -> Floats:
+    return np.asarray(data["delta"] if "delta" in _ratios(data) else data["m"] / data["n"])
+
+
 def _tiles(data: xr.Dataset) -> tuple[str, list[Floats]]:
     """The key that runs within each column or row of tiles, and each cell's corners."""
     n, k, m = (data[name].values for name in "nkm")
-    ratios = {key: data[key].values for key in PLANE[3:] if key in data and data[key].all()}
-    across = ratios.get("delta", m / n)
-    if "rho" in ratios:
-        along, inner, outer = "rho", ratios["rho"], across
+    across = _across(data)
+    if "rho" in _ratios(data):
+        along, inner, outer = "rho", data["rho"].values, across
     elif len(curves(data, "k")[1]) <= len(curves(data, "m")[1]):
         along, inner, outer = "k", k / m, across
     else:
@@ -149,8 +164,7 @@ def _mark_transitions(ax: Axes, found: xr.Dataset, along: str) -> None:
     if along == "m":
         ax.errorbar(middle, found["k"].values / n, xerr=reach, **style)
     else:
-        given = "delta" in found.coords and found["delta"].all()
-        ax.errorbar(found["delta"] if given else found["m"].values / n, middle, reach, **style)
+        ax.errorbar(_across(found), middle, reach, **style)
 
 
 def _diagram(ax: Axes, data: xr.Dataset, variable: str, values: Floats, colours: Style) -> Any:
@@ -165,7 +179,7 @@ def _diagram(ax: Axes, data: xr.Dataset, variable: str, values: Floats, colours:
     if verdict:
         _mark_transitions(ax, transitions(data, variable, along=along), along)
     ax.set(xlim=(0, max(1, (data["m"] / data["n"]).values.max())), ylim=(0, 1))
-    x, y = (term(key).words for key in PLANE[3:]) if along == "rho" else ("$m/n$", "$k/m$")
+    x, y = (term(key).words for key in ("delta", "rho")) if along == "rho" else ("$m/n$", "$k/m$")
     note = shortfall(recovery(data, variable if verdict else "recovered"), intervals=verdict)
     finish(ax, x, "$k/n$" if along == "m" else y, note, legend=False)
     return painted
@@ -240,10 +254,11 @@ def plot_phase_diagram(
 def planes_of(data: xr.Dataset, names: Names = None) -> list[Series]:
     """The algorithm and cells of each phase diagram."""
     rows = cells(data)
-    told = varying([{key: v for key, v in row.items() if key not in PLANE[3:]} for row in rows])
-    merged = [key for key in rows[0] if key in PLANE or key not in told]
+    ratios = ratios_in(rows)
+    told = varying([{key: v for key, v in row.items() if key not in ratios} for row in rows])
+    merged = [key for key in rows[0] if key in ("n", "k", "m") or key not in told]
     # Sizes that each cover their own columns make one plane, as in Stojnic's Fig. 5.
-    columns = {(row.get("delta") or row["m"] / row["n"], row["n"]) for row in rows}
+    columns = set(zip(_across(data), data["n"].values, strict=True))
     if len(columns) > len(dict(columns)):
         merged.remove("n")
     return grouped(data, names, merged)

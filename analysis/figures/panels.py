@@ -12,7 +12,7 @@ from typing import Any
 from .captions import equation
 from .series import Key, Series, is_number
 
-MOST_ENTRIES = 8  # in one panel's legend
+MOST_ENTRIES = 9  # in one panel's legend
 LEAST_FOR_SCALE = 5  # values of a numeric key; fewer are quicker to read from a legend
 MOST_SHADED = 12  # series in one panel, if they are of several families that share a colour scale
 MOST_PANELS = 36

@@ -117,9 +117,10 @@ def _algorithms(data: xr.Dataset, along: str = "") -> list[_Algorithm]:
         for option, column in columns.items():
             having = is_set(column)
             varies = len(set(column[having & (stems == stems[a])])) > 1
-            if having[a] and (option == along or (varies and column.dtype.kind in "if")):
+            if having[a] and (option == along or (varies and column.dtype.kind in "bif")):
                 name = _without(name, option)
-                swept[_option_key(option, entries[label])] = column[a].item()
+                value = entries[label].get("settings", {}).get(option, column[a].item())
+                swept[_option_key(option, entries[label])] = value
         found.append(_Algorithm(name, swept))
     # "lasso" beside "lasso(penalty=0.1)" has the default penalty, and is no member of that family.
     keys = defaultdict[str, dict[Key, str]](dict)

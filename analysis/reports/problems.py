@@ -128,16 +128,19 @@ def _basis(rows: Rows) -> str:
     names = _choices(rows, "basis", {"dct": "the DCT basis"}, "the periodic {} wavelet basis")
     shapes = [row for row in rows if "x" in row.get("shape", "")]
     images = f", of images of {of(shapes, 'shape').replace('x', ' by ')} pixels" if shapes else ""
-    return f"the matrix measured the signal, and x held its coefficients in {names}{images}."
+    return (
+        f"the vector x held the signal's coefficients in {names}{images}. The matrix measured the "
+        "signal itself, so that A stands below for its product with the basis."
+    )
 
 
 def _sparse_signals(rows: Rows) -> list[str]:
     def drawn(some: Rows, support: str) -> str:
         values = _choices(some, "amplitudes", AMPLITUDES)
-        return f"the signal had {support}, whose values were {values}."
+        return f"the vector x had {support}, whose values were {values}."
 
     def own(some: Rows, kept: str) -> str:
-        return f"the signal was drawn at random from those in {of(some, 'signals')}, {kept}."
+        return f"the signal was drawn at random from a given set ({of(some, 'signals')}); {kept}."
 
     return [
         _where(
@@ -153,9 +156,13 @@ def _sparse_signals(rows: Rows) -> list[str]:
         _where(
             rows,
             lambda row: row["signals"] and not row.get("tail"),
-            lambda some: own(some, "and cut to its k largest entries"),
+            lambda some: own(some, "x kept its k largest entries"),
         ),
-        _where(rows, lambda r: r["signals"] and r.get("tail"), lambda s: own(s, "and kept whole")),
+        _where(
+            rows,
+            lambda r: r["signals"] and r.get("tail"),
+            lambda s: own(s, "x kept all its entries"),
+        ),
         _where(rows, lambda r: r.get("tail"), lambda _: "its k largest entries were its support."),
         _where(
             rows,

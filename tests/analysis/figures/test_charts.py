@@ -199,6 +199,18 @@ def test_a_plane_of_ratios_has_each_cell_in_its_place(run):
         analysis.plot_phase_diagram(data, ax=new_figure()[1][0, 0])
 
 
+def test_a_generators_own_rho_is_no_side_of_the_plane(run):
+    def spikes(rng, n, k, m, rho=0.5):
+        A, x = rng.standard_normal((m, n)), rho * (rng.permutation(n) < k)
+        return A, A @ x, x
+
+    data = run(small(1, "omp", kind=spikes, k=[2, 4], m=[10, 20], rho=[0.1, 0.2]))
+    ax = analysis.plot_phase_diagram(data)
+    assert [each.get_title() for each in ax.figure.axes[:2]] == ["rho = 0.1", "rho = 0.2"]
+    centres = {tuple(p.vertices[:4].mean(axis=0).round(6)) for p in ax.collections[0].get_paths()}
+    assert centres == {(0.25, 0.2), (0.25, 0.4), (0.5, 0.1), (0.5, 0.2)}
+
+
 def test_thresholds_take_names():
     assert texts(analysis.plot_thresholds([0, 0.5], names=["plain", "half"])) == ["plain", "half"]
 
