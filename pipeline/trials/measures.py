@@ -64,4 +64,5 @@ RESERVED = (
     *("algorithm", "cell", "cells", "seed", "kind", "groups", "curve", "planned", "failures"),
     *("status", "message", "run", "fingerprint", "recovered", *MEASURES),
     *("trials", "successes", "probability", "low", "high", "threshold", "error", "shift"),
+    "error_db",
 )
