@@ -10,6 +10,7 @@ from importlib import import_module
 PARTS = {
     **dict.fromkeys(("solves", "programs", "large"), "solves"),
     **dict.fromkeys(("sweeps", "overhead", "against_cvxpy", "scale"), "sweeps"),
+    "baselines": "baselines",
     "features": "features",
     "prediction": "accuracy",
     "growth": "growth",

@@ -3,7 +3,9 @@
 from .algorithms import box_l1, bpdn, bprl1, cbir, irl1, isd, reweighted, sdrl1
 from .certificate import Certificate
 from .convex import basis_pursuit, lasso_path, sqrt_lasso, weighted_lasso
-from .greedy import htp, omp
+from .greedy import cosamp, htp, niht, omp, oracle, subspace_pursuit
+from .learning import irls, sbl
+from .messages import amp
 from .penalties import UncertifiedError, cross_validated_penalty, least_error_penalty, max_penalty
 from .program import InputError
 from .propagation import ep
@@ -19,23 +21,30 @@ __all__ = [
     "Solution",
     "Status",
     "UncertifiedError",
+    "amp",
     "basis_pursuit",
     "box_l1",
     "bpdn",
     "bprl1",
     "cbir",
+    "cosamp",
     "cross_validated_penalty",
     "ep",
     "htp",
     "irl1",
+    "irls",
     "isd",
     "largest",
     "lasso_path",
     "least_error_penalty",
     "max_penalty",
+    "niht",
     "omp",
+    "oracle",
     "reweighted",
+    "sbl",
     "sdrl1",
     "sqrt_lasso",
+    "subspace_pursuit",
     "weighted_lasso",
 ]

@@ -82,6 +82,10 @@ class Program(NamedTuple):
     def matrix(self) -> Matrix:
         return Matrix(self.data, self.by_column, self.norms)
 
+    def in_columns(self) -> Self:
+        """The same, with A stored by column."""
+        return self if self.by_column else self._replace(data=self.data.T.copy(), by_column=True)
+
     def weighted(self, weights: Floats) -> Self:
         """The same with other weights, which may be infinite."""
         if weights[weights.argmax()] < inf:

@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from .arrays import Bools, Floats, Ints
-from .equality import EQUAL
 from .jit import kernel
+from .kernels.selection import mark_from
 from .program import InputError
 
 
@@ -18,12 +18,7 @@ from .program import InputError
 def mark_largest(sizes: Floats, count: int, cut: float, top: float) -> Bools:
     """Mark the ``count`` largest sizes, which run from ``cut`` to ``top``; the first of equals."""
     out = np.empty(len(sizes), np.bool_)
-    for j in range(len(sizes)):
-        out[j] = count > 0 and sizes[j] > cut + EQUAL * top
-        count -= out[j]
-    for j in range(len(sizes)):
-        if count > 0 and not out[j] and sizes[j] >= cut - EQUAL * top:
-            out[j], count = True, count - 1
+    mark_from(sizes, len(sizes), count, cut, top, out)
     return out
 
 

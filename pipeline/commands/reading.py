@@ -139,9 +139,9 @@ def predict(sweep_file: Path, as_csv: bool, probability: float | None, seed: int
 )
 @click.option("--weights", metavar="FILE", help="One weight for each column.")
 @click.option("--bounds", type=(float, float), metavar="LOW HIGH", help="Such as 0 inf.")
-@click.option("--k", type=options.COUNT, metavar="K", help="The sparsity, for omp and htp.")
+@click.option("--k", type=options.COUNT, metavar="K", help="The sparsity, for the greedy methods.")
 @click.option("--belief", metavar="FILE", help="Prior probabilities, for a binary signal.")
-@click.option("--noise-std", type=float, help="For a binary signal.")
+@click.option("--noise-std", type=float, help="For irls, sbl or a binary signal.")
 @click.option("--density", type=float, help="For box_l1 and ep.")
 @click.option("--option", "extra", multiple=True, metavar="NAME=VALUE", help="Such as rho=0.1.")
 @options.backend

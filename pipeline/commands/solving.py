@@ -54,6 +54,8 @@ def solve_files(
         name = inputs.add_function(algorithm, 2, "--algorithm").name
     else:
         blind = [word for word, method in METHODS.items() if "instance" not in method.facts]
+        if algorithm in METHODS.keys() - blind:
+            raise SweepError(f"{algorithm} needs the true signal, so it runs only in a sweep")
         usual = "lasso" if "penalty" in given else "basis_pursuit"
         name = choice(algorithm or usual, blind, "--algorithm", "algorithm")
     defaults = (method := method_of(name, inputs)).parameters

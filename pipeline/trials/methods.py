@@ -196,7 +196,11 @@ def two_stage(
     return Recovery(second.x, (*first.iterations, *second.iterations))
 
 
-SOLVES = {"max_solves": COUNT}
+def oracle(A: Matrix, y: Floats, instance: Instance) -> Recovery:
+    return solvers.oracle(A, y, instance.sparse_part != 0)
+
+
+SOLVES, ROUNDS = {"max_solves": COUNT}, {"max_rounds": COUNT}
 METHODS = {
     "lasso": _built_in(lasso, binary=False, program=meaning.LASSO),
     "sqrt_lasso": _built_in(
@@ -210,7 +214,24 @@ METHODS = {
         knows_signal=lambda options: options.get("hint") == "random",
     ),
     "omp": _built_in(solvers.omp),
-    "htp": _built_in(solvers.htp, {"max_rounds": COUNT}),
+    "htp": _built_in(
+        solvers.htp,
+        ROUNDS,
+        revised=(
+            Revised(
+                "0.2.0",
+                "htp fits nearly dependent columns by conjugate gradients",
+                lambda options, binary: True,
+            ),
+        ),
+    ),
+    "cosamp": _built_in(solvers.cosamp, ROUNDS, binary=False),
+    "subspace_pursuit": _built_in(solvers.subspace_pursuit, ROUNDS, binary=False),
+    "niht": _built_in(solvers.niht, ROUNDS, binary=False),
+    "irls": _built_in(solvers.irls, {"p": FRACTION, **ROUNDS}, binary=False),
+    "sbl": _built_in(solvers.sbl, ROUNDS, binary=False),
+    "amp": _built_in(solvers.amp, {"threshold": POSITIVE, **ROUNDS}, binary=False),
+    "oracle": _built_in(oracle, binary=False, knows_signal=lambda options: True),
     "bpdn": _built_in(solvers.bpdn),
     "irl1": _built_in(
         solvers.irl1,

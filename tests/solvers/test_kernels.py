@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import os
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,8 @@ import sys
 import awkward
 import numpy as np
 import pytest
-from hypothesis import given
+import textbook
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from support import ROOT
@@ -54,6 +56,33 @@ def test_nothing_is_read_past_an_array_and_the_layout_does_not_matter(seed, m, n
     assert solvers.irl1(*data, bounds=bounds, penalty=0.1).status == "optimal"
     assert np.linalg.norm(y - A @ solvers.omp(*data, k=n).x) <= 1e-8
     assert_allclose(internal.checked_matrix(data[0]).norms, np.linalg.norm(A, axis=0))
+
+
+@pytest.mark.parametrize("name", textbook.METHODS)
+@settings(max_examples=25)
+@given(SEEDS, st.integers(1, 34), st.integers(1, 70), st.sampled_from(awkward.MATRICES))
+def test_a_baseline_reads_nothing_past_an_array_in_either_layout(name, seed, m, n, kind):
+    A, y, _, _ = awkward.problem(seed, m, n, kind, "ones", "none")
+    A, options = checked_program(A, y).matrix, textbook.told(name, np.arange(1 + seed % n), 0.0)
+    layouts = [A._replace(data=fenced(A.A.T if f else A.A), by_column=f) for f in (False, True)]
+    by_row, by_column = (getattr(solvers, name)(B, fenced(y), **options).x for B in layouts)
+    assert_array_equal(by_row, by_column)
+    assert name == "amp" or np.isfinite(by_row).all()
+
+
+def test_no_baseline_writes_past_the_memory_that_it_allocates():
+    """Numba allocates through Python, whose debugging allocator aborts on a spoilt margin."""
+    script = """if True:
+        from textbook import METHODS, draw, told
+        from wl1lab import solvers
+        for seed in range(120):
+            n, m = 1 + seed % 67, 1 + 7 * seed % 53
+            A, y, _, support = draw(seed, n, 1 + 5 * seed % n, m)
+            for name in METHODS:
+                getattr(solvers, name)(A, y, **told(name, support, 0.0))
+    """
+    environment = os.environ | {"PYTHONMALLOC": "debug"}
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT / "tests", env=environment, check=True)
 
 
 @given(SEEDS, st.integers(1, 50), st.integers(1, 300), LAYOUTS, st.sampled_from(awkward.MATRICES))
