@@ -122,7 +122,9 @@ class Trials:
         """A method of its own, so that nothing holds this instance when the next is drawn."""
         recovery, outcome = setting.recover(drawn)
         if self.ties:
-            backlog.results.put(row, {ANY_TIE: any(s.solution.tied for s in recovery.iterations)})
+            # With one row all columns are parallel, so a greedy choice is a tie too.
+            tied = setting.cell.m == 1 or any(s.solution.tied for s in recovery.iterations)
+            backlog.results.put(row, {ANY_TIE: tied})
         if isinstance(outcome, Finished):
             backlog.add(setting, row, outcome)
         else:

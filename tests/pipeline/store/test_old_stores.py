@@ -43,6 +43,13 @@ def test_an_untouched_store_verifies_extends_and_gains_the_new_variables(unpack,
     assert analysis.compare(new, "cbir", "relative_error").pairs.min() == 4
 
 
+def test_a_greedy_choice_among_the_columns_of_one_row_is_a_tie(unpack, run, verify):
+    unpack("one_row")
+    assert "tied trials keep their verdict" in str(result := verify(sample=None))
+    assert result.verdict == "same"
+    assert (run(sweep("one_row", seeds=14)).status == 1).all()
+
+
 def test_a_revised_algorithm_is_named_and_the_others_go_on(unpack, run, verify, tmp_path):
     old = unpack("sparse")
     result = verify(sample=None)
