@@ -68,6 +68,8 @@ def checked(kind: Any, value: Any, place: str) -> Any:
         advice = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         if problem["type"] == "string_pattern_mismatch":
             advice = "it holds characters that are not allowed here"
+        if kind is SCALAR:  # Else it would name only the first of the types.
+            advice = "it should be a finite number, true, false or text"
         raise SweepError(f"{place} = {value!r:.80}: {advice}") from None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import SweepError
-from ..trials.cells import SIZES
+from ..trials.cells import RATIOS, SIZES
 from ..user.functions import Parameter, UserFunction
 from ..user.inputs import Inputs
 from ..validation import REQUIRED, SCALAR, TEXT, checked, listed, peek, read, swept
@@ -16,14 +16,17 @@ from .grid import Grid
 def told_keys(function: UserFunction, grid: Grid, filled: Collection[str]) -> tuple[str, ...]:
     """The parameters, apart from those ``filled`` otherwise, that take the problem's value.
 
-    A key that the sweep leaves at its default does not displace a function's own default.
+    A key that the sweep leaves at its default does not displace a function's own default, and
+    a ratio that the sweep does not use has no value to give.
     """
+    given = {*SIZES, *grid.given, *(["noise_std"] if "snr_db" in grid.given else [])}
     return tuple(
         name
         for name, parameter in sorted(function.parameters.items())
         if name in grid.cells[0]
         and name not in filled
-        and (name in grid.given or name in SIZES or parameter.default is ...)
+        and not parameter.bound
+        and (name in given or (parameter.default is ... and name not in RATIOS))
     )
 
 
@@ -41,6 +44,8 @@ def option_values(
     parameter: Parameter, grid: Grid, inputs: Inputs, given: Any, place: str
 ) -> list[Any]:
     """The values to sweep. A vector is one value where the parameter, or its form, says so."""
+    if hasattr(given, "__array__") and np.ndim(given):  # Also a pandas Series and the like.
+        given = np.asarray(given)
     if isinstance(given, Mapping):
         return [_one(given, inputs, place)] if peek(given, "file") else swept(given, SCALAR, place)
     if not (

@@ -95,11 +95,12 @@ class _Table:
         elif key.read:
             values = key.read(value, place)
         elif key.rows:
+            numbers = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
             values = [
                 self.inputs.add_rows(item, name, place)
                 if is_array(item) or not key.type
                 else choice(item, key.type, place, name)
-                for item in listed(value, place)
+                for item in ([value] if numbers else listed(value, place))
             ]
         else:
             return axis(name, value, key.type, place)
@@ -186,12 +187,15 @@ class _Table:
         most = cell.n if ensemble and ensemble.at_most_square else limits.MATRIX_ENTRIES
         for name, key in self.keys.items() if self.inputs.rows else ():
             if key.rows and cell[name] in self.inputs.rows:
-                rows, columns = self.inputs.rows[cell[name]].values.shape
+                array, has = self.inputs.rows[cell[name]], f"{self.place}.{name}: {cell[name]} has"
+                rows, columns = array.values.shape
                 most = rows if name == "matrix" else most
-                if columns != cell.n:
-                    raise SweepError(
-                        f"{self.place}.{name}: {cell[name]} has {columns} columns, but n={cell.n}"
-                    )
+                shape, sides = cell.get("shape"), "x".join(map(str, array.sides))
+                one_signal = (rows, columns) == (cell.n, 1) or shape == f"{rows}x{columns}"
+                if columns != cell.n and not (name == "signals" and one_signal):
+                    raise SweepError(f"{has} {columns} columns, but n={cell.n}")
+                if shape and sides and sides != shape:
+                    raise SweepError(f"{has} images of {sides}, but shape is {shape}")
         return most
 
     def _completed(self, given: Draft) -> tuple[Cell, Adaptive | None] | None:
@@ -285,6 +289,12 @@ def resolve_grid(problem: Any, inputs: Inputs) -> Grid:
     for position, raw in enumerate(tables, 1):
         place = "problem" if len(tables) == 1 else f"problem[{position}]"
         table = _Table(raw, inputs, place)
+        for name in sorted(table.kind.parameters.keys() - table.keys.keys()):
+            if peek(raw, name) is not None:
+                raise SweepError(
+                    f"{place}.{name} cannot be set, as its default in {table.name} could not stand "
+                    "in a store; make that a number, a boolean or text, or give it none"
+                )
         shared = keyed(raw, ("kind", *table.keys, "cells"), place)
         shared.pop("kind", None)
         for extra in listed(shared.pop("cells", {}), f"{place}.cells"):

@@ -94,6 +94,7 @@ def _sparse(rng: Generator, cell: Cell, inputs: Inputs) -> Instance:
     x, order = np.zeros(n), own.permutation(n)
     if cell["signals"]:
         rows, basis = inputs.rows[cell["signals"]].values, basis_of(cell)
+        rows = rows.reshape(-1, n)  # It may be one image.
         whole = rows[own.integers(len(rows))]
         whole = basis.analyse(whole) if basis else whole
     elif cell["tail"]:
@@ -227,7 +228,7 @@ def kind_of(name: str, inputs: Inputs) -> Kind:
         return KINDS[name]
     function = inputs.functions[name]
     keys = _keys_besides(function.parameters)
-    for key, (default, _) in function.parameters.items():
+    for key, (default, *_) in function.parameters.items():
         if key in keys and default not in (None, ...):
             keys[key] = Key(keys[key].type, default, keys[key].weighting)
         elif key not in keys and key not in SIZES and default is not None:

@@ -279,5 +279,5 @@ def method_of(name: str, inputs: Inputs) -> Method:
         return METHODS[name]
     function = inputs.functions[name]
     parameters = {key: item.default for key, item in function.parameters.items()}
-    facts = tuple(key for key in parameters if key in FACTS)
+    facts = tuple(k for k, item in function.parameters.items() if k in FACTS and not item.bound)
     return Method(function, parameters, facts, real=parameters.get("belief") is not ...)

@@ -32,12 +32,15 @@ def _own_value(function: UserFunction, score: Score, verdict: bool, ending: Endi
     diverged, instance = not np.isfinite(ending.estimate).all(), ending.instance
     if verdict and diverged:
         return 0.0
-    offered = dict(zip(ARRAYS, (ending.estimate, instance.x, instance.A, instance.y), strict=True))
+    arrays = ending.estimate, instance.x, instance.A, instance.y
+    offered: dict[str, Any] = dict(zip(ARRAYS, arrays, strict=True))
     offered |= {key: ending.cell[key] for key in score.told} | score.options
+    if "noise_std" in score.told and instance.noise_std is not None:  # An SNR sets it by trial.
+        offered["noise_std"] = instance.noise_std
     arguments = {name: offered[name] for name in function.parameters if name in offered}
     try:
         with np.errstate(all="ignore"):  # An exact estimate has an infinite PSNR.
-            value = np.asarray(function.call((), arguments, ending.fingerprint)[0])
+            value = np.asarray(function.call((), arguments, ending.seed)[0])
     except Exception as error:
         if diverged:  # Few functions expect NaN, and the trial must still count as failed.
             return np.nan

@@ -21,7 +21,7 @@ class Ending(NamedTuple):
     estimate: Floats
     weights: Floats
     penalty: float
-    fingerprint: int
+    seed: int  # for the global generators
 
 
 class Finished(NamedTuple):

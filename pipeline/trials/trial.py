@@ -137,7 +137,9 @@ class Setting:
             start = perf_counter()  # Cross-validation is part of the method's cost.
             arguments["penalty"] = self.weigher.penalty(instance, matrix, arguments)
             choosing = perf_counter() - start
-        recovery, seconds, values = self.method.attempt(matrix, instance.y, arguments, fingerprint)
+        # With one matrix, trials may differ only in their noise, which a fingerprint does not see.
+        seed = fingerprint ^ drawn.seed if self.cell.get("same_matrix") else fingerprint
+        recovery, seconds, values = self.method.attempt(matrix, instance.y, arguments, seed)
         seconds += choosing
         steps, status, penalty = recovery.steps, recovery.status, recovery.penalty
         if values:
@@ -153,7 +155,7 @@ class Setting:
             }
         weights = steps[-1, 0] if len(steps) else self.weigher.weights(instance)
         if self.judge.each:
-            ending = Ending(self.cell, instance, recovery.x, weights, penalty, fingerprint)
+            ending = Ending(self.cell, instance, recovery.x, weights, penalty, seed)
             values = {**values, **self.judge.ending(ending)}
         return recovery, Finished(
             instance.x,

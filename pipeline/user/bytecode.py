@@ -5,12 +5,14 @@ import sys
 from bisect import bisect_left
 from collections.abc import Iterator
 from hashlib import sha256
+from itertools import pairwise
 from types import CodeType
 from typing import Any, NamedTuple
 
 DIALECT = f"py{sys.version_info.major}.{sys.version_info.minor}"  # Only equal ones compare.
 # How a method call is compiled depends on whether the same file or cell imports its object.
 IDLE = ("PUSH_NULL", "NOP", "EXTENDED_ARG")
+CELL_PLUMBING = ("MAKE_CELL", "LOAD_CLOSURE")  # These come in the order of the names.
 ALIASES = {"LOAD_METHOD": "LOAD_ATTR"}
 GLOBAL_USES = ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL")
 
@@ -46,7 +48,16 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-def _operand(step: dis.Instruction, offsets: list[int]) -> Any:
+def _parameters(code: CodeType) -> tuple[str, ...]:
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+
+def _operand(step: dis.Instruction, offsets: list[int], places: dict[str, int | None]) -> Any:
+    """``places`` numbers the locals that inner functions share, as they are first used."""
+    if step.opcode in dis.hasfree and step.argval in places:
+        if places[step.argval] is None:
+            places[step.argval] = sum(place is not None for place in places.values())
+        return places[step.argval]
     if step.opcode in dis.hasjrel:
         return bisect_left(offsets, step.argval)
     if step.opcode in dis.haslocal:
@@ -58,13 +69,17 @@ def _operand(step: dis.Instruction, offsets: list[int]) -> Any:
 
 def summarise(function_code: CodeType) -> Summary:
     digest, read, words, imports = sha256(), set[str](), set[str](), []
-    for code in _nested(function_code):
+    codes = list(_nested(function_code))
+    named = {*function_code.co_freevars, *(name for code in codes for name in _parameters(code))}
+    places = dict.fromkeys({name for code in codes for name in code.co_cellvars} - named)
+    for code in codes:
         listing: Any = dis.Bytecode(code)
-        steps = [step for step in listing if step.opname not in IDLE]
+        steps = [step for step in listing if step.opname not in IDLE + CELL_PLUMBING]
         offsets = [step.offset for step in steps]
         essence = [
-            code.co_varnames[: code.co_argcount + code.co_kwonlyargcount],
-            [(ALIASES.get(s.opname, s.opname), _operand(s, offsets)) for s in steps],
+            _parameters(code),
+            len(code.co_cellvars),
+            [(ALIASES.get(s.opname, s.opname), _operand(s, offsets, places)) for s in steps],
             [code.co_consts[s.arg] for s in steps if s.opname == "KW_NAMES"],
             [[bisect_left(offsets, at) for at in entry[:3]] for entry in listing.exception_entries],
         ]
@@ -75,5 +90,10 @@ def summarise(function_code: CodeType) -> Summary:
             Import(step.argval, steps[i - 1].argval, steps[i - 2].argval)
             for i, step in enumerate(steps)
             if step.opname == "IMPORT_NAME"
+        ]
+        imports += [
+            Import(name.argval, ("__name__",), 0)
+            for call, name in pairwise(steps)
+            if call.argval == "import_module" and name.opname == "LOAD_CONST"
         ]
     return Summary(digest.digest(), sorted(read), words, imports)

@@ -21,28 +21,33 @@ from wl1lab.solvers.internal import real_array
 
 from .live import Address, apply_settings, is_importable, packed, settings_of
 from .reach import Reach
-from .sources import Importer, Source, collect, is_local, read_source
+from .sources import Importer, Source, collect, imports_relatively, is_local, read_source
 from .state import Snapshot, generators_kept, seed_generators
 
 SEQUENCE_HINT = re.compile(r"array|list|tuple|sequence", re.IGNORECASE)
 
 
 class Parameter(NamedTuple):
-    """``default`` is a number, a boolean or text; else ``...`` for none, and None for any other."""
+    """``default`` is a number, a boolean or text; else ``...`` for none, and None for any other.
+
+    If a ``partial`` has ``bound`` it, only an option displaces that value.
+    """
 
     default: Any
     takes_vector: bool
+    bound: bool
 
     @classmethod
-    def of(cls, parameter: inspect.Parameter) -> "Parameter":
+    def of(cls, parameter: inspect.Parameter, bound: bool) -> "Parameter":
         default = parameter.default
         default = default.item() if isinstance(default, np.generic) else default
         vector = isinstance(default, list | tuple | np.ndarray | range) or bool(
             SEQUENCE_HINT.search(str(parameter.annotation))
         )
         if default is parameter.empty:
-            return cls(..., vector)
-        return cls(default if isinstance(default, bool | int | float | str) else None, vector)
+            return cls(..., vector, bound)
+        scalar = isinstance(default, bool | int | float | str)
+        return cls(default if scalar else None, vector, bound)
 
 
 class _Loaded(NamedTuple):
@@ -96,8 +101,9 @@ class UserFunction:
         signature = inspect.signature(function, follow_wrapped=not isinstance(function, partial))
         signature.bind_partial(*[None] * data)
         self.code, self.values = reach.code, reach.values
+        bound = function.keywords if isinstance(function, partial) else {}
         self.parameters = {
-            item.name: Parameter.of(item)
+            item.name: Parameter.of(item, item.name in bound)
             for item in list(signature.parameters.values())[data:]
             if item.kind in (item.POSITIONAL_OR_KEYWORD, item.KEYWORD_ONLY)
         }
@@ -137,10 +143,12 @@ def _copy(value: Any) -> Any:
 
 def from_file(path: Path, function: str) -> UserFunction:
     """The function as the files have it, whatever has been imported."""
-    module = path.stem
+    module, source, folder = path.stem, read_source(path), path.resolve().parent
     if not is_local(module, "") or "." in module:
         module = f"_{module.replace('.', '_')}_of_the_user"
-    sources = collect({module: read_source(path)}, [], [str(path.resolve().parent), *sys.path])
+    while (folder / "__init__.py").is_file() and imports_relatively(source):
+        module, folder = f"{folder.name}.{module}".removesuffix(".__init__"), folder.parent
+    sources = collect({module: source}, [module], [str(folder), *sys.path])
     return UserFunction(f"{path.name}:{function}", "", (module, function), sources)
 
 

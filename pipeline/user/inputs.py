@@ -21,8 +21,11 @@ CALLS = ("(estimate, x, ...)", "(rng, ...)", "(A, y, ...)")  # by the number of 
 
 @dataclass(frozen=True)
 class UserArray:
+    """``sides`` are those of each image, if the rows came as a stack of images."""
+
     values: NDArray[Any]
     digest: str
+    sides: tuple[int, ...] = ()
 
     def provenance(self) -> dict[str, Any]:
         return {"hash": self.digest, "shape": self.values.shape}
@@ -84,12 +87,13 @@ class Inputs:
     def add_rows(self, reference: Any, role: str, place: str) -> str:
         """A matrix or signals, from an array or the file that holds it."""
         name, values = self._read(reference, role, place)
-        if values.ndim > 2 and role == "signals":  # A stack of images.
-            values = values.reshape(len(values), -1)
+        sides = values.shape[1:] if values.ndim > 2 else ()
+        if role == "signals" and values.size:  # One signal, several, or a stack of images.
+            values = values.reshape(len(values) if values.ndim > 1 else 1, -1)
         if values.ndim != 2 or not np.isfinite(values).all():
             raise SweepError(f"{place}: {name} must be a table of finite numbers with n columns")
         values = np.array(values, order="C")
-        array = UserArray(values, sha256(values.data).hexdigest()[:16])
+        array = UserArray(values, sha256(values.data).hexdigest()[:16], sides)
         if self.rows.get(name, array).digest != array.digest:
             name += f"#{array.digest[:6]}"
         self.rows.setdefault(name, array)

@@ -3,6 +3,7 @@
 import os
 import random
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 from hashlib import sha256
@@ -191,7 +192,7 @@ class Reach:
             self._note(recipe)
             return []
         arguments, state, items, pairs = [*recipe, None, None, None][1:5]
-        if state or items or isinstance(item, dict) or _is_own_class(type(item)):
+        if state or items or isinstance(item, dict | Iterator) or _is_own_class(type(item)):
             self.holders.append(item)
         if isinstance(state, dict):
             cached = cached_names(item)

@@ -45,6 +45,14 @@ def _imports(name: str, source: Source) -> Iterator[str]:
             base = package[: len(package) - node.level + 1] if node.level else []
             base += filter(None, [node.module])
             yield from (".".join([*base, alias.name]) for alias in node.names)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module"):
+            texts = (item.value for item in node.args[:1] if isinstance(item, ast.Constant))
+            yield from (text for text in texts if isinstance(text, str) and text[:1].isalpha())
+
+
+def imports_relatively(source: Source) -> bool:
+    nodes = ast.walk(ast.parse(source.text, source.file))
+    return any(isinstance(node, ast.ImportFrom) and node.level for node in nodes)
 
 
 def local_spec(name: str, folders: list[str]) -> ModuleSpec | None:

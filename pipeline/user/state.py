@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .reach import cached_names, members
+from .reach import Reach, cached_names, members
 
 LARGEST_COPY = 2**16  # entries; a larger array is watched at about SAMPLE of them
 SAMPLE = 1021
@@ -83,8 +83,11 @@ def _undoing(item: Any) -> Iterator[Undo]:
             yield partial(slot.__set__, item, slot.__get__(item))
 
 
-def _glimpse(array: Any) -> bytes:
-    return bytes(array.flat[:: array.size // SAMPLE | 1].tobytes())
+def _glimpse(item: Any) -> bytes | str:
+    """What shows a change in something that is too large to copy, or cannot be wound back."""
+    if isinstance(item, np.ndarray):
+        return item.flat[:: item.size // SAMPLE | 1].tobytes()
+    return Reach(item, deep=False).values
 
 
 class Snapshot:
@@ -92,9 +95,10 @@ class Snapshot:
 
     def __init__(self, holders: Iterable[Any]) -> None:
         self.steps: list[Undo] = []
-        self.watched: list[tuple[Any, bytes]] = []
+        self.watched: list[tuple[Any, bytes | str]] = []
         for item in {id(item): item for item in holders}.values():
-            if isinstance(item, np.ndarray) and item.size > LARGEST_COPY:
+            large = isinstance(item, np.ndarray) and item.size > LARGEST_COPY
+            if large or isinstance(item, Iterator):
                 self.watched.append((item, _glimpse(item)))
             else:
                 self.steps += _undoing(item)
@@ -103,4 +107,4 @@ class Snapshot:
         """Put the state back, and say whether that was possible."""
         for step in self.steps:
             step()
-        return all(_glimpse(array) == seen for array, seen in self.watched)
+        return all(_glimpse(item) == seen for item, seen in self.watched)

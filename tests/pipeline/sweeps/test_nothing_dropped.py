@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy.fft import dctn
 from support import SWEEP, cli, small
 
 import wl1lab
@@ -170,3 +171,43 @@ def test_an_address_never_becomes_a_folder(here, address):
         result = cli(*command, address)
         assert (result.exit_code, "not a local path" in result.stderr) == (2, True)
     assert [path.name for path in here.iterdir()] == ["s.toml"]
+
+
+def sizes(A, y, k, rho):
+    return {"x": np.zeros(A.shape[1]), "got": [k, rho]}
+
+
+def test_what_a_partial_binds_is_displaced_only_by_an_option():
+    def got(algorithm):
+        return run_trial(algorithm, 40, None, 20, 0, rho=0.3).record["got"].tolist()
+
+    assert got(sizes) == [6, 0.3]
+    assert got(bound := partial(sizes, k=9, rho=2.0)) == [9, 2]
+    assert got({"name": bound, "k": 11}) == [11, 2]
+
+
+def test_a_ratio_that_the_sweep_does_not_use_is_no_value_for_a_parameter():
+    with pytest.raises(SweepError, match="needs rho"):
+        small(1, sizes)
+
+
+def test_what_cannot_be_stored_is_refused_with_the_reason():
+    def generate(rng, n, k, m, snr=None):
+        return weighted(rng, n, k, m)
+
+    with pytest.raises(SweepError, match="snr cannot be set, as its default"):
+        small(kind=generate, snr=10)
+    with pytest.raises(SweepError, match="rho = None: it should be a finite number"):
+        small(1, {"name": sizes, "rho": None})
+
+
+def test_one_signal_or_image_is_taken_whole_and_images_must_have_the_shape():
+    def x(signals):
+        keys = {"shape": [4, 8], "basis": "dct", "tail": True}
+        return run_trial("omp", None, 3, 12, 0, signals=signals, **keys).instance.x
+
+    image = np.random.default_rng(0).random((4, 8))
+    for form in image, image[None], image.ravel(), image.reshape(-1, 1):
+        assert x(form) == pytest.approx(dctn(image, norm="ortho").ravel())
+    with pytest.raises(SweepError, match="images of 8x4, but shape is 4x8"):
+        x(image.T[None])

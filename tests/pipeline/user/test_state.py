@@ -11,7 +11,7 @@ from support import small
 
 from wl1lab import SweepError
 
-HEAD = """import collections, dataclasses, functools, random, types
+HEAD = """import collections, dataclasses, functools, itertools, random, types
 import numpy as np
 from random import random as uniform
 from numpy.random import rand
@@ -51,6 +51,8 @@ def outputs(function, seeds):
         ("R = np.random.default_rng(1)", "v = R.random()"),
         ("R = np.random.RandomState(1)", "v = R.rand()"),
         ("R = random.Random(1)", "v = R.random()"),
+        ("I = itertools.count(1)", "v = next(I)"),
+        ("I = iter([4, 5, 6])", "v = next(I)"),
     ],
 )
 def test_no_state_carries_from_trial_to_trial(state, step):
@@ -105,6 +107,37 @@ def test_a_trial_run_here_leaves_the_sessions_own_variables_alone():
     namespace |= {"kept": 2, "later": 3}
     sweep.trial("f", 0, 0)
     assert (namespace["kept"], namespace["later"]) == (2, 3)
+
+
+def test_trials_that_differ_only_in_their_noise_get_other_random_numbers():
+    function = notebook("def f(A, y): return np.full(40, np.random.rand())")
+    sweep = small(1, function, same_matrix=True, signals=np.arange(40), noise_std=0.1)
+    assert len({sweep.trial("f", 0, seed).estimate[0] for seed in range(4)}) == 4
+
+
+def test_locals_that_a_comprehension_reads_may_be_renamed_but_not_swapped():
+    def code(first, second, term):
+        cell = f"def f(A, y):\n {first}, {second} = y[:2]\n return [{term} for v in A[0]]"
+        return small(1, notebook(cell)).definition.stored()["algorithms"]["f"]["code"]
+
+    assert code("a", "b", "a - b") == code("z", "c", "z - c") != code("a", "b", "b - a")
+
+
+def test_a_package_may_be_named_by_a_file_and_imported_by_a_name(here, monkeypatch):
+    (here / "parcel").mkdir()
+    files = {
+        "__init__": "",
+        "first": "LEVEL = 1",
+        "second": "LEVEL = 2",
+        "core": "import importlib\nfrom .first import LEVEL\ndef f(A, y):\n"
+        " return [LEVEL + importlib.import_module('parcel.second').LEVEL] * 40",
+    }
+    for name, text in files.items():
+        (here / "parcel" / f"{name}.py").write_text(text)
+    monkeypatch.syspath_prepend(here)
+    importlib.import_module("parcel.second").LEVEL = 20
+    assert outputs(importlib.import_module("parcel.core").f, [0]) == [21]
+    assert outputs("parcel/core.py:f", [0]) == [3]
 
 
 CELL = """import os
