@@ -30,7 +30,7 @@ from ..trials.options import BACKENDS
 from ..validation import COUNT, checked, choice
 from .answers import Verification
 from .comparison import compare_stores
-from .replay import Replay
+from .replay import Origin, Replay
 
 SAMPLE = 200
 TIME_LIMIT = 3600.0  # seconds for a trial, plus ten times the longest in the store
@@ -105,7 +105,7 @@ def verify(
     sample: int | None = SAMPLE,
     against: str | PathLike[str] | None = None,
     backend: str | None = None,
-    files: Iterable[str | PathLike[str]] = (),
+    files: Origin | Iterable[Origin] = (),
     client: Any = None,
     workers: int | None = None,
     cluster: Any = None,
@@ -124,7 +124,8 @@ def verify(
     backend
         ``"native"`` or ``"cvxpy"``, in place of the stored back end.
     files
-        Those of your own functions and arrays. Trials that need others are left unchecked.
+        Those of your own functions and arrays; or the `Sweep` or sweep file that holds them.
+        Trials that need others are left unchecked.
     client, workers, cluster, progress
         As in `run`.
 

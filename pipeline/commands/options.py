@@ -52,7 +52,7 @@ files = click.option(
     "files",
     type=FILE,
     multiple=True,
-    help="A function's or an array's file that the sweep used.",
+    help="The sweep file, or a function's or an array's file that it used.",
 )
 
 

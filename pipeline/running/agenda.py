@@ -46,20 +46,22 @@ class Agenda:
         cells, seeds = Planner(sweep).wanted(store)
         store.shape_for(self.definition, cells, seeds)
         ours, status = self.mask(cells, seeds), store.status
+        scored = self._curves() if sweep.adaptive and store.exists else ours
         if review.renewed:
-            review.refuse_loss(ours)
+            review.refuse_loss(scored)
         # A mask may have 200 million entries, but its zeros take no memory until they are set.
         self.erased, self.retried = np.zeros((2, *status.shape), bool)
         self.owed = self._owed()
         beyond = sum(np.count_nonzero(self.owed[a] & ~ours[a]) for a in review.algorithms)
         stays = ours
         for place in review.replaced:
-            self.erased[place], stays[place] = status[place] != TrialStatus.NOT_RUN, False
+            self.erased[place] = status[place] != TrialStatus.NOT_RUN
+            stays[place] = scored[place] = False
         if retry:
             self.retried[stays & (status > TrialStatus.DONE)] = True
-        self.lacking = lacking_scores(store, self.definition, stays) if store.exists else {}
+        self.lacking = lacking_scores(store, self.definition, scored) if store.exists else {}
         for name in review.renewed:
-            self.lacking[name] = stays & (status == TrialStatus.DONE)
+            self.lacking[name] = scored & (status == TrialStatus.DONE)
         kept = count_run(status, stays) - np.count_nonzero(self.retried)
         self.count = int(seeds.sum() - kept + beyond)
 
@@ -70,6 +72,13 @@ class Agenda:
         present = np.ix_(algorithms >= 0, places >= 0)
         counts[np.ix_(algorithms[algorithms >= 0], places[places >= 0])] = seeds[present]
         return np.arange(self.store.status.shape[2]) < counts[..., None]
+
+    def _curves(self) -> Mask:
+        """All that a search may come to read: its algorithms' trials at any m."""
+        curves = {cell.at(0).identity() for cell in self.sweep.cells}
+        cells = [cell for cell in self.store.cells if cell.at(0).identity() in curves]
+        shape = len(self.definition.algorithms), len(cells)
+        return self.mask(cells, np.full(shape, self.store.status.shape[2]))
 
     def _owed(self) -> Mask:
         """An interrupted redo still owes what it has not put back."""

@@ -143,13 +143,18 @@ class Review:
         told = {*model.told, *(model.options.keys() & {*stored.told})} - stored.options.keys()
         return replace(stored, name=model.name, told=tuple(sorted(told)))
 
+    def _unknown_options(self, algorithm: Algorithm) -> list[str]:
+        method = self.definition.method(algorithm)
+        return sorted(
+            algorithm.options.keys() - method.parameters - {*method.shared_options(False)}
+        )
+
     def _can_run(self, algorithm: Algorithm) -> bool:
-        method, arrays = self.definition.method(algorithm), self.definition.inputs.options
+        arrays = self.definition.inputs.options
         given = [
             v["hash"] for v in algorithm.options.values() if isinstance(v, dict) and "hash" in v
         ]
-        taken = {*method.parameters, *method.shared_options(False)}
-        return algorithm.options.keys() <= taken and all(digest in arrays for digest in given)
+        return not self._unknown_options(algorithm) and all(digest in arrays for digest in given)
 
     def _review_algorithm(self, place: int, label: str) -> None:
         before, path = self.store.sweep["algorithms"][label], self.store.path
@@ -165,9 +170,14 @@ class Review:
             )
         if label in self.labels and self.has_verdicts[place]:
             unreachable = self.store.status[place, ~drawable(self.store, self.definition)]
+            if gone := self._unknown_options(algorithm):
+                raise StoreError(
+                    f"cannot redo {label!r}, as {algorithm.name} no longer takes {gone[0]}; give "
+                    "the new version a label of its own"
+                )
             if not able or unreachable.any():
                 raise StoreError(
-                    f"cannot redo {label!r}: {path} has trials of it whose options, matrix or "
+                    f"cannot redo {label!r}: {path} has trials of it whose arrays, matrix or "
                     "signals this sweep lacks. List those too, or give it a new label"
                 )
         if able:

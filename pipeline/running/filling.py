@@ -57,6 +57,21 @@ class _Run:
             )
         return results
 
+    def _try_renewed(self) -> None:
+        """Likewise for a measure or criterion of the user's whose values are to be replaced."""
+        store, chosen = self.store, np.zeros(self.store.status.shape, bool)
+        scores, functions = self.definition.scores(), self.definition.inputs.functions
+        names = sorted(n for n in self.agenda.review.renewed if scores[n].name in functions)
+        for place in self.algorithms if names else ():
+            chosen[place] = witnesses(store, place, self.agenda.lacking[names[0]][place])
+        if chosen.any():
+            results = self.gatherer.collect(Trials(self.definition, self.algorithms), chosen)
+            if not (results.columns["status"] == TrialStatus.DONE).any():
+                raise StoreError(
+                    f"cannot redo {', '.join(map(repr, names))}, as none of the first trials gave "
+                    f"a value: {results.messages[0]}. Nothing was erased"
+                )
+
     def _replace(self, pilot: Results | None) -> None:
         """Erase before the new definitions are noted, so that a kill between leaves no mixture."""
         agenda, store = self.agenda, self.store
@@ -108,6 +123,7 @@ class _Run:
             refuse_changed_stream(store, self.definition, agenda.sweep.cells)
         (vetting := agenda.vetting()).run(self.gatherer)
         if busy:
+            self._try_renewed()
             pilot = self._pilot()
             store.open_run(self.definition)
             self._replace(pilot)

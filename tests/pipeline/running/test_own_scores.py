@@ -1,5 +1,7 @@
 """A user's measures, criteria and reported numbers, in new stores and in finished ones."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from support import assert_same_results, small
@@ -75,6 +77,52 @@ def test_a_changed_measure_is_refused_and_can_be_redone_alone(run, here):
     after = run(sweep(measures="scores.py:misfit"), redo="misfit")
     np.testing.assert_allclose(after.misfit, before.misfit + 1, rtol=1e-6)
     assert after.seconds.equals(before.seconds)
+
+
+def test_redoing_a_measure_with_a_typing_error_erases_nothing(run, here):
+    asked = {"measures": ["scores.py:misfit"]}
+    before = run(sweep(3, **asked)).misfit.load()
+    (here / "scores.py").write_text(SCORES.replace("np.sum", "np.summ"))
+    with pytest.raises(StoreError, match=r"summ.*Nothing was erased"):
+        run(sweep(3, **asked), redo="misfit")
+    assert wl1lab.open_store("store.zarr").misfit.equals(before)
+
+
+def test_a_search_on_an_added_measure_finds_it_in_all_the_trials_before(run):
+    def search(**rule):
+        top = {"measures": ["scores.py:misfit"], "extra_criteria": ["scores.py:near"]}
+        m = {"rule": "adaptive", "precision": 0.15} | rule
+        return small(1, "omp", top if rule else {}, m=m)
+
+    run(search())
+    data = run(search(measure="recovered_near"))
+    assert data.recovered_near.count() == data.misfit.count() == data.recovered.count()
+    assert run(search(measure="recovered_near"), redo="misfit").misfit.equals(data.misfit)
+
+
+def test_a_measure_is_told_the_noise_that_an_snr_gives():
+    def noise(noise_std=1.0):
+        return noise_std
+
+    trial = small(1, "omp", {"measures": [noise]}, m=16, snr_db=20).trial("omp", 0, 0)
+    clean = trial.instance.A @ trial.instance.x
+    assert trial.record["noise"] == pytest.approx(np.linalg.norm(clean) / 4 / 10)
+
+
+def test_a_sweep_or_its_files_let_verify_rerun_partials_and_arrays(run, verify, here):
+    def shifted(A, y, picks, shift=0):
+        return np.eye(40)[picks + shift].sum(0)
+
+    tables = [{"name": partial(shifted, shift=s), "picks": np.arange(3)} for s in (1, 2)]
+    run(mine := small(2, tables))
+    assert str(verify(files=mine)) == "same: 12 trials compared"
+    (here / "other.py").write_text(
+        "from functools import partial\ndef f(A, y, picks): return picks"
+    )
+    assert verify(files="other.py").verdict == "nothing compared"
+    np.save("picks.npy", np.arange(40))
+    run(small(2, {"name": "other.py:f", "picks": np.arange(40)}), "other.zarr")
+    assert str(verify("other.zarr", files=["other.py", "picks.npy"])) == "same: 6 trials compared"
 
 
 def test_another_tolerance_never_hides_under_a_stored_name(run):

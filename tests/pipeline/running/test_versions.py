@@ -130,7 +130,7 @@ def test_an_interrupted_redo_is_completed_by_the_same_sweep(run, monkeypatch):
     [
         ({"seeds": 50_000_000, "algorithm": "omp", "m": 20}, "exceed the limit"),
         ({"algorithm": {"name": lambda A, y: 1 / 0, "label": "omp"}}, "ZeroDivisionError"),
-        ({"algorithm": "omp"}, "whose options, matrix or signals this sweep lacks"),
+        ({"algorithm": "omp"}, "whose arrays, matrix or signals this sweep lacks"),
     ],
 )
 def test_a_redo_that_cannot_be_carried_out_erases_nothing(run, tmp_path, sweep, words):
