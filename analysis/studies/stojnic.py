@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from ..figures.diagrams import plot_phase_diagram, plot_thresholds, threshold_curve
-from ..figures.legends import legend_under
+from ..figures.legends import shared_legend
 from ..figures.plots import plot_recovery
 from ..figures.style import new_figure
 from ..reading.dataset import cells, curves, definition, labels, with_dimensions
@@ -60,7 +60,6 @@ def _threshold_figures(data: xr.Dataset, hidden: bool) -> dict[str, Figure]:
     if hidden:
         alpha, beta = threshold_curve()
         left.plot(alpha, beta / alpha, "k--", label=r"plain $\ell_1$: a hidden set helps above it")
-        legend_under(left)
         inset = left.inset_axes((0.09, 0.76, 0.27, 0.18))
         beta = np.linspace(0.002, 0.6, 40)
         inset.plot(weak_threshold(beta), [break_even_fraction(b) for b in beta], "k", linewidth=1)
@@ -71,6 +70,7 @@ def _threshold_figures(data: xr.Dataset, hidden: bool) -> dict[str, Figure]:
         f"Simulation, {'hidden' if hidden else 'known'} fraction {data['known_fraction'].item(0):g}"
     )
     plot_phase_diagram(data, ax=right).set_title(title)
+    shared_legend(figure, 4)
     return {"": figure}
 
 
