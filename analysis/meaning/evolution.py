@@ -95,28 +95,52 @@ class Evolution:
         # No entry below its threshold exceeds a few times sqrt(m) tau, so the path ends here.
         self.first, self.last = 1e-9 / self.heaviest, NEVER * (1 + sqrt(m)) / self.lightest
 
+    def _moments(self, thresholds: Floats, precision: float) -> tuple[float, float, float]:
+        """The squared error over tau^2, its slope in the precision, and m less the nonzeros."""
+        a = np.minimum(thresholds, 1e50)[self.groups]
+        gaps = a - self.sides * (sqrt(precision) * self.sizes)
+        passing = ndtr(-gaps)
+        held = (self.counts * self.sizes**2) @ (ndtr(gaps[0]) - passing[1:].sum(axis=0))
+        moved = ((1 + a * a) * passing + (gaps - 2 * a) * _density(gaps)).sum(axis=0)
+        spare = self.m - self.counts @ passing.sum(axis=0)
+        return float(self.counts @ moved + precision * held), float(held), float(spare)
+
     def _balance(self, thresholds: Floats) -> _Balance:
         """Newton's method. The equation is concave and rising in 1 / tau^2, so it cannot fail."""
-        a, precision = np.minimum(thresholds, 1e50)[self.groups], self.latest
-        energies = self.counts * self.sizes**2
+        precision = self.latest
         for _ in range(100):
-            gaps = a - self.sides * (sqrt(precision) * self.sizes)
-            passing = ndtr(-gaps)
-            held = energies @ (ndtr(gaps[0]) - passing[1:].sum(axis=0))
-            moved = ((1 + a * a) * passing + (gaps - 2 * a) * _density(gaps)).sum(axis=0)
-            risk = self.counts @ moved + precision * held
+            risk, held, spare = self._moments(thresholds, precision)
             excess = self.variance * precision + risk - self.m
             if abs(excess) <= BALANCE * self.m or (excess > 0 and precision == 0):
                 break
             precision = max(precision - excess / (self.variance + held), 0.0)
-        self.latest, spare = precision, self.m - self.counts @ passing.sum(axis=0)
-        return _Balance(risk / precision if precision else inf, precision, float(spare))
+        self.latest = precision
+        return _Balance(risk / precision if precision else inf, precision, spare)
 
     def _at(self, alpha: float) -> _Balance:
         return self._balance(alpha * self.weights)
 
-    def _state(self, alpha: float) -> State:
-        error, precision, spare = self._at(alpha)
+    def _leaving(self, alpha: float, residual: float) -> _Balance:
+        """The precision from the second equation, for an ``alpha`` known to leave that residual.
+
+        With little noise the first equation cannot tell it: there, it changes by many orders of
+        magnitude within the rounding of alpha.
+        """
+        from scipy.optimize import brentq
+
+        thresholds, share = alpha * self.weights, residual / self.norm
+
+        def surplus(log_root: float) -> float:
+            return self._moments(thresholds, exp(2 * log_root))[2] - share * exp(log_root)
+
+        high = log(2 * self.m / share)
+        precision = exp(2 * brentq(surplus, min(high - 100, -20.0), high, xtol=1e-12))
+        risk, _, spare = self._moments(thresholds, precision)
+        return _Balance(risk / precision, precision, spare)
+
+    def _state(self, alpha: float, residual: float = 0.0) -> State:
+        known = residual > 0 and self.first < alpha < self.last
+        error, precision, spare = self._leaving(alpha, residual) if known else self._at(alpha)
         residual = self.norm * max(spare, 0.0) / sqrt(precision)
         exact = error <= (0 if self.noisy else EXACT)
         return State(-inf if exact else 10 * log10(error), alpha * residual, residual)
@@ -146,7 +170,8 @@ class Evolution:
         return self._reaching(lambda alpha: 0.0)
 
     def lasso(self, penalty: float) -> State:
-        return self._state(self._reaching(lambda alpha: penalty / alpha))._replace(penalty=penalty)
+        alpha = self._reaching(lambda alpha: penalty / alpha)
+        return self._state(alpha, penalty / alpha)._replace(penalty=penalty)
 
     def root_lasso(self, penalty: float) -> State:
         return self._state(max(penalty, self._interpolating()))
@@ -154,7 +179,7 @@ class Evolution:
     def within(self, radius: float) -> State:
         """Basis pursuit, subject to ``||A x - y|| <= radius``."""
         alpha = self._reaching(lambda alpha: radius)
-        state = self._state(alpha)
+        state = self._state(alpha, radius)
         if alpha == self.first and state.error_db > -inf:
             raise NoPrediction("no estimate comes within the radius of the measurements")
         if alpha == self.last and self.has_free and (radius or self.noisy):

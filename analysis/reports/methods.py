@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..meaning.settings import criterion_of, is_noisy
+from ..meaning.settings import PURSUIT, ROOT_LASSO, criterion_of, is_noisy
 from ..reading.dataset import cells, definition, labels, runs
 from ..reading.variables import FLOOR_DB
 from ..statistics.rates import recovery, unknown
@@ -67,20 +67,22 @@ CRITERIA = {
 LIBRARIES = {"wl1lab": "wl1lab", "python": "Python", "numpy": "NumPy", "scipy": "SciPy"}
 LIBRARIES |= {"numba": "Numba"}
 CVXPY = {"cvxpy": "CVXPY", "clarabel": "Clarabel"}
-USUAL_PHI = dict.fromkeys(("lasso", "bpdn", "irl1", "sdrl1", "isd"), 9.0) | {"sqrt_lasso": 1.0}
 
 
 def _options(entry: Entry, rows: Rows) -> dict[str, Any]:
     """With the defaults that a reader would have to look up."""
-    name, options = entry["name"], dict(entry["options"])
-    noisy = rows[0]["kind"] != "spectrum" and any(map(is_noisy, rows))
-    if not options.keys() & {"penalty", "radius"}:
-        if name in USUAL_PHI and (noisy or name == "sqrt_lasso"):
-            options["penalty"] = {"rule": "theory", "phi": USUAL_PHI[name]}
-        elif name == "basis_pursuit":
+    options, settings, program = (
+        dict(entry["options"]),
+        entry.get("settings", {}),
+        entry.get("program"),
+    )
+    noisy = "tau" not in rows[0] and any(map(is_noisy, rows))  # A belief sets its own penalty.
+    if "code" not in entry and not options.keys() & {"penalty", "radius"}:
+        if "phi" in settings and (noisy or program == ROOT_LASSO):
+            options["penalty"] = {"rule": "theory", "phi": settings["phi"]}
+        elif program == PURSUIT:
             options["radius"] = 0
     of_rules = ("penalty_rule", "radius_rule", "phi", "share", "folds", "factor")
-    settings = entry.get("settings", {})
     return {k: v for k, v in settings.items() if "code" in entry or k not in of_rules} | options
 
 
@@ -94,7 +96,7 @@ def _option(name: str, key: str, values: list[Any], rows: Rows) -> str:
     rules, plain = defaultdict[str, Rows](list), []
     for value in values:
         if isinstance(value, Mapping) and value.get("rule") in RULES:
-            root = name == "sqrt_lasso" and value["rule"] == "theory"
+            root = name == ROOT_LASSO and value["rule"] == "theory"
             rules["root" if root else value["rule"]].append(dict(value))
         else:
             words = GROUP_WEIGHTS if key == "group_weights" else {}
@@ -159,7 +161,7 @@ def _criterion(criterion: Entry, rows: Rows) -> str:
         if entry["name"] not in CRITERIA:
             own = {k: v for k, v in entry.items() if k not in ("name", "label", "code", "told")}
             options = "".join(f", with {key} = {number(_value(v))}," for key, v in own.items())
-            return f"the function {entry['name']}{options} said so"
+            return f"the {'function' if 'code' in entry else 'criterion'} {entry['name']}{options} said so"
         return CRITERIA[entry["name"]].format(**{k: number(v) for k, v in entry.items()})
 
     ways = {is_noisy(row): meaning(criterion_of(row, criterion)) for row in rows}

@@ -1,4 +1,7 @@
-"""A sweep's problems in plain prose: the sizes, matrices, signals, noise and prior."""
+"""A sweep's problems in plain prose: the sizes, matrices, signals, noise and prior.
+
+What has no words here, such as a new ensemble, is given by its name.
+"""
 
 # ruff: noqa: RUF001  The text is mathematics, for people.
 
@@ -36,7 +39,8 @@ SIZES = ("kind", "n", "k", "m", "delta", "rho")
 PRIOR = ("known", "known_fraction", "wrong", "hidden", "known_weight", "groups")
 SENSING = ("matrix", "matrix_density", "correlation", "scaling", "same_matrix", "same_signal")
 SIGNAL = ("amplitudes", "amplitude", "decay", "signals", "tail", "basis", "shape")
-BUILT_IN = (*SIZES, *PRIOR, *SENSING, *SIGNAL, "noise_std", "snr_db", "density", "tau")
+SHARED = (*SIZES, *PRIOR, *SENSING, "noise_std", "snr_db")
+BUILT_IN = (*SHARED, *SIGNAL, "density", "tau")
 
 
 def joined(items: Iterable[str], word: str = "and") -> str:
@@ -98,7 +102,7 @@ def _sizes(rows: Rows, generated: bool) -> str:
         )
 
     sizes = [f"n = {of(rows, 'n')}", size("m", "delta", "⌈δn⌉ with δ = ")]
-    if rows[0]["kind"] != "spectrum":
+    if generated or "density" not in rows[0]:  # Else k is only the expected one.
         sizes.append(size("k", "rho", "⌈ρm⌉ with ρ = "))
     return (
         "Each trial estimated a signal x of n entries from m linear measurements y. "
@@ -107,9 +111,17 @@ def _sizes(rows: Rows, generated: bool) -> str:
 
 
 def _matrices(rows: Rows) -> list[str]:
-    own = "rows taken without replacement from {}"
+    named = {row["matrix"] for row in rows}  # The user's own have a file's name, or "own ...".
+    own = {
+        name: f"rows taken without replacement from {name}"
+        for name in named
+        if not name.isidentifier()
+    }
+    texts = MATRICES | {
+        name: text.replace("{", "{{").replace("}", "}}") for name, text in own.items()
+    }
     scaled = [row | {"scaling": row.get("scaling", "unit_variance")} for row in rows]
-    found = [f"The matrix A had {_choices(rows, 'matrix', MATRICES, own)}."]
+    found = [f"The matrix A had {_choices(rows, 'matrix', texts, 'entries from the {} ensemble')}."]
     if any(row["scaling"] != "unit_variance" for row in scaled):
         what = "Its product with the basis" if any(row.get("basis") for row in rows) else "It"
         found.append(f"{what} was then {_choices(scaled, 'scaling', SCALINGS)}.")
@@ -173,13 +185,16 @@ def _sparse_signals(rows: Rows) -> list[str]:
     ]
 
 
-def _spectrum(rows: Rows) -> str:
-    return (
+def _spectrum(rows: Rows) -> list[str]:
+    return [
         "The entries of x were 0 or 1, as in Zhang et al.'s spectrum occupancy problem, with a "
         f"mean density of {of(rows, 'density')}. The belief about an entry was uniform on "
         "[0.4 − τ, 1 − τ] where it was 1 and on [τ, 0.6 + τ] where it was 0, with "
         f"τ = {of(rows, 'tau')}."
-    )
+    ]
+
+
+SIGNALS = {"sparse": _sparse_signals, "spectrum": _spectrum}
 
 
 def _noise(rows: Rows) -> list[str]:
@@ -237,11 +252,11 @@ def problem_sentences(rows: Rows) -> list[str]:
     if generated:
         found.append(f"A, x and y came from the function {kind}.")
     else:
-        found += _matrices(rows)
-        found += [_spectrum(rows)] if kind == "spectrum" else _sparse_signals(rows)
+        found += _matrices(rows) if "matrix" in rows[0] else []
+        found += SIGNALS[kind](rows) if kind in SIGNALS else [f"The signal was of the kind {kind}."]
         same = "each seed had one signal for all cells, as far as their sizes allowed."
         found += [_where(rows, lambda row: row.get("same_signal"), lambda _: same), *_noise(rows)]
-    worded = (*SIZES[:4], *PRIOR) if generated else BUILT_IN
+    worded = (*SIZES[:4], *PRIOR) if generated else BUILT_IN if kind in SIGNALS else SHARED
     if others := [key for key in rows[0] if key not in worded]:
         found.append(f"Further values were {'; '.join(f'{k} = {of(rows, k)}' for k in others)}.")
     found.append(_where(rows, lambda row: row.get("known") or row.get("wrong"), _known_set))

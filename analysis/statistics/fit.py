@@ -50,9 +50,12 @@ class Fit:
             if self.allowance
             else ""
         )
+        overall = f"over {self.cells} cells, p = {self.p_value:.2g}{caveat}"
+        if np.isnan(self.excess):  # No cell is predicted near the middle.
+            return overall
         return (
             f"simulation minus prediction is {self.excess:+.4f} (standard error "
-            f"{self.standard_error:.4f}); over {self.cells} cells, p = {self.p_value:.2g}{caveat}"
+            f"{self.standard_error:.4f}); {overall}"
         )
 
 

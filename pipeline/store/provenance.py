@@ -8,9 +8,10 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
+import wl1lab
 from wl1lab import cluster
 
-LIBRARIES = ("wl1lab", "numpy", "scipy", "numba", "llvmlite", "cvxpy", "clarabel", "zarr")
+LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "cvxpy", "clarabel", "zarr")
 
 
 def _processor() -> str:
@@ -30,6 +31,7 @@ def environment() -> dict[str, str]:
     }
     return {
         "python": platform.python_version(),
+        "wl1lab": wl1lab.__version__,
         **{name: version(name) for name in LIBRARIES},
         "build": cluster.internal.build(),
         "blas": ", ".join(sorted(blas)),

@@ -5,27 +5,23 @@ from support import cli, small
 
 from wl1lab import analysis
 from wl1lab.analysis.reports import methods, problems
-from wl1lab.pipeline.trials import amplitudes, criteria, ensembles, kinds, penalties, sensing
+from wl1lab.pipeline.trials import amplitudes, criteria, ensembles, sensing
 from wl1lab.pipeline.trials.methods import METHODS
-from wl1lab.pipeline.trials.options import usual_penalty
 
 
-def test_every_built_in_name_has_its_words():
-    assert methods.ALGORITHMS.keys() == METHODS.keys()
-    assert methods.CRITERIA.keys() == criteria.CRITERIA.keys()
-    assert methods.RULES.keys() >= {*penalties.LASSO_RULES, *penalties.ROOT_LASSO_RULES}
-    assert problems.MATRICES.keys() == ensembles.ENSEMBLES.keys()
-    assert problems.AMPLITUDES.keys() == amplitudes.AMPLITUDES.keys()
-    assert problems.SCALINGS.keys() == sensing.SCALINGS.keys()
-    assert {key for kind in kinds.KINDS.values() for key in kind.keys} <= set(problems.BUILT_IN)
+def test_the_words_are_for_names_that_exist():
+    assert methods.ALGORITHMS.keys() <= METHODS.keys()
+    assert methods.CRITERIA.keys() <= criteria.CRITERIA.keys()
+    assert problems.MATRICES.keys() <= ensembles.ENSEMBLES.keys()
+    assert problems.AMPLITUDES.keys() <= amplitudes.AMPLITUDES.keys()
+    assert problems.SCALINGS.keys() <= sensing.SCALINGS.keys()
 
 
-def test_the_default_penalties_are_those_of_the_trials():
-    assert {
-        name: usual_penalty(method.penalty_rules)["phi"]
-        for name, method in METHODS.items()
-        if "penalty" in method.facts
-    } == methods.USUAL_PHI
+def test_a_kind_and_an_ensemble_without_words_are_named():
+    cell = {"kind": "burst", "n": 9, "k": 2, "m": 5, "noise_std": 0, "matrix": "student", "fade": 2}
+    text = " ".join(problems.problem_sentences([cell]))
+    for words in "the student ensemble", "of the kind burst", "fade = 2":
+        assert words in text
 
 
 @pytest.mark.parametrize(

@@ -213,3 +213,17 @@ def test_predict_prints_the_error(here):
     errors = [float(row["error_db"]) for row in rows(cli("predict", "s.toml", "--csv").stdout)]
     assert -10 < errors[0] < 0
     assert errors[1:] == [-120, -120]
+
+
+@pytest.mark.parametrize("option", ["penalty", "radius"])
+@pytest.mark.parametrize("noise_std", [0, 1e-7])
+def test_with_little_noise_the_error_falls_with_the_penalty_or_the_radius(option, noise_std):
+    problem = {"n": 500, "k": 40, "m": 250, "noise_std": noise_std}
+    name = "lasso" if option == "penalty" else "basis_pursuit"
+    sweep = wl1lab.Sweep(seeds=1, problem=problem, algorithm={"name": name, option: [1, 0.01]})
+    simulated = [
+        np.median([sweep.trial(label, 0, seed).record["relative_error"] for seed in range(40)])
+        for label in sweep.labels
+    ]
+    predicted = wl1lab.predict(sweep).error_db.values[:, 0]
+    assert predicted == pytest.approx(20 * np.log10(simulated), abs=0.5)
