@@ -16,8 +16,8 @@ from math import ceil, exp, inf, log, log10, pi, sqrt
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy  # Its submodules load on first use, and few workers need them.
 from numpy.typing import NDArray
-from scipy.special import ndtr
 
 from .refusal import NoPrediction
 from .weighting import Floats
@@ -99,8 +99,10 @@ class Evolution:
         """The squared error over tau^2, its slope in the precision, and m less the nonzeros."""
         a = np.minimum(thresholds, 1e50)[self.groups]
         gaps = a - self.sides * (sqrt(precision) * self.sizes)
-        passing = ndtr(-gaps)
-        held = (self.counts * self.sizes**2) @ (ndtr(gaps[0]) - passing[1:].sum(axis=0))
+        passing = scipy.special.ndtr(-gaps)
+        held = (self.counts * self.sizes**2) @ (
+            scipy.special.ndtr(gaps[0]) - passing[1:].sum(axis=0)
+        )
         moved = ((1 + a * a) * passing + (gaps - 2 * a) * _density(gaps)).sum(axis=0)
         spare = self.m - self.counts @ passing.sum(axis=0)
         return float(self.counts @ moved + precision * held), float(held), float(spare)
@@ -126,15 +128,15 @@ class Evolution:
         With little noise the first equation cannot tell it: there, it changes by many orders of
         magnitude within the rounding of alpha.
         """
-        from scipy.optimize import brentq
-
         thresholds, share = alpha * self.weights, residual / self.norm
 
         def surplus(log_root: float) -> float:
             return self._moments(thresholds, exp(2 * log_root))[2] - share * exp(log_root)
 
         high = log(2 * self.m / share)
-        precision = exp(2 * brentq(surplus, min(high - 100, -20.0), high, xtol=1e-12))
+        precision = exp(
+            2 * scipy.optimize.brentq(surplus, min(high - 100, -20.0), high, xtol=1e-12)
+        )
         risk, _, spare = self._moments(thresholds, precision)
         return _Balance(risk / precision, precision, spare)
 
@@ -147,7 +149,6 @@ class Evolution:
 
     def _reaching(self, residual: Callable[[float], float]) -> float:
         """The least alpha whose residual is ``residual(alpha)``, or else an end of the path."""
-        from scipy.optimize import brentq  # Slow to import, and few workers need it.
 
         def surplus(log_alpha: float) -> float:
             _, precision, spare = self._at(exp(log_alpha))
@@ -161,7 +162,7 @@ class Evolution:
             return self.last
         for guess in (log(2.5 / self.lightest), log(0.5 / self.heaviest), low):
             if surplus(guess) < 0:
-                return exp(brentq(surplus, guess, high, xtol=1e-9))
+                return exp(scipy.optimize.brentq(surplus, guess, high, xtol=1e-9))
             high = guess
         return self.first
 
@@ -188,7 +189,6 @@ class Evolution:
 
     def least_error(self) -> State:
         """The best point of the path. With unequal weights it may have several dips."""
-        from scipy.optimize import minimize_scalar
 
         def loss(log_alpha: float) -> float:
             return -self._at(exp(log_alpha)).precision
@@ -198,7 +198,7 @@ class Evolution:
         grid = np.unique(np.r_[low, np.linspace(start, high, 2 + ceil(2 * (high - start)))])
         best = int(np.argmin([loss(point) for point in grid]))
         around = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-        found = minimize_scalar(loss, bounds=around, options={"xatol": 1e-5})
+        found = scipy.optimize.minimize_scalar(loss, bounds=around, options={"xatol": 1e-5})
         state = self._state(exp(found.x))
         return state._replace(penalty=max(state.penalty, LEAST_PENALTY * self.m * self.norm))
 
@@ -209,7 +209,7 @@ class Evolution:
         for _ in range(26):
             width /= 2
             a = (low + width)[self.groups]
-            slopes = (a * ndtr(means - a) - _density(a - means)).sum(axis=0)
+            slopes = (a * scipy.special.ndtr(means - a) - _density(a - means)).sum(axis=0)
             low += width * (np.bincount(self.groups, self.counts * slopes, len(low)) < 0)
         return low + width
 

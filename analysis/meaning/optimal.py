@@ -13,8 +13,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # Its submodules load on first use, and few workers need them.
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
 
 from .weighting import Floats, Groups
 
@@ -22,7 +22,7 @@ from .weighting import Floats, Groups
 def tail_moments(a: Floats, nonnegative: bool) -> tuple[Floats, Floats, Floats]:
     """``E (|g| - a)_+^p`` for p = 0, 1 and 2."""
     sides = 1 if nonnegative else 2
-    tail, density = sides * ndtr(-a), sides * np.exp(-a * a / 2) / np.sqrt(2 * np.pi)
+    tail, density = sides * scipy.special.ndtr(-a), sides * np.exp(-a * a / 2) / np.sqrt(2 * np.pi)
     return tail, density - a * tail, (1 + a * a) * tail - a * density
 
 

@@ -161,7 +161,8 @@ def _criterion(criterion: Entry, rows: Rows) -> str:
         if entry["name"] not in CRITERIA:
             own = {k: v for k, v in entry.items() if k not in ("name", "label", "code", "told")}
             options = "".join(f", with {key} = {number(_value(v))}," for key, v in own.items())
-            return f"the {'function' if 'code' in entry else 'criterion'} {entry['name']}{options} said so"
+            what = "function" if "code" in entry else "criterion"
+            return f"the {what} {entry['name']}{options} said so"
         return CRITERIA[entry["name"]].format(**{k: number(v) for k, v in entry.items()})
 
     ways = {is_noisy(row): meaning(criterion_of(row, criterion)) for row in rows}
