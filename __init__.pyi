@@ -1,11 +1,11 @@
 from . import analysis, cluster, solvers
 from .pipeline.checking.verification import verify
 from .pipeline.errors import StoreError, SweepError
+from .pipeline.problems.bases import Basis
 from .pipeline.running.runner import run
 from .pipeline.store.reader import open_store
 from .pipeline.sweeps.prediction import predict
 from .pipeline.sweeps.sweep import Sweep, run_trial
-from .pipeline.trials.bases import Basis
 from .pipeline.trials.trial import Trial
 
 __all__ = [

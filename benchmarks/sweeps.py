@@ -10,10 +10,10 @@ import numpy as np
 from timing import COMMAND, cost, row, seconds
 
 import wl1lab
+from wl1lab.pipeline.problems.instances import generator
 from wl1lab.pipeline.running.filling import fill
 from wl1lab.pipeline.running.session import Session
 from wl1lab.pipeline.studies import catalogue as studies
-from wl1lab.pipeline.trials.instances import generator
 
 SPECTRUM = """algorithm = ["cbir", "bprl1", "irl1"]
 [problem]

@@ -1,16 +1,16 @@
 """Optimisation problems, certificates and recovery algorithms: arrays in, arrays out."""
 
-from .algorithms import box_l1, bpdn, bprl1, cbir, irl1, isd, reweighted, sdrl1
 from .certificate import Certificate
 from .convex import basis_pursuit, lasso_path, sqrt_lasso, weighted_lasso
-from .greedy import cosamp, htp, niht, omp, oracle, subspace_pursuit
-from .learning import irls, sbl
-from .messages import amp
+from .methods.algorithms import box_l1, bpdn, bprl1, cbir, irl1, isd, reweighted, sdrl1
+from .methods.greedy import cosamp, htp, niht, omp, oracle, subspace_pursuit
+from .methods.learning import irls, sbl
+from .methods.messages import amp
+from .methods.propagation import ep
+from .methods.ranking import largest
+from .methods.recovery import Iteration, Recovery
 from .penalties import UncertifiedError, cross_validated_penalty, least_error_penalty, max_penalty
 from .program import InputError
-from .propagation import ep
-from .ranking import largest
-from .recovery import Iteration, Recovery
 from .solution import Solution, Status
 
 __all__ = [

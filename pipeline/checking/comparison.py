@@ -11,13 +11,13 @@ from wl1lab import analysis
 from wl1lab.analysis import TrialStatus, internal
 
 from ..errors import SweepError
+from ..problems.kinds import describe
 from ..running.compatibility import changed_parts
 from ..store import provenance
 from ..store.attributes import cells_in, runs_in
 from ..store.differences import Differences, Naming, recorded
 from ..store.reader import open_lazily
 from ..trials.definition import stored_scores
-from ..trials.kinds import describe
 from .answers import Verification
 
 

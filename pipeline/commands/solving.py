@@ -11,8 +11,8 @@ from wl1lab.solvers import Recovery
 from wl1lab.solvers.internal import checked_matrix, checked_measurements
 
 from ..errors import SweepError
+from ..problems.instances import Floats
 from ..store.durable import write_durably
-from ..trials.instances import Floats
 from ..trials.methods import METHODS, method_of
 from ..trials.trial import failure
 from ..user.datafiles import read_array

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from wl1lab.analysis import TrialStatus
 
-from ..trials.cells import Cell
-from ..trials.kinds import fixed_keys, stream_key
+from ..problems.cells import Cell
+from ..problems.kinds import fixed_keys, stream_key
 from ..trials.results import Results
 from .task import Batch
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from wl1lab.analysis import TrialStatus
 
 from ..errors import StoreError, SweepError
+from ..problems.cells import Cell
+from ..problems.instances import generator
+from ..problems.kinds import describe
 from ..store.writer import Store
-from ..trials.cells import Cell
 from ..trials.definition import Algorithm, Definition, stored_scores
-from ..trials.instances import generator
-from ..trials.kinds import describe
 from ..trials.measures import MEASURES
 from ..trials.methods import METHODS
 from ..user.bytecode import comparable, other_code

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from wl1lab.analysis import internal
 
 from ..errors import SweepError
+from ..problems.cells import Cell
 from ..store.layout import DIMENSIONS
 from ..store.writer import Store
 from ..sweeps.grid_rules import Adaptive
 from ..sweeps.sweep import Sweep
-from ..trials.cells import Cell
 from ..trials.definition import Definition
 
 

@@ -22,7 +22,7 @@ from wl1lab import cluster
 
 from .. import PRELOAD
 from ..errors import Interrupted, SweepError
-from ..trials.cells import Cell
+from ..problems.cells import Cell
 from ..trials.results import Results
 from ..validation import COUNT, checked
 from .batching import Batcher

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..problems.cells import Cell
+from ..problems.kinds import KINDS
 from ..store.provenance import environment
-from ..trials.cells import Cell
 from ..trials.criteria import AUTO
 from ..trials.definition import Algorithm, Definition, Score
-from ..trials.kinds import KINDS
 from ..trials.methods import METHODS
 from ..trials.results import ANY_TIE, Results
 from ..trials.stacks import Finished

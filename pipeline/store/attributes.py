@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..trials.cells import Cell, unpack_cells
-from ..trials.kinds import fixed_keys
+from ..problems.cells import Cell, unpack_cells
+from ..problems.kinds import fixed_keys
 from ..trials.measures import MEASURES
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from wl1lab.analysis import TrialStatus
 
-from ..trials.cells import Cell
+from ..problems.cells import Cell
 from ..trials.definition import Definition
 from .arrays import Arrays
 from .attributes import cells_in, runs_in, sweep_in

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from wl1lab.analysis import TrialStatus
 
-from ..trials.cells import Cell
-from ..trials.kinds import describe
+from ..problems.cells import Cell
+from ..problems.kinds import describe
 from ..trials.results import ANY_TIE, Results
 
 Columns = Mapping[str, Any]

@@ -16,7 +16,7 @@ from wl1lab.analysis import TrialStatus
 
 from .. import limits
 from ..errors import StoreError
-from ..trials.cells import Cell, pack_cells
+from ..problems.cells import Cell, pack_cells
 from ..trials.definition import Definition, Score
 from .arrays import chunk_entries
 from .chunks import CHUNK_STEPS, Region, better_chunks, chunk_shape, filled_regions, pieces

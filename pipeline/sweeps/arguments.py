@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import SweepError
-from ..trials.cells import RATIOS, SIZES
+from ..problems.cells import RATIOS, SIZES
 from ..user.functions import Parameter, UserFunction
 from ..user.inputs import Inputs
 from ..validation import REQUIRED, SCALAR, TEXT, checked, listed, peek, read, swept

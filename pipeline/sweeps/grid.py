@@ -12,8 +12,8 @@ from wl1lab.analysis import meaning
 
 from .. import limits
 from ..errors import SweepError
-from ..trials.cells import KNOWN_SET, RATIOS, SIZES, Cell, Key
-from ..trials.kinds import DEFAULT_KIND, KINDS, Kind, kind_of
+from ..problems.cells import KNOWN_SET, RATIOS, SIZES, Cell, Key
+from ..problems.kinds import DEFAULT_KIND, KINDS, Kind, kind_of
 from ..trials.measures import RESERVED
 from ..trials.weights import TWINS
 from ..user.inputs import Inputs, is_array, is_function

@@ -10,7 +10,7 @@ import xarray as xr
 
 from wl1lab import analysis
 
-from ..trials.cells import Cell, pack_cells
+from ..problems.cells import Cell, pack_cells
 from .sweep import Sweep
 
 ADAPTIVE_POINTS = 20

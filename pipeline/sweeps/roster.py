@@ -10,10 +10,10 @@ from wl1lab.analysis import meaning
 
 from .. import limits
 from ..errors import SweepError
-from ..trials.cells import KNOWN_SET, WITH_K, Cell
+from ..problems.cells import KNOWN_SET, WITH_K, Cell
+from ..problems.instances import generator
+from ..problems.kinds import KINDS, describe, kind_of
 from ..trials.definition import Algorithm
-from ..trials.instances import generator
-from ..trials.kinds import KINDS, describe, kind_of
 from ..trials.methods import METHODS, Method, method_of
 from ..trials.options import Option
 from ..trials.penalties import LASSO_RULES

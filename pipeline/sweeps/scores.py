@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import SweepError
+from ..problems.kinds import describe
 from ..trials.criteria import AUTO, CRITERIA
 from ..trials.definition import SCORE_FIELDS, Definition, Score
-from ..trials.kinds import describe
 from ..trials.measures import ETA_SUPPORTS, MEASURES, RESERVED
 from ..trials.penalties import LASSO_RULES
 from ..trials.scoring import ARRAYS, is_free_name

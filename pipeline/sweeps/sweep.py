@@ -8,9 +8,9 @@ from typing import Any, Self
 
 from .. import limits
 from ..errors import SweepError
+from ..problems.kinds import KINDS
 from ..trials.criteria import AUTO
 from ..trials.definition import Definition
-from ..trials.kinds import KINDS
 from ..trials.options import BACKENDS
 from ..trials.trial import Setting, Trial
 from ..user.inputs import Inputs

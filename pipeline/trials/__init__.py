@@ -1,1 +1,1 @@
-"""What one trial is: its problem, its method, and how the outcome is judged."""
+"""What one trial is: its method, and how the outcome is judged."""

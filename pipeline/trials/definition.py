@@ -9,9 +9,9 @@ from typing import Any, Self
 import wl1lab
 from wl1lab.analysis import meaning
 
+from ..problems.cells import Cell
+from ..problems.kinds import Kind, kind_of
 from ..user.inputs import Inputs, plain_name
-from .cells import Cell
-from .kinds import Kind, kind_of
 from .measures import MEASURES
 from .methods import Method, method_of
 from .options import usual_penalty

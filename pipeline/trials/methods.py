@@ -18,11 +18,11 @@ from wl1lab.solvers import Recovery, Solution
 from wl1lab.solvers.internal import Matrix
 
 from ..errors import SweepError
+from ..problems.cells import Cell
+from ..problems.instances import Floats, Instance
 from ..user.functions import UserFunction
 from ..user.inputs import Inputs
 from ..validation import COUNT, FRACTION, NOT_NEGATIVE, POSITIVE
-from .cells import Cell
-from .instances import Floats, Instance
 from .options import FOR_ANY_SIGNAL, FOR_REAL_SIGNALS, Option, penalty_option, usual_penalty
 from .penalties import LASSO_RULES, ROOT_LASSO_RULES, PenaltyRule
 

@@ -9,8 +9,8 @@ from typing import Any
 from wl1lab.analysis import meaning
 
 from ..errors import SweepError
+from ..problems.cells import KNOWN_SET
 from ..validation import NOT_NEGATIVE, POSITIVE, WEIGHT, choice, number, peek, read, swept
-from .cells import KNOWN_SET
 from .penalties import PenaltyRule
 
 BACKENDS = ("native", "cvxpy")

@@ -10,8 +10,8 @@ from wl1lab import solvers
 from wl1lab.analysis import meaning
 from wl1lab.solvers.internal import Matrix
 
+from ..problems.instances import Floats
 from ..validation import POSITIVE, REQUIRED, number
-from .instances import Floats
 
 
 class Situation(NamedTuple):

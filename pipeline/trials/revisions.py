@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .cells import WEIGHTING, Cell
+from ..problems.cells import WEIGHTING, Cell
+from ..problems.kinds import Kind
 from .definition import Algorithm, Definition
-from .kinds import Kind
 from .methods import Method
 
 FIRST_VERSION = "0.1.0"  # Its stores do not name it in their algorithms' entries.

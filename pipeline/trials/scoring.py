@@ -10,8 +10,8 @@ from wl1lab.analysis import meaning
 from wl1lab.analysis.meaning import TrialStatus
 from wl1lab.solvers import InputError
 
+from ..problems.cells import Cell
 from ..user.functions import UserFunction
-from .cells import Cell
 from .criteria import AUTO, CRITERIA, Criterion
 from .definition import Definition, Score
 from .measures import MEASURES, RESERVED

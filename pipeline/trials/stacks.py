@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from wl1lab.solvers.internal import HALF
 
-from .cells import Cell
-from .instances import Floats, Instance
+from ..problems.cells import Cell
+from ..problems.instances import Floats, Instance
 
 
 class Ending(NamedTuple):

@@ -14,9 +14,9 @@ from wl1lab.analysis.meaning import TrialStatus
 from wl1lab.solvers import Recovery, Status, UncertifiedError
 from wl1lab.solvers.internal import Unchanging, checked_matrix
 
-from .cells import Cell
+from ..problems.cells import Cell
+from ..problems.instances import Floats, Instance, generator
 from .definition import Algorithm, Definition
-from .instances import Floats, Instance, generator
 from .scoring import Judge
 from .stacks import Ending, Finished
 from .weights import Weigher

@@ -9,10 +9,10 @@ import numpy as np
 from wl1lab.analysis import meaning
 from wl1lab.solvers.internal import Matrix
 
-from .cells import WEIGHTING, Cell
+from ..problems.cells import WEIGHTING, Cell
+from ..problems.instances import Floats, Instance
+from ..problems.kinds import Kind
 from .definition import Algorithm
-from .instances import Floats, Instance
-from .kinds import Kind
 from .methods import Method
 from .options import WEIGHT_OPTIONS
 from .penalties import Situation

@@ -5,7 +5,8 @@ from support import cli, small
 
 from wl1lab import analysis
 from wl1lab.analysis.reports import methods, problems
-from wl1lab.pipeline.trials import amplitudes, criteria, ensembles, sensing
+from wl1lab.pipeline.problems import amplitudes, ensembles, sensing
+from wl1lab.pipeline.trials import criteria
 from wl1lab.pipeline.trials.methods import METHODS
 
 

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from .arrays import Bools, Floats, Ints
-from .jit import kernel
-from .kernels.selection import mark_from
-from .program import InputError
+from ..arrays import Bools, Floats, Ints
+from ..jit import kernel
+from ..kernels.selection import mark_from
+from ..program import InputError
 
 
 @kernel

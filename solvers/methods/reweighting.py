@@ -11,17 +11,17 @@ from math import inf
 
 import numpy as np
 
+from ..arrays import Floats, Ints
+from ..implied import solve
+from ..jit import kernel
+from ..kernels.active_set import descend
+from ..kernels.conditions import examine
+from ..kernels.view import Fields
+from ..kernels.workspace import allocate
+from ..program import Program, Warmth, checked_count
+from ..solution import Status
 from . import updates
-from .arrays import Floats, Ints
-from .implied import solve
-from .jit import kernel
-from .kernels.active_set import descend
-from .kernels.conditions import examine
-from .kernels.view import Fields
-from .kernels.workspace import allocate
-from .program import Program, Warmth, checked_count
 from .recovery import CENTRE, SOLVED, WEIGHTS, Trail
-from .solution import Status
 
 ROOM = 16  # solves, at first
 

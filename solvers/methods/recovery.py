@@ -8,12 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .arrays import Floats
-from .certificate import recertify
-from .equality import HALF
-from .jit import kernel
-from .program import Program
-from .solution import Solution, Status
+from ..arrays import Floats
+from ..certificate import recertify
+from ..equality import HALF
+from ..jit import kernel
+from ..program import Program
+from ..solution import Solution, Status
 
 WEIGHTS, CENTRE, SOLVED = range(3)  # the rows of each of `Recovery.steps`
 

@@ -7,9 +7,9 @@ from math import inf
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats
-from .jit import kernel, step
-from .program import Matrix, checked_belief, checked_number, checked_program, checked_variance
+from ..arrays import Floats
+from ..jit import kernel, step
+from ..program import Matrix, checked_belief, checked_number, checked_program, checked_variance
 from .recovery import Recovery
 from .updates import log_odds
 

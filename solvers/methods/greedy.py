@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .kernels import pursuits
-from .kernels.matching import pursue, scatter
-from .kernels.thresholding import normalised_descent
-from .program import InputError, Matrix, Program, checked_count, checked_program
+from ..kernels import pursuits
+from ..kernels.matching import pursue, scatter
+from ..kernels.thresholding import normalised_descent
+from ..program import InputError, Matrix, Program, checked_count, checked_program
 from .recovery import Recovery
 
 

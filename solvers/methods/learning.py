@@ -8,9 +8,9 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .kernels.evidence import learn
-from .kernels.ridge import reweigh
-from .program import InputError, Matrix, checked_count, checked_program
+from ..kernels.evidence import learn
+from ..kernels.ridge import reweigh
+from ..program import InputError, Matrix, checked_count, checked_program
 from .recovery import Recovery
 
 

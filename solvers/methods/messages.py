@@ -7,8 +7,8 @@ from math import erfc, exp, inf, pi, sqrt
 
 from numpy.typing import ArrayLike
 
-from .kernels.thresholding import pass_messages
-from .program import Matrix, checked_count, checked_number, checked_program
+from ..kernels.thresholding import pass_messages
+from ..program import Matrix, checked_count, checked_number, checked_program
 from .recovery import Recovery
 
 DENSEST = 0.95  # A larger m / n counts as this, since the minimax threshold vanishes at 1.

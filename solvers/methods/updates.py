@@ -8,9 +8,9 @@ from math import log, log2, sqrt
 
 import numpy as np
 
-from .arrays import Floats
-from .equality import EQUAL, HALF
-from .jit import kernel, merged, step
+from ..arrays import Floats
+from ..equality import EQUAL, HALF
+from ..jit import kernel, merged, step
 from .ranking import mark_largest
 from .recovery import CENTRE, SOLVED, WEIGHTS
 

@@ -18,8 +18,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats
-from .program import (
+from ..arrays import Floats
+from ..program import (
     Bounds,
     InputError,
     Matrix,
@@ -34,9 +34,9 @@ from .program import (
     checked_weights,
     per_column,
 )
+from ..solving import Backend
 from .recovery import Recovery, Trail
 from .reweighting import reweight
-from .solving import Backend
 from .updates import BELIEF, ENERGY, FIXED, INVERSE, JUMP, Update, log_odds
 
 

@@ -1,0 +1,1 @@
+"""The random problems: their cells, kinds, matrices and signals."""
