@@ -140,7 +140,7 @@ def test_a_generators_belief_needs_no_penalty():
         ({"name": "irl1", "penalty": 1}, {"kind": believing}, "remove penalty"),
         ({"name": with_vectors, "prior": list(range(40))}, {}, "prior has n entries"),
         ({"name": with_vectors, "gain": np.arange(40)}, {}, "gain has n entries"),
-        ("amp", {}, "unknown algorithm 'amp'; choose"),
+        ("gmp", {}, "unknown algorithm 'gmp'; choose"),
     ],
 )
 def test_what_would_be_dropped_or_misread_is_refused(algorithm, problem, words):
