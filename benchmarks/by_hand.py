@@ -21,7 +21,7 @@ def sparse(rng, cell):
     if not noise:
         return [np.linalg.norm(peers.spams(case, 1e-8)() - x) <= 1e-4 * np.sqrt(k)]
     peer = peers.scikit_learn if m > 280 else peers.spams  # whichever is the faster there
-    return [np.array_equal(np.sign(peer(case, 1e-6)()), x)]
+    return [np.array_equal(np.sign(peer(case, 1e-6)()).ravel(), x)]
 
 
 def spectrum(rng, cell):
