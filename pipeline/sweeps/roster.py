@@ -60,6 +60,8 @@ class Roster:
         self.curves = list(
             {(cell.curve(), *map(cell.get, WITH_K)): cell for cell in grid.cells}.values()
         )
+        self.fewest_rows = min(cell.m for cell in grid.cells)
+        self.noisy = any(map(meaning.is_noisy, self.curves))
         self.algorithms: dict[str, Algorithm] = {}
         for position, table in enumerate(listed(tables, "algorithm"), 1):
             place = f"algorithm[{position}]"
@@ -151,11 +153,16 @@ class Roster:
         refuse_conflicts(weighting, place)
         if "group_weights" in weighting and "known_weight" in weighting:
             raise SweepError(f"{place}: give group_weights or known_weight, not both")
-        penalised, noisy = "penalty" in method.facts, any(map(meaning.is_noisy, self.curves))
+        penalised = "penalty" in method.facts
         for_real = sorted(given.keys() & {"penalty", "radius", "bounds", "nonnegative"})
-        if {"penalty", "radius"} <= weighting.keys() | (given.keys() & {*method.facts}):
+        if {"penalty", "radius"} <= given.keys() & {*method.facts}:
             raise SweepError(f"{place}: give a penalty or a radius, not both")
-        if penalised and "belief" in method.facts and (noisy or for_real) and self.gives_belief:
+        if (
+            penalised
+            and "belief" in method.facts
+            and (self.noisy or for_real)
+            and self.gives_belief
+        ):
             if for_real:
                 raise SweepError(f"{place}: a signal with a belief is binary; remove {for_real[0]}")
             return
@@ -165,7 +172,7 @@ class Roster:
                     raise ValueError("groups replace the known set; use group_weights")
                 groups = algorithm.groups(cell, method)
                 if penalised:
-                    self._check_penalty(method, cell, given, groups, noisy)
+                    self._check_penalty(method, cell, given, groups)
                 self._check_tuned(cell, weighting, groups)
             except ValueError as error:
                 raise SweepError(
@@ -185,11 +192,10 @@ class Roster:
         cell: Cell,
         given: Mapping[str, Any],
         groups: meaning.Groups,
-        noisy: bool,
     ) -> None:
         penalty = method.penalty_in(cell, given)
         if penalty is None and (
-            method.parameters["penalty"] is ... or ("penalty" in given and not noisy)
+            method.parameters["penalty"] is ... or ("penalty" in given and not self.noisy)
         ):
             raise ValueError(
                 "the theory rule gives no penalty without noise; give penalty a number, set "
@@ -209,7 +215,7 @@ class Roster:
             )
         if "phi" in penalty:
             meaning.rule_penalty(groups, cell.m, 1.0, penalty["phi"])  # Raises if it has no value.
-        if penalty.get("folds", 0) > min(other.m for other in self.grid.cells):
+        if penalty.get("folds", 0) > self.fewest_rows:
             raise ValueError(f"{penalty['folds']} folds need as many measurements; raise m")
 
     def _refuse_idle_weight(self) -> None:
