@@ -158,7 +158,7 @@ def measure_painter(data: xr.Dataset, variable: str, average: str, theory: bool)
         medians = errors(data, variable).to_dataarray().values[:3]
     predicted = None
     if theory and variable in (ERROR_DB, "relative_error"):
-        predicted = np.maximum(expected_errors(data)[ERROR_DB].values, FLOOR_DB)
+        predicted = expected_errors(data)[ERROR_DB].values
         predicted = predicted if variable == ERROR_DB else 10 ** (predicted / 20)
 
     def draw(ax: Axes, series: Series, style: Style) -> dict[str, str]:

@@ -78,7 +78,7 @@ def _measure_columns(
     if theory or (theory is None and data["planned"].size <= QUICK_ERRORS):
         predicted = expected_errors(data)[ERROR_DB]
         if predicted.notnull().any():
-            columns["predicted_error_db"] = predicted.clip(FLOOR_DB).variable
+            columns["predicted_error_db"] = predicted.variable
     return columns
 
 

@@ -41,6 +41,10 @@ class Instance:
         """``x`` on its support, and zero elsewhere."""
         return self.x if self.head is None else self.head
 
+    def noise_level(self, cell: Mapping[str, Any]) -> float:
+        """Its own ``noise_std`` or, if a user's generator made it, the cell's."""
+        return float(cell["noise_std"] if self.noise_std is None else self.noise_std)
+
     def fingerprint(self) -> int:
         """A checksum of the last draws and the signal, blind to the last bits of libm and BLAS."""
         sample = np.concatenate((self.A[:, -1], self.x), dtype="<f4")

@@ -35,8 +35,8 @@ def _own_value(function: UserFunction, score: Score, verdict: bool, ending: Endi
     arrays = ending.estimate, instance.x, instance.A, instance.y
     offered: dict[str, Any] = dict(zip(ARRAYS, arrays, strict=True))
     offered |= {key: ending.cell[key] for key in score.told} | score.options
-    if "noise_std" in score.told and instance.noise_std is not None:  # An SNR sets it by trial.
-        offered["noise_std"] = instance.noise_std
+    if "noise_std" in score.told:  # An SNR sets it by trial.
+        offered["noise_std"] = instance.noise_level(ending.cell)
     arguments = {name: offered[name] for name in function.parameters if name in offered}
     try:
         with np.errstate(all="ignore"):  # An exact estimate has an infinite PSNR.

@@ -118,8 +118,7 @@ class Setting:
             return instance.belief
         if name == "noise_std":
             exact = self.weigher.radius_given == 0  # Asked to fit y exactly, whatever the noise.
-            given = self.cell["noise_std"] if instance.noise_std is None else instance.noise_std
-            return 0.0 if exact else given
+            return 0.0 if exact else instance.noise_level(self.cell)
         if name == "radius":
             return self.weigher.radius(instance)
         if name == "weights":

@@ -89,7 +89,7 @@ class Weigher:
             instance.y,
             instance.x,
             arguments["weights"] if self.weighted else np.ones(len(instance.x)),
-            self.cell.noise_std if instance.noise_std is None else instance.noise_std,
+            instance.noise_level(self.cell),
             {name: arguments[name] for name in ("bounds", "backend")},
             partial(self._unit_penalty, instance, matrix),
             self.tuned,
