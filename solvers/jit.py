@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from hashlib import sha256
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
 from numba.core.types import unliteral
+
+from .cache import Cache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -20,21 +19,13 @@ OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 INNER: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
-SOURCES = sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))))
-
-
-class _Cache(FunctionCache):
-    """Numba watches only a kernel's own file, but its steps may lie anywhere in the solvers."""
-
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return super()._index_key(sig, codegen), SOURCES.digest()  # type: ignore[no-untyped-call]
 
 
 def kernel(function: F, **options: Any) -> F:
     """Compile a function that Python calls, and keep its machine code on disk."""
     compiled = numba.njit(**OPTIONS | options)(function)
     with suppress(RuntimeError):  # A read-only install and home: each process compiles anew.
-        compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
+        compiled._cache = Cache(function)
     return cast(F, compiled)
 
 

@@ -3,7 +3,6 @@
 import ctypes
 import mmap
 import os
-import shutil
 import subprocess
 import sys
 
@@ -122,17 +121,3 @@ def test_the_certificate_never_uses_another_vectors_product(place):
     assert certify(program, solution.x, dual).optimal
     dual[place] += 1e-3
     assert not certify(program, solution.x, dual).optimal
-
-
-def test_a_cached_kernel_follows_a_change_to_a_step_in_another_file(tmp_path):
-    shutil.copy(ROOT / "solvers/jit.py", tmp_path)
-    (tmp_path / "room").mkdir()
-    (tmp_path / "outer.py").write_text(
-        "from jit import kernel\nfrom room.inner import number\n@kernel\ndef f(): return number()\n"
-    )
-    script = "from outer import f; print(f(), len(f.stats.cache_hits))"
-    for number, printed in (1, "1 0"), (1, "1 1"), (22, "22 0"):
-        step = f"from jit import step\n@step\ndef number(): return {number}\n"
-        (tmp_path / "room/inner.py").write_text(step)
-        output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-        assert output.strip() == printed

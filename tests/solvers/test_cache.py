@@ -1,0 +1,57 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+JIT = "from wl1lab.solvers.jit import kernel, step\n"
+CALL = "from own.outer import f; print(f(), len(f.stats.cache_hits))"
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A kernel whose step lies in another room, and takes its constant from a third file."""
+    (tmp_path / "own/room").mkdir(parents=True)
+    for name, text in {
+        "outer": JIT + "from .room import (\n inner,\n)\n@kernel\ndef f(): return inner.number()",
+        "room/inner": JIT + "from ..constant import N\n@step\ndef number(): return N",
+        "constant": "N = 1",
+        "unrelated": "",
+    }.items():
+        (tmp_path / f"own/{name}.py").write_text(text)
+    return tmp_path / "own"
+
+
+def call(package, before="", **environment):
+    """The kernel's value, and whether it came from the cache."""
+    command = [sys.executable, "-B", "-c", before + CALL]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(package / "cache")} | environment
+    value, hits = subprocess.check_output(command, cwd=package.parent, env=environment).split()
+    return int(value), hits == b"1"
+
+
+def test_a_kernel_is_compiled_anew_only_when_something_that_it_imports_changes(package):
+    assert call(package) == (1, False)
+    (package / "unrelated.py").write_text("N = 3")
+    assert call(package) == (1, True)
+    (package / "constant.py").write_text("N = 22")
+    assert call(package) == (22, False)
+
+
+def test_two_kinds_of_processor_share_no_file(package):
+    call(package)
+    (own,) = (package / "cache").rglob("*.*")
+    code = own.read_bytes()
+    assert call(package, NUMBA_CPU_NAME="generic") == (1, False)
+    assert len(list((package / "cache").rglob("*.*"))) == 2
+    assert own.read_bytes() == code
+
+
+def test_a_full_disk_or_a_torn_file_costs_only_a_compilation(package):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); "
+    assert call(package, full) == (1, False)
+    assert not list((package / "cache").rglob("*.*"))
+    call(package)
+    (file,) = (package / "cache").rglob("*.*")
+    file.write_bytes(file.read_bytes()[:200])
+    assert [call(package), call(package)] == [(1, False), (1, True)]
