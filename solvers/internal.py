@@ -2,14 +2,26 @@
 
 from .equality import HALF
 from .jit import exact_kernel
-from .program import Matrix, Unchanging, checked_matrix, checked_measurements, real_array
+from .operators import Operator, checked_operator, is_plain
+from .program import (
+    Matrix,
+    Unchanging,
+    checked_matrix,
+    checked_measurements,
+    number_array,
+    real_array,
+)
 
 __all__ = [
     "HALF",
     "Matrix",
+    "Operator",
     "Unchanging",
     "checked_matrix",
     "checked_measurements",
+    "checked_operator",
     "exact_kernel",
+    "is_plain",
+    "number_array",
     "real_array",
 ]

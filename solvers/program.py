@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats, Ints
+from .arrays import Floats, Ints, Numbers
 from .kernels.active_set import SNAP
 from .kernels.queries import LARGEST, SPARE, inspect, steepest_cost
 
@@ -120,31 +120,37 @@ class Warmth:
     memory: tuple[Floats, Ints] | None = None
 
 
-def real_array(name: str, value: Any) -> Floats:
-    """``value`` as float64, without a copy where it already is."""
-    if type(value) is np.ndarray and value.dtype is DOUBLE:
-        return value
+def number_array(name: str, value: Any, wanted: str = "numbers") -> Numbers:
+    """``value`` as float64 or complex128, without a copy where it already is."""
     if np.ma.is_masked(value):
         raise InputError(f"{name} has masked entries; fill or remove them")
     try:
         array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
-        if array.dtype.kind != "c":
-            return array.astype(DOUBLE, copy=False)
+        return array.astype(np.complex128 if array.dtype.kind == "c" else DOUBLE, copy=False)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be an array of real numbers: {error}") from None
-    raise InputError(
-        f"{name} is complex, and the solvers are real; stack the real and imaginary parts"
-    )
+        raise InputError(f"{name} must be an array of {wanted}: {error}") from None
 
 
-def _refuse(name: str, values: Floats, wrong: Any, rule: str) -> None:
+def real_array(name: str, value: Any) -> Floats:
+    """``value`` as float64, without a copy where it already is."""
+    if type(value) is np.ndarray and value.dtype is DOUBLE:
+        return value
+    if hasattr(value, "matvec") or hasattr(value, "adjoint"):
+        raise InputError(f"{name} is an operator, but here it must be a stored array")
+    array = number_array(name, value, "real numbers")
+    if array.dtype.kind == "c":
+        raise InputError(f"{name} is complex, but here it must be real")
+    return array
+
+
+def refuse(name: str, values: Numbers, wrong: Any, rule: str) -> None:
     if wrong.any():
         place = tuple(int(i) for i in np.argwhere(wrong)[0])
         raise InputError(f"{name}{list(place)} is {values[place]}; {rule}")
 
 
-def _refuse_size(name: str, values: Floats) -> None:
-    _refuse(name, values, ~np.isfinite(values), "every entry must be finite")
+def refuse_size(name: str, values: Numbers) -> None:
+    refuse(name, values, ~np.isfinite(values), "every entry must be finite")
     raise InputError(f"{name} has a norm outside {1 / LARGEST:g} to {LARGEST:g}; rescale it")
 
 
@@ -219,7 +225,7 @@ def checked_radius(radius: Any) -> float:
 
 def checked_point(name: str, value: ArrayLike, n: int) -> Floats:
     x = checked_vector(name, value, n, "columns")
-    _refuse(name, x, ~np.isfinite(x), f"{name} must be finite")
+    refuse(name, x, ~np.isfinite(x), f"{name} must be finite")
     return x
 
 
@@ -260,25 +266,25 @@ def checked_program(
     fields = data, by_column, norms, y, w, slope, low, high, memo, penalty, radius, ratio
     usable, measurable, sound = inspect(fields, fresh)
     if not usable:
-        _refuse_size("A", data.T if by_column else data)
+        refuse_size("A", data.T if by_column else data)
     if not measurable:
-        _refuse_size("y", y)
+        refuse_size("y", y)
     if sound:
         return Program._make(fields)
-    _refuse("the lower bound", low, ~(low < inf), "give a number or -inf")
-    _refuse("the upper bound", high, ~(high > -inf), "give a number or inf")
-    _refuse("the lower bound", low, low > high, "it must not exceed the upper bound")
-    _refuse("linear", slope, ~np.isfinite(slope), "every entry must be finite")
+    refuse("the lower bound", low, ~(low < inf), "give a number or -inf")
+    refuse("the upper bound", high, ~(high > -inf), "give a number or inf")
+    refuse("the lower bound", low, low > high, "it must not exceed the upper bound")
+    refuse("linear", slope, ~np.isfinite(slope), "every entry must be finite")
     program = Program._make(fields)
     return program.weighted(checked_weights("weights", w, program))
 
 
 def checked_weights(name: str, value: ArrayLike, program: Program) -> Floats:
     weights = checked_vector(name, value, len(program.low), "columns")
-    _refuse(name, weights, ~(weights >= 0), "weights must lie in [0, inf]")
+    refuse(name, weights, ~(weights >= 0), "weights must lie in [0, inf]")
     if weights.max() == inf:
         excluded = (weights == inf) & (program.nearest_zero() != 0)
-        _refuse(name, weights, excluded, "but its bounds exclude zero")
+        refuse(name, weights, excluded, "but its bounds exclude zero")
     return weights
 
 

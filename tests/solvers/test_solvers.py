@@ -298,7 +298,7 @@ def test_every_kind_of_real_array_is_accepted_and_unchanged(solve, convert):
     [
         ({"A": np.eye(2) * 1j}, "complex"),
         ({"A": [1, 2]}, r"shape \(2,\)"),
-        ({"A": [[1, 2], [3]]}, "array of real numbers"),
+        ({"A": [[1, 2], [3]]}, "must be an array of"),
         ({"A": [[1, np.nan], [0, 1]]}, r"A\[0, 1\] is nan"),
         ({"A": np.eye(2) * 1e-200}, "rescale"),
         ({"y": [1, np.inf]}, r"y\[1\] is inf"),
