@@ -1,5 +1,6 @@
 """What the pipeline needs of the solvers, and users do not."""
 
+from .cache import can_keep_code
 from .equality import HALF
 from .jit import exact_kernel
 from .operators import Operator, checked_operator, is_plain
@@ -17,6 +18,7 @@ __all__ = [
     "Matrix",
     "Operator",
     "Unchanging",
+    "can_keep_code",
     "checked_matrix",
     "checked_measurements",
     "checked_operator",

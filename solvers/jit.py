@@ -1,7 +1,6 @@
 """The decorators for Numba kernels."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -24,8 +23,7 @@ INNER: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
 def kernel(function: F, **options: Any) -> F:
     """Compile a function that Python calls, and keep its machine code on disk."""
     compiled = numba.njit(**OPTIONS | options)(function)
-    with suppress(RuntimeError):  # A read-only install and home: each process compiles anew.
-        compiled._cache = Cache(function)
+    compiled._cache = Cache(function)
     return cast(F, compiled)
 
 

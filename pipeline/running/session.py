@@ -77,6 +77,17 @@ def refuse_unusable(client: Any) -> None:
         raise SweepError(f"the client is not connected to a scheduler; it is {client.status}")
 
 
+def _slow_start() -> str:
+    from wl1lab.solvers.internal import can_keep_code
+
+    if can_keep_code():
+        return "waiting for the first trials; a solver that is not in the cache yet is compiled now"
+    return (
+        "no folder can keep the compiled solvers, so every run compiles them; set NUMBA_CACHE_DIR "
+        "to a folder of your own that has room"
+    )
+
+
 class Session(ExitStack):
     """Where and how trials run. One session may serve several sweeps."""
 
@@ -168,7 +179,7 @@ class Session(ExitStack):
                 results = list(filter(None, settled))
                 self.bar.update(sum(len(part.places) for part in results))
                 if not (ended or self.busy_seconds) and self.starts_here and monotonic() > patience:
-                    self.tell("starting; the first run after an install compiles the solvers")
+                    self.tell(_slow_start())
                     patience = inf
                 self.busy_seconds += sum(outcome.seconds for _, outcome in ended)
                 yield results, [o.about for _, o in ended if o.about]

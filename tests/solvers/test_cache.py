@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from conftest import require
 
 JIT = "from wl1lab.solvers.jit import kernel, step\n"
 CALL = "from own.outer import f; print(f(), len(f.stats.cache_hits))"
@@ -25,7 +26,8 @@ def package(tmp_path):
 def call(package, before="", **environment):
     """The kernel's value, and whether it came from the cache."""
     command = [sys.executable, "-B", "-c", before + CALL]
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(package / "cache")} | environment
+    places = {"NUMBA_CACHE_DIR": str(package / "cache"), "TMPDIR": str(package.parent)}
+    environment = os.environ | places | environment
     value, hits = subprocess.check_output(command, cwd=package.parent, env=environment).split()
     return int(value), hits == b"1"
 
@@ -55,3 +57,31 @@ def test_a_full_disk_or_a_torn_file_costs_only_a_compilation(package):
     (file,) = (package / "cache").rglob("*.*")
     file.write_bytes(file.read_bytes()[:200])
     assert [call(package), call(package)] == [(1, False), (1, True)]
+
+
+@pytest.fixture
+def unwritable(package):
+    """An install and a home that take no file, not even from root."""
+    (package / "__pycache__").touch()
+    return {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(package / "__pycache__")}
+
+
+def test_with_an_unwritable_install_and_home_a_kernel_is_compiled_once(package, unwritable):
+    assert [call(package, **unwritable) for _ in "12"] == [(1, False), (1, True)]
+    (folder,) = package.parent.glob("wl1lab-kernels-*")
+    assert folder.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("flaw", ["open", "linked", "open parent", "foreign"])
+def test_no_code_is_loaded_from_where_another_user_could_put_it(package, unwritable, flaw):
+    call(package, **unwritable)
+    (folder,) = package.parent.glob("wl1lab-kernels-*")
+    if flaw == "linked":
+        folder.symlink_to(folder.rename(folder.with_name("elsewhere")))
+    elif flaw == "foreign":
+        require(os.geteuid() == 0, "root")
+        os.chown(folder, 12345, 12345)
+    else:
+        (folder if flaw == "open" else folder.parent).chmod(0o777)
+    admitted = "from wl1lab.solvers.cache import can_keep_code; assert not can_keep_code(); "
+    assert call(package, admitted, NUMBA_CACHE_DIR=str(package / "__pycache__")) == (1, False)
