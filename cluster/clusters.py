@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from dask.system import CPU_COUNT
-from distributed.system import MEMORY_LIMIT
-
 from .assignment import EXTENSION
 from .isolation import Pool
+from .limits import trial_memory, usable_cores, usable_memory
 from .servers import own_scheduler, silent_loop, untyped
 from .specs import Cluster, ClusterError, Local, Scheduler, Slurm, Spec
 
@@ -21,9 +19,10 @@ def _local(spec: Local, preload: tuple[str, ...]) -> Iterator[Cluster]:
 
     The worker's threads only watch the child processes that do the work.
     """
-    count = spec.workers or CPU_COUNT
+    count = spec.workers or usable_cores()
+    memory = trial_memory(spec.memory * count if spec.memory else usable_memory(), count)
     with ExitStack() as stack:
-        pool = Pool(count, spec.memory * count if spec.memory else MEMORY_LIMIT, preload)
+        pool = Pool(count, memory, preload)
         stack.callback(pool.close)
         client, link = stack.enter_context(
             own_scheduler(spec.dashboard, count, protocol="inproc://")
