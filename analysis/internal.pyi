@@ -1,4 +1,4 @@
-from .reading.dataset import best_axis, labels
+from .reading.dataset import best_axis, labels, usual_axis
 from .reading.options import option_named, with_options
 from .reading.variables import (
     ERROR_DB,
@@ -16,7 +16,6 @@ from .reports.overview import (
     shift_table,
     summary_table,
     transition_table,
-    usual_axis,
 )
 from .reports.page import Section, store_section, tabulated, write_report
 from .statistics.agreement import differences, store_differences

@@ -187,6 +187,18 @@ def best_axis(data: Dataset) -> str:
     return min([*first, "m", *numeric], key=lambda name: len(curves(data, name)[1]))
 
 
+def usual_axis(data: Dataset) -> str:
+    """What curves run along unless the user says: m, unless the sweep was laid out otherwise.
+
+    It was if it gives rho, if m makes no curves, or if k makes fewer and either delta is given or
+    each m has its own values of k, as from a band or a search.
+    """
+    best, ratios = best_axis(data), ratios_in(cells(data))
+    lengths = {len(group) for group in curves(data, "m")[1]}
+    columns = best == "k" and ("delta" in ratios or len(lengths) > 1)
+    return best if "rho" in ratios or lengths == {1} or columns else "m"
+
+
 def _matches(values: Any, wanted: Any) -> Any:
     if values.dtype.kind == "f":
         return np.isclose(values[:, None], np.atleast_1d(wanted), 1e-6, 0).any(axis=1)

@@ -10,13 +10,11 @@ import xarray as xr
 from ..meaning import is_noisy
 from ..reading.blocks import blocks
 from ..reading.dataset import (
-    best_axis,
     cells,
     curves,
     definition,
     labels,
-    ratios_in,
-    varying,
+    usual_axis,
     with_dimensions,
 )
 from ..reading.options import knows_signal, shown_labels
@@ -46,12 +44,6 @@ def is_approximate(data: xr.Dataset) -> bool:
     """Whether noise or a tail rules out exact recovery in some cell, so that the error matters."""
     rows = cells(data)
     return any(is_noisy(row) or (row.get("tail") and ":" not in row["kind"]) for row in rows)
-
-
-def usual_axis(data: xr.Dataset) -> str:
-    """What curves run along unless the user says: m, if that makes curves at all."""
-    rows = cells(data)
-    return "m" if "m" in varying(rows) and not ratios_in(rows) else best_axis(data)
 
 
 def _present(counts: xr.Dataset, names: tuple[str, ...], full: bool) -> list[str]:
@@ -151,7 +143,7 @@ def comparison_tables(
     variable: str = "recovered",
     *,
     at: float | None = None,
-    along: str = "m",
+    along: str | None = None,
     full: bool = False,
 ) -> tuple[Table, ...]:
     """Paired wins and losses by cell, and the shift of each curve's 50% point.
@@ -167,7 +159,7 @@ def comparison_tables(
     at
         The value that a measure's median crosses. Without it a measure has no table of shifts.
     along
-        The numeric problem key or swept option that runs along a curve.
+        The numeric problem key or swept option that runs along a curve; see `transitions`.
     full
         Whether to keep the columns that are constant or all zero.
 
@@ -180,6 +172,7 @@ def comparison_tables(
     pairs = pair_table(data, against, variable, full=full)
     if at is None and not is_verdict(data, variable):
         return (pairs,)
+    along = along or usual_axis(data)
     counted = counted_along(data, variable, at, along)
     return pairs, shift_table(*counted, against=against, along=along, full=full)
 

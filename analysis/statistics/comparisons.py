@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..meaning.weighting import Floats
 from ..reading.blocks import blocks, whole_cells
-from ..reading.dataset import labels, with_dimensions
+from ..reading.dataset import labels, usual_axis, with_dimensions
 from ..reading.results import by_cell, by_curve
 from ..reading.variables import (
     Better,
@@ -192,7 +192,7 @@ def shifts(
     variable: str = "recovered",
     *,
     at: float | None = None,
-    along: str = "m",
+    along: str | None = None,
     level: float = 0.95,
 ) -> xr.Dataset:
     """The ``shift`` of each other algorithm's 50% point, or of where its median crosses ``at``.
@@ -212,7 +212,7 @@ def shifts(
     at
         The value that the measure's median crosses, such as -20 for -20 dB.
     along
-        The numeric problem key or swept option that runs along a curve.
+        The numeric problem key or swept option that runs along a curve; see `transitions`.
     level
         The confidence level of the intervals.
 
@@ -221,6 +221,7 @@ def shifts(
     xarray.Dataset
         Over ``(algorithm, curve)``: ``shift``, ``low`` and ``high``, without the baseline.
     """
+    along = along or usual_axis(with_dimensions(data))
     data, outcome, counts = counted_along(data, variable, at, along)
     return shifts_of(data, against, outcome, counts, along, level)
 

@@ -87,6 +87,17 @@ class Crossing:
         below, above = self.allowance
         return replace(self, low=low - below, high=high + above, judged=(low, high))
 
+    def scaled(self, factor: float) -> Crossing:
+        """In other units of x."""
+        return Crossing(
+            factor * self.estimate,
+            factor * self.low,
+            factor * self.high,
+            None if self.influence is None else factor * self.influence,
+            self.width and factor * self.width,
+            self.judged and (factor * self.judged[0], factor * self.judged[1]),
+        )
+
     def logarithm(self) -> Crossing:
         values = self.estimate, self.low, self.high, *self.judged_ends
         with np.errstate(divide="ignore"):

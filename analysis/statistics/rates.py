@@ -15,7 +15,16 @@ from scipy.special import stdtrit
 from ..meaning.statuses import FAULTS, TrialStatus
 from ..meaning.weighting import Floats
 from ..reading.blocks import blocks, stripes
-from ..reading.dataset import SIZES, cells, curves, definition, ratios_in, with_dimensions
+from ..reading.dataset import (
+    RATIOS,
+    SIZES,
+    cells,
+    curves,
+    definition,
+    ratios_in,
+    usual_axis,
+    with_dimensions,
+)
 from ..reading.options import WEIGHTING
 from ..reading.refusals import AnalysisError
 from ..reading.results import by_cell, by_curve
@@ -164,6 +173,21 @@ def _share_instances(counts: xr.Dataset, along: str, groups: list[list[int]]) ->
     return rounded or any(row.get("same_signal") for row in rows)
 
 
+def _in_steps(counts: xr.Dataset, along: str, x: Any, group: list[int]) -> tuple[Any, float]:
+    """A curve's points as whole numbers, if they are those of a size, and the length of a step.
+
+    No cell lies between two consecutive sizes, so no shape of the curve can hide there.
+    """
+    size = RATIOS.get(along, along)
+    if size in ("k", "m"):
+        block = counts["block"].values[group] if size == "k" and "block" in counts else 1
+        steps = counts[size].values[group] / block
+        units = x[group] / steps
+        if units[0] > 0 and not (steps % 1).any() and np.ptp(units) <= 1e-9 * units[0]:
+            return steps.astype(int), float(units[0])
+    return x[group], 1.0
+
+
 def crossings(
     data: xr.Dataset, variable: Outcome, counts: xr.Dataset, along: str, level: float
 ) -> tuple[list[str], list[list[int]], list[list[Crossing]]]:
@@ -181,9 +205,10 @@ def crossings(
     def of_curve(a: int, g: list[int]) -> Crossing:
         nonlocal medians
         used = finite[g] & (np.arange(len(g)) < to_first_turn(s[a, g], n[a, g], level))
+        steps, unit = _in_steps(counts, along, x, g)
         item = crossing(
-            x[g], s[a, g] * used, n[a, g] * used, unknown=lost[a, g] * used, level=level
-        )
+            steps, s[a, g] * used, n[a, g] * used, unknown=lost[a, g] * used, level=level
+        ).scaled(unit)
         if not isinstance(variable, Level) or np.isnan(item.estimate):
             return item
         if item.influence is not None:
@@ -225,7 +250,7 @@ def transitions(
     variable: str = "recovered",
     *,
     at: float | None = None,
-    along: str = "m",
+    along: str | None = None,
     level: float = 0.95,
 ) -> xr.Dataset:
     """The 50% point of each curve, or where the median of a measure crosses a level.
@@ -244,7 +269,9 @@ def transitions(
     at
         The value that the measure's median crosses, such as -20 for -20 dB.
     along
-        The numeric problem key or swept option that runs along a curve.
+        The numeric problem key or swept option that runs along a curve. By default m; but on a
+        plane of sizes whose curves run along ``rho``, ``delta`` or k, that key; and if m does not
+        vary, the key that does.
     level
         The confidence level of the intervals.
 
@@ -253,6 +280,7 @@ def transitions(
     xarray.Dataset
         Over ``(algorithm, curve)``: the 50% point, its interval and the counts.
     """
+    along = along or usual_axis(with_dimensions(data))
     return transitions_of(*counted_along(data, variable, at, along), along, level)
 
 

@@ -1,4 +1,4 @@
-"""Choosing values of m, round by round, to pin down a curve's 50% point with few trials."""
+"""Choosing values of a size, round by round, to pin down a curve's 50% point with few trials."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -26,13 +26,22 @@ class Search:
 
     It ends when the 95% interval's half-width is at most ``precision`` times the estimate. If it
     ends otherwise, ``shortfall`` says why. It uses no randomness and no clock.
+
+    The whole numbers m may stand for any size, and the curve may rise or fall. ``shortfall`` gives
+    them as values of ``key``, each that ``unit`` times m.
     """
 
-    def __init__(self, precision: float, budget: int, low: int, high: int) -> None:
+    def __init__(
+        self, precision: float, budget: int, low: int, high: int, key: str = "m", unit: float = 1.0
+    ) -> None:
+        self.key, self.unit = key, unit
         self.precision, self.budget, self.low, self.high = precision, budget, low, high
         self.wanted = Counter({round(m): SCOUTS for m in np.geomspace(low, high, 5).tolist()})
         self.finished, self.shortfall, self.found = False, "", Crossing()
         self._narrow = False  # whether the last round's interval was narrow enough
+
+    def _between(self, low: float, high: float) -> str:
+        return f"between {self.key}={low * self.unit:.7g} and {high * self.unit:.7g}"
 
     def _bracket(self, counts: Mapping[int, tuple[int, int]]) -> Counter[int]:
         """Without a slope yet, look on both sides of the rough crossing."""
@@ -87,7 +96,7 @@ class Search:
         self.shortfall = ""
         if isnan(found.estimate):
             more = Counter({m: DOUBTS - self.wanted[m] for m in (self.low, self.high)})
-            self.shortfall = f"it does not cross 50% between m={self.low} and {self.high}"
+            self.shortfall = f"it does not cross 50% {self._between(self.low, self.high)}"
         elif excess + allowance <= 1:
             # Stopping at once would favour the rounds whose slope is too steep by chance.
             if found.width is not None and not self._narrow and self.wanted.total() < SLOPE_KNOWN:
@@ -95,13 +104,13 @@ class Search:
         elif self._hopeless(excess, allowance):
             self.shortfall = "its interval stays wide"
         elif self._exhausted(np.array(successes), np.array(trials)):
-            self.shortfall = "whole values of m lie too far apart for that precision"
+            self.shortfall = f"possible values of {self.key} lie too far apart for that precision"
         elif found.width is not None:
             more = self._refine(
                 found.width, excess / (1 - allowance if allowance <= HOPELESS else 1)
             )
         elif sum(found.reach) <= 1 + 1e-9:
-            self.shortfall = "it jumps between m={:g} and {:g}".format(*found.judged_ends)
+            self.shortfall = f"it jumps {self._between(*found.judged_ends)}"
         else:
             more = self._bracket(counts)
         self._narrow = excess + allowance <= 1

@@ -40,7 +40,9 @@ def _show(tables: list[Any], remarks: list[str], as_csv: bool, latex: bool = Fal
 @click.option("--transitions", is_flag=True, help="Give each curve's 50% point.")
 @click.option("--against", metavar="ALGORITHM", help="Compare the others with it, in pairs.")
 @click.option(
-    "--along", metavar="NAME", help="The key or swept option along a curve. Default: usually m."
+    "--along",
+    metavar="NAME",
+    help="The key or swept option along a curve. Default: m, or rho or k on a plane of sizes.",
 )
 @click.option("--criterion", metavar="NAME", help="The label of one of the sweep's extra_criteria.")
 @click.option("--measure", metavar="NAME", help="Show or compare it: error_db, or any measure.")

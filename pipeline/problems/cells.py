@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
+from wl1lab.analysis import meaning
+
 from ..validation import COUNT, FRACTION, NATURAL, REQUIRED, WEIGHT, number
 
 Identity = tuple[tuple[str, Any], ...]
@@ -35,10 +37,6 @@ class Cell(dict[str, Any]):
     @property
     def noise_std(self) -> float:
         return float(self["noise_std"])
-
-    def at(self, m: int) -> "Cell":
-        """The cell of the same curve with ``m`` measurements."""
-        return Cell(self, m=m)
 
     def identity(self) -> Identity:
         return tuple(sorted(self.items()))
@@ -111,6 +109,17 @@ KNOWN_SET = {
     "known_weight": Key(WEIGHT, 0.0, weighting=True),
 }
 WEIGHTING = {**KNOWN_SET, "groups": Key(str, "", weighting=True)}
+
+
+def recounted(values: Mapping[str, Any], counted: bool) -> dict[str, Any]:
+    """The known set at this k: from its number of true indices if ``counted``, else their share."""
+    given = dict(values)
+    if counted:
+        given["known_fraction"] = given["known"] / given["k"]
+    else:
+        del given["known"]
+    given["known"], given["wrong"] = meaning.known_counts(given["k"], given)
+    return {name: given[name] for name in KNOWN_SET}
 
 
 def pack_cells(cells: list[Cell], keys: Mapping[str, Key]) -> dict[str, Any]:

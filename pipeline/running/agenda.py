@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from wl1lab.analysis import TrialStatus
 
 from ..store.writer import Store
+from ..sweeps.lines import on_lines
 from ..sweeps.sweep import Sweep
 from .compatibility import Review, drawable
 from .planning import Planner
@@ -29,6 +30,8 @@ class Agenda:
 
     Attributes
     ----------
+    cells
+        The sweep's; for an adaptive one, the ends of its searches and the stored cells on them.
     erased, retried
         The stored trials that go, for a redo and for a retry.
     owed
@@ -42,11 +45,13 @@ class Agenda:
     def __init__(self, sweep: Sweep, store: Store, retry: bool, redo: Collection[Any]) -> None:
         sweep.refuse_oversize()
         self.sweep, self.store, self.definition = sweep, store, sweep.definition
-        self.review = review = Review(store, sweep.definition, sweep.cells, redo)
+        searched = list(on_lines(sweep.searches, store.cells)) if sweep.adaptive else []
+        self.cells = sweep.cells + [line.at(line.low) for line in sweep.searches] + searched
+        self.review = review = Review(store, sweep.definition, self.cells, redo)
         cells, seeds = Planner(sweep).wanted(store)
         store.shape_for(self.definition, cells, seeds)
         ours, status = self.mask(cells, seeds), store.status
-        scored = self._curves() if sweep.adaptive and store.exists else ours
+        scored = self._every_seed(searched) if sweep.adaptive and store.exists else ours
         if review.renewed:
             review.refuse_loss(scored)
         # A mask may have 200 million entries, but its zeros take no memory until they are set.
@@ -67,16 +72,14 @@ class Agenda:
 
     def mask(self, cells: list[Any], seeds: NDArray[np.int64]) -> Mask:
         """Which of the store's trials are among ``seeds[algorithm, cell]``."""
-        algorithms, places = map(np.array, self.store.indices(self.definition, cells))
+        algorithms, places = (np.array(v, int) for v in self.store.indices(self.definition, cells))
         counts = np.zeros(self.store.status.shape[:2], np.int64)
         present = np.ix_(algorithms >= 0, places >= 0)
         counts[np.ix_(algorithms[algorithms >= 0], places[places >= 0])] = seeds[present]
         return np.arange(self.store.status.shape[2]) < counts[..., None]
 
-    def _curves(self) -> Mask:
-        """All that a search may come to read: its algorithms' trials at any m."""
-        curves = {cell.at(0).identity() for cell in self.sweep.cells}
-        cells = [cell for cell in self.store.cells if cell.at(0).identity() in curves]
+    def _every_seed(self, cells: list[Any]) -> Mask:
+        """All that a search may come to read: its algorithms' trials in these cells."""
         shape = len(self.definition.algorithms), len(cells)
         return self.mask(cells, np.full(shape, self.store.status.shape[2]))
 

@@ -22,7 +22,17 @@ from ..user.inputs import plain_name
 
 STREAM_CHECKS = 3
 # The parts of an entry that may differ while its trials stay the same. `vetting` finds out.
-UNDEFINING = ("hash", "version", "program", "reads", "told", "better", "settings", "knows_signal")
+UNDEFINING = (
+    "hash",
+    "version",
+    "program",
+    "reads",
+    "told",
+    "facts",
+    "better",
+    "settings",
+    "knows_signal",
+)
 
 
 def redo_advice(*names: str) -> str:

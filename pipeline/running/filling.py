@@ -120,7 +120,7 @@ class _Run:
         """Check what the store holds, then make its old trials ready to stand beside new ones."""
         agenda, store, busy = self.agenda, self.store, self.agenda.count or self.agenda.lacking
         if busy:
-            refuse_changed_stream(store, self.definition, agenda.sweep.cells)
+            refuse_changed_stream(store, self.definition, agenda.cells)
         (vetting := agenda.vetting()).run(self.gatherer)
         if busy:
             self._try_renewed()

@@ -15,6 +15,7 @@ from ..problems.cells import Cell
 from ..store.layout import DIMENSIONS
 from ..store.writer import Store
 from ..sweeps.grid_rules import Adaptive
+from ..sweeps.lines import Line
 from ..sweeps.sweep import Sweep
 from ..trials.definition import Definition
 
@@ -22,19 +23,25 @@ from ..trials.definition import Definition
 def _sought(rule: Adaptive, definition: Definition) -> internal.Outcome:
     """The verdict whose 50% point the rule seeks."""
     known, verdicts = [internal.ERROR_DB, *definition.variables()], definition.verdicts()
+    place = f"problem.{rule.key}"
     # What a user's algorithm returns is known only once it has run.
     returns = any(definition.method(algorithm).own for algorithm in definition.algorithms)
     if rule.measure not in known and not returns:
-        raise SweepError(f"problem.m.measure: {rule.measure!r} is not one of {', '.join(known)}")
+        raise SweepError(f"{place}.measure: {rule.measure!r} is not one of {', '.join(known)}")
     if rule.level is None and rule.measure not in verdicts:
         raise SweepError(
-            f"problem.m: level is missing; add the value that the median {rule.measure} is to "
+            f"{place}: level is missing; add the value that the median {rule.measure} is to "
             "cross, as in level = -20"
         )
     try:
         return internal.outcome_of(rule.measure, rule.level)
     except ValueError as error:
-        raise SweepError(f"problem.m: {error}") from None
+        raise SweepError(f"{place}: {error}") from None
+
+
+def _search(line: Line) -> internal.Search:
+    rule = line.rule
+    return internal.Search(rule.precision, rule.budget, line.low, line.high, rule.key, line.unit)
 
 
 def _stored(store: Store, name: str) -> Any:
@@ -62,36 +69,29 @@ class Planner:
 
     def __init__(self, sweep: Sweep) -> None:
         self.sweep = sweep
-        self.searches: list[tuple[int, Cell, internal.Outcome, internal.Search]] = []
-        if sweep.adaptive:
-            self.searches = [
-                (
-                    place,
-                    cell,
-                    _sought(rule, sweep.definition),
-                    internal.Search(rule.precision, rule.budget, rule.low, cell.m),
-                )
-                for cell, rule in zip(sweep.cells, sweep.searches, strict=True)
-                for place in range(len(sweep.labels))
-            ]
+        self.searches = [
+            (place, line, _sought(line.rule, sweep.definition), _search(line))
+            for line in sweep.searches
+            for place in range(len(sweep.labels))
+        ]
 
     def _catch_up(
-        self, store: Store, recovered: Any, label: str, curve: Cell, search: internal.Search
+        self, store: Store, recovered: Any, label: str, line: Line, search: internal.Search
     ) -> None:
         """Replay the rounds that the store has finished, reading only the trials they asked for."""
         algorithm = store.labels.index(label)
         while not search.finished:
             outcomes = {}
-            for m, count in search.wanted.items():
-                place = store.places.get(curve.at(m).identity())
+            for point, count in search.wanted.items():
+                place = store.places.get(line.at(point).identity())
                 if (
                     place is None
                     or np.count_nonzero(store.status[algorithm, place, :count]) < count
                 ):
                     return
-                outcomes[m] = recovered[algorithm, place, :count]
+                outcomes[point] = recovered[algorithm, place, :count]
             search.advance(
-                {m: (int(np.sum(v == 1)), int(np.sum(v >= 0))) for m, v in outcomes.items()}
+                {x: (int(np.sum(v == 1)), int(np.sum(v >= 0))) for x, v in outcomes.items()}
             )
 
     def wanted(self, store: Store) -> tuple[list[Cell], NDArray[np.int64]]:
@@ -102,11 +102,11 @@ class Planner:
         sought = {outcome for _, _, outcome, _ in self.searches} if store.exists else ()
         verdicts = {outcome: _verdicts(store, outcome) for outcome in sought}
         cells: dict[Any, tuple[Cell, list[int]]] = {}
-        for place, curve, outcome, search in self.searches:
+        for place, line, outcome, search in self.searches:
             if outcome in verdicts and labels[place] in store.labels:
-                self._catch_up(store, verdicts[outcome], labels[place], curve, search)
-            for m, count in search.wanted.items():
-                cell = curve.at(m)
+                self._catch_up(store, verdicts[outcome], labels[place], line, search)
+            for point, count in search.wanted.items():
+                cell = line.at(point)
                 counts = cells.setdefault(cell.identity(), (cell, [0] * len(labels)))[1]
                 counts[place] = max(counts[place], count)
         return [cell for cell, _ in cells.values()], np.array([n for _, n in cells.values()]).T
@@ -114,9 +114,9 @@ class Planner:
     def shortfalls(self) -> list[str]:
         """The searches that ended short of their precision, and why."""
         return [
-            f"{self.sweep.labels[place]} at n={curve['n']}, k={curve['k']}"
+            f"{self.sweep.labels[place]} at {line}"
             + ("" if outcome == "recovered" else f", for the chance that {outcome}")
             + f": {search.shortfall}"
-            for place, curve, outcome, search in self.searches
+            for place, line, outcome, search in self.searches
             if search.shortfall
         ]

@@ -12,13 +12,14 @@ from wl1lab.analysis import meaning
 
 from .. import limits
 from ..errors import SweepError
-from ..problems.cells import KNOWN_SET, RATIOS, SIZES, Cell, Key
+from ..problems.cells import KNOWN_SET, RATIOS, SIZES, Cell, Key, recounted
 from ..problems.kinds import DEFAULT_KIND, KINDS, Kind, kind_of
 from ..trials.measures import RESERVED
 from ..trials.weights import TWINS
 from ..user.inputs import Inputs, is_array, is_function
 from ..validation import COUNT, FRACTION, REQUIRED, choice, keyed, listed, peek, read, typed
 from .grid_rules import Adaptive, Axis, Draft, axis
+from .lines import Line
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Grid:
     """
 
     cells: list[Cell] = field(default_factory=list)
-    searches: list[Adaptive] = field(default_factory=list)
+    searches: list[Line] = field(default_factory=list)
     given: set[str] = field(default_factory=set)
     left_out: int = 0
 
@@ -47,8 +48,10 @@ def _groups(value: Any, place: str) -> str:
     return " ".join(f"{g['size']}:{meaning.round_half_up(g['size'] * g['chance'])}" for g in groups)
 
 
-def _share(ratio: str, whole: str, draft: Draft) -> list[int]:
+def _share(ratio: str, whole: str, draft: Draft) -> list[Any]:
     """Rounded up as the decimal numbers were meant: 0.07 of 100 is 7."""
+    if isinstance(draft[ratio], Adaptive):
+        return [draft[ratio]]
     return [ceil(round(draft[ratio] * draft[whole], 9))]
 
 
@@ -129,11 +132,12 @@ class _Table:
             else axes["k"]
         )
 
-        def checked(draft: Draft) -> list[int]:
+        def checked(draft: Draft) -> list[Any]:
             return [
                 k
                 for k in raw.values(draft)
-                if self._possible(
+                if isinstance(k, Adaptive)
+                or self._possible(
                     1 <= k < draft["n"],
                     draft,
                     f"k={k} must be at least 1 and below n={draft['n']}; change k or n",
@@ -152,11 +156,14 @@ class _Table:
 
     def _size_axes(self, given: Mapping[str, Any], axes: dict[str, Axis]) -> None:
         """Add the sizes that follow from other keys."""
+        for name in RATIOS.keys() & given.keys() - self.ratios.keys():
+            if axes[name].needs:
+                raise SweepError(f"{self.place}.{name} is {self.name}'s own key; search k or m")
         for name in self.ratios.keys() & given.keys():
             size, whole = self.ratios[name]
             if size in given:
                 raise SweepError(f"{self.place}: {name} sets {size}; give only one of them")
-            axes[size] = Axis(partial(_share, name, whole), 1, (whole,))
+            axes[size] = Axis(partial(_share, name, whole), 1, (whole, *axes[name].needs))
         if (source := self.kind.n_from) and source[0] in given and "n" not in given:
             axes["n"] = Axis(lambda draft: [source[1](draft)], 1)
         for name, key in self.keys.items():
@@ -166,21 +173,21 @@ class _Table:
         if "m" in axes["k"].needs and "k" in axes["m"].needs:
             named = "k" if "k" in given else "k, through rho,"
             raise SweepError(
-                f"{self.place}: {named} and m each depend on the other; list the values of one"
+                f"{self.place}: {named} and m each depend on the other; list the values of one. "
+                'To search the plane, list delta or m, and set rho = { rule = "adaptive" }'
             )
 
-    def _known_set(self, given: Draft, values: Draft) -> Draft:
-        """The counts of the known set. A generator's defaults yield to whatever is given."""
+    def _known_set(self, given: Draft, values: Draft) -> tuple[Draft, bool]:
+        """The counts of the known set, and whether its true indices are given by their number.
+
+        A generator's defaults yield to whatever is given.
+        """
         unset = {
             name: KNOWN_SET[name].default for pair in TWINS if pair & given.keys() for name in pair
         }
-        counted = values | unset | given
-        if "known" in given or counted["known"]:
-            counted["known_fraction"] = counted["known"] / values["k"]
-        else:
-            del counted["known"]
-        counted["known"], counted["wrong"] = meaning.known_counts(values["k"], counted)
-        return {name: counted[name] for name in KNOWN_SET}
+        merged = values | unset | given
+        counted = bool("known" in given or merged["known"])
+        return recounted(merged, counted), counted
 
     def _most_rows(self, cell: Cell) -> int:
         ensemble = self.kind.ensemble(cell)
@@ -198,9 +205,12 @@ class _Table:
                     raise SweepError(f"{has} images of {sides}, but shape is {shape}")
         return most
 
-    def _completed(self, given: Draft) -> tuple[Cell, Adaptive | None] | None:
+    def _completed(self, given: Draft) -> tuple[Cell, Line | None] | None:
         """The cell with every value resolved, in a fixed order, and its search if it has one."""
         refuse_conflicts(given, self.place)
+        rule = next((given[size] for size in "km" if isinstance(given[size], Adaptive)), None)
+        if rule:  # Any value will do, until the line has its ends.
+            given = given | {rule.key: 1.0, rule.size: 1}
         values = {
             "kind": self.name,
             **{name: given[name] for name in SIZES},
@@ -211,13 +221,16 @@ class _Table:
             values[name] = (
                 given.get(name, default) if values[chooser] == chosen else self.defaults[name]
             )
-        cell = Cell(values | self._known_set(given, values) if "known" in values else values)
+        known_set, counted = self._known_set(given, values) if "known" in values else ({}, False)
+        cell = Cell(values | known_set)
         most, search = self._most_rows(cell), None
-        if isinstance(given["m"], Adaptive):
-            high = given["m"].high or min(4 * cell.n if meaning.is_noisy(cell) else cell.n, most)
-            cell, search = cell.at(high), replace(given["m"], high=high)
-            if search.low >= high:
-                raise SweepError(f"{self.place}.m: low={search.low} must be below high={high}")
+        if rule:
+            search = Line.through(cell, rule, counted, most)
+            low, high = (f"{end * search.unit:g}" for end in (search.low, search.high))
+            short = f"the search for {rule.key} at {search} needs low={low} below high={high}"
+            if not self._possible(search.low < search.high, given, short):
+                return None
+            cell = search.at(search.high)
         if objection := self.kind.objection(cell):
             raise SweepError(f"{self.place}: {objection}")
         if not 1 <= cell.m <= most:
@@ -260,7 +273,7 @@ class _Table:
                     "each cell. To sweep them give a list; for a vector use functools.partial"
                 )
 
-    def cells(self, given: Mapping[str, Any]) -> list[tuple[Cell, Adaptive | None]]:
+    def cells(self, given: Mapping[str, Any]) -> list[tuple[Cell, Line | None]]:
         place, axes = self.place, {name: self._axis(name, value) for name, value in given.items()}
         for first, second in (*self.kind.exclusive, *(("groups", name) for name in KNOWN_SET)):
             if first in given and second in given:
@@ -285,7 +298,7 @@ class _Table:
 def resolve_grid(problem: Any, inputs: Inputs) -> Grid:
     """The cells of one problem table or of several."""
     tables, grid = listed(problem, "problem"), Grid()
-    found: dict[Any, tuple[Cell, Adaptive | None]] = {}
+    found: dict[Any, tuple[Cell, Line | None]] = {}
     for position, raw in enumerate(tables, 1):
         place = "problem" if len(tables) == 1 else f"problem[{position}]"
         table = _Table(raw, inputs, place)
@@ -300,7 +313,8 @@ def resolve_grid(problem: Any, inputs: Inputs) -> Grid:
         for extra in listed(shared.pop("cells", {}), f"{place}.cells"):
             given = shared | keyed(extra, table.keys, f"{place}.cells")
             found |= {
-                (cell.identity(), search): (cell, search) for cell, search in table.cells(given)
+                (cell.identity(), search and search.rule): (cell, search)
+                for cell, search in table.cells(given)
             }
             limits.at_most(limits.CELLS, len(found), "cells", "split the sweep")
             grid.given |= {*given, *table.kind.parameters}

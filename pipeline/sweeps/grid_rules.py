@@ -12,6 +12,7 @@ from wl1lab.analysis import internal, meaning
 
 from .. import limits
 from ..errors import SweepError
+from ..problems.cells import RATIO_KEYS, RATIOS
 from ..validation import COUNT, POSITIVE, REQUIRED, TEXT, choice, number, peek, read, swept
 
 Draft = dict[str, Any]  # the values of a cell that are settled so far
@@ -20,17 +21,23 @@ Values = Callable[[Draft], list[Any]]
 
 @dataclass(frozen=True)
 class Adaptive:
-    """Search m, between ``low`` and ``high``, for the 50% point.
+    """Search ``key``, between ``low`` and ``high``, for the 50% point.
 
     That is of the verdict ``measure`` or, with a ``level``, where the measure's median crosses it.
     """
 
+    key: str
     precision: float
     budget: int
-    low: int
-    high: int | None
+    low: float | None
+    high: float | None
     measure: str
     level: float | None
+
+    @property
+    def size(self) -> str:
+        """The size that moves: m or k."""
+        return RATIOS[self.key][0] if self.key in RATIOS else self.key
 
 
 @dataclass(frozen=True)
@@ -126,13 +133,13 @@ def _band(table: Any, key: str, place: str) -> Axis:
 
 def _adaptive(table: Any, key: str, place: str) -> Axis:
     fields = {"precision": (number(gt=0, lt=1), 0.01), "budget": (number(int, ge=100), 50_000)}
-    ends = {"low": (COUNT, 1), "high": (COUNT, None)}
+    ends = dict.fromkeys(("low", "high"), (RATIO_KEYS[key].type if key in RATIOS else COUNT, None))
     sought = {"measure": (TEXT, ""), "level": (number(gt=-np.inf, lt=np.inf), None)}
     given = read(table, {**fields, **ends, **sought}, place)
     usual = "recovered" if given["level"] is None else internal.ERROR_DB
     given["measure"] = given["measure"] or usual
-    rule = Adaptive(**given)
-    return Axis(lambda cell: [rule], 1, ("k",))
+    rule = Adaptive(key, **given)
+    return Axis(lambda cell: [rule], 1, ("k" if rule.size == "m" else "m",))
 
 
 RULES: dict[str, tuple[Callable[[Any, str, str], Axis], tuple[str, ...]]] = {
@@ -140,7 +147,7 @@ RULES: dict[str, tuple[Callable[[Any, str, str], Axis], tuple[str, ...]]] = {
     "ratio": (_ratio, ("k", "m")),
     "theta": (_theta, ("m",)),
     "band": (_band, ("k", "m")),
-    "adaptive": (_adaptive, ("m",)),
+    "adaptive": (_adaptive, ("k", "m", *RATIOS)),
 }
 
 

@@ -17,13 +17,13 @@ ADAPTIVE_POINTS = 20
 
 
 def representative_cells(sweep: Sweep) -> list[Cell]:
-    """The sweep's cells, with an even grid in place of an adaptive m."""
+    """The sweep's cells, with an even grid in place of each search."""
     if not sweep.adaptive:
         return sweep.cells
     return [
-        cell.at(int(m))
-        for cell, search in zip(sweep.cells, sweep.searches, strict=True)
-        for m in np.unique(np.linspace(search.low, cell.m, ADAPTIVE_POINTS).round())
+        line.at(int(place))
+        for line in sweep.searches
+        for place in np.unique(np.linspace(line.low, line.high, ADAPTIVE_POINTS).round())
     ]
 
 

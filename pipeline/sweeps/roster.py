@@ -57,8 +57,9 @@ class Roster:
 
     def __init__(self, tables: Any, grid: Grid, inputs: Inputs) -> None:
         self.grid, self.inputs, self.kind = grid, inputs, kind_of(grid.cells[0].kind, inputs)
+        lowest = [line.at(line.low) for line in grid.searches if line.rule.size == "k"]
         self.curves = list(
-            {(cell.curve(), *map(cell.get, WITH_K)): cell for cell in grid.cells}.values()
+            {(cell.curve(), *map(cell.get, WITH_K)): cell for cell in grid.cells + lowest}.values()
         )
         self.fewest_rows = min(cell.m for cell in grid.cells)
         self.noisy = any(map(meaning.is_noisy, self.curves))

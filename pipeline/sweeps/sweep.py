@@ -155,7 +155,7 @@ class Sweep:
     @property
     def trials(self) -> int:
         """How many trials it has; for an adaptive sweep, the most it may have."""
-        budget = sum(search.budget for search in self.searches)
+        budget = sum(search.rule.budget for search in self.searches)
         return len(self.labels) * (budget or self.seeds * len(self.cells))
 
     @property
@@ -189,7 +189,7 @@ class Sweep:
         """
         if self.adaptive:
             raise SweepError(
-                "an adaptive sweep has no fixed cells; use run_trial with a value of m"
+                "an adaptive sweep has no fixed cells; use run_trial with values of m and k"
             )
         label = (
             algorithm if algorithm in self.labels else choice(algorithm, self.labels, "algorithm")

@@ -13,7 +13,7 @@ from ..problems.cells import Cell
 from ..problems.kinds import Kind, kind_of
 from ..user.inputs import Inputs, plain_name
 from .measures import MEASURES
-from .methods import Method, method_of
+from .methods import FACTS, Method, method_of
 from .options import usual_penalty
 
 
@@ -171,6 +171,7 @@ class Definition:
         extras = {
             "program": method.program,
             "told": list(algorithm.told),
+            "facts": [name for name in method.facts if name in FACTS],
             "reads": reads,
             "settings": algorithm.settings(method),
             "knows_signal": method.reads_signal(algorithm.options),
