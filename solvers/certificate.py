@@ -24,7 +24,7 @@ import numpy as np
 from .arrays import Floats, Ints
 from .ball import Ball
 from .face import Face, StretchingFace
-from .kernels.conditions import TOLERANCE, examine, may_stretch, measure
+from .kernels.conditions import TOLERANCE, Verdict, examine, may_stretch, measure
 from .program import Program
 
 NO_BASIS: Ints = np.empty(0, np.int64)
@@ -71,12 +71,15 @@ def _minimisers(program: Program, x: Floats, dual: Floats) -> Face | StretchingF
     )
 
 
-def certify(program: Program, x: Floats, dual: Floats, basis: Ints = NO_BASIS) -> Certificate:
+def certify(
+    program: Program, x: Floats, dual: Floats, known: Ints | Verdict = NO_BASIS
+) -> Certificate:
     """Check the optimality conditions of ``program`` at ``x``, with ``dual`` as the witness.
 
-    The columns in ``basis`` are known to be independent.
+    What is ``known`` is a list of independent columns, or the verdict on these very arguments.
     """
-    primal_error, dual_error, plain = examine(program[:], x, dual, basis)
+    verdict = known if isinstance(known, tuple) else examine(program[:], x, dual, known)
+    primal_error, dual_error, plain = verdict
     certificate = Certificate(primal_error, dual_error, dual, plain)
     if plain or not certificate.optimal:
         return certificate

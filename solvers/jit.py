@@ -7,6 +7,7 @@ import numba
 from numba.core.types import unliteral
 
 from .cache import Cache
+from .linking import KernelCompiler, StepCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -16,8 +17,10 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract"},
     "no_cfunc_wrapper": True,
+    "forceinline": False,  # Otherwise a function takes it from its first caller.
+    "pipeline_class": KernelCompiler,
 }
-INNER: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
+INNER: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False, "pipeline_class": StepCompiler}
 
 
 def kernel(function: F, **options: Any) -> F:
@@ -43,11 +46,16 @@ def step(function: F, **options: Any) -> F:
     return cast(F, compiled)
 
 
+def allocating(function: F) -> F:
+    """A step that makes arrays."""
+    return step(function, _nrt=True)
+
+
 def inlined(function: F) -> F:
     """A step that costs less than a call."""
     return step(function, forceinline=True)
 
 
 def merged(function: F) -> F:
-    """A step with one caller. Compiled apart, it would have all that it calls optimised again."""
-    return step(function, inline="always")
+    """A step with one caller, of which it becomes part. It may allocate."""
+    return step(function, forceinline=True, _nrt=True)

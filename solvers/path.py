@@ -5,8 +5,7 @@ import numpy as np
 from .arrays import Floats, Ints
 from .certificate import Certificate
 from .jit import kernel
-from .kernels.active_set import ROUNDING, descend
-from .kernels.conditions import examine
+from .kernels.active_set import ROUNDING, attempt
 from .kernels.view import Fields
 from .kernels.workspace import allocate
 from .program import Program, Warmth
@@ -42,8 +41,8 @@ def _follow(
             0.0,
             0.0,
         )
-        _, basis = descend(posed, x, duals[count], floats, integers, len(x))
-        errors[count, 0], errors[count, 1], plain = examine(posed, x, duals[count], basis)
+        _, verdict = attempt(posed, x, duals[count], floats, integers, len(x))
+        errors[count, 0], errors[count, 1], plain = verdict
         if not plain:
             return count
         for j in range(len(x)):

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .arrays import Floats, Ints, Numbers
 from .kernels.active_set import SNAP
+from .kernels.conditions import Verdict
 from .kernels.queries import LARGEST, SPARE, inspect, steepest_cost
 
 Bounds = tuple[ArrayLike | None, ArrayLike | None]
@@ -108,8 +109,9 @@ class Program(NamedTuple):
         return steepest_cost(self[:]) or 1.0
 
 
-# A back end's x, its dual vector, and some columns that it has found to be independent.
-Answer = tuple[Floats, Floats, Ints]
+# A back end's x, its dual vector, and some columns that it has found to be independent, or else
+# what `kernels.conditions` has said of them already.
+Answer = tuple[Floats, Floats, Ints | Verdict]
 
 
 @dataclass(slots=True)

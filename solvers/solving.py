@@ -65,8 +65,8 @@ def best_answer(
 ) -> tuple[Floats, Certificate]:
     """The only or the chosen minimiser; failing that, any minimiser; or else the last answer."""
     kept: tuple[Floats, Certificate] | None = None
-    for x, dual, basis in answers:
-        certificate, warmth.x = certify(program, x, dual, basis), x
+    for x, dual, known in answers:
+        certificate, warmth.x = certify(program, x, dual, known), x
         if certificate.unique:
             return x, certificate
         if certificate.face is not None:  # A solver's own choice could be a true signal by luck.

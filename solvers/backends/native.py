@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..kernels.active_set import descend
+from ..certificate import NO_BASIS
+from ..kernels.active_set import attempt
 from ..kernels.workspace import allocate
 from ..program import Answer, Program, Warmth
 
@@ -23,8 +24,8 @@ def _attempt(program: Program, warmth: Warmth, most: int) -> tuple[Answer, bool]
     m, n = len(program.y), len(program.low)
     x, dual = np.zeros(n) if warmth.x is None else warmth.x.copy(), np.empty(m)
     floats, integers = warmth.memory = warmth.memory or allocate(m, n, program.by_column)
-    converged, basis = descend(program[:], x, dual, floats, integers, most)
-    return (x, dual, basis), converged
+    converged, verdict = attempt(program[:], x, dual, floats, integers, most)
+    return (x, dual, verdict), converged
 
 
 def candidates(program: Program, warmth: Warmth) -> Iterator[Answer]:
@@ -45,4 +46,5 @@ def candidates(program: Program, warmth: Warmth) -> Iterator[Answer]:
         yield from simplex.vertices(program, *answer[:2])
     if not cold or most < n:  # Otherwise starting afresh would only repeat the first try.
         warmth.x = None
-        yield _attempt(program, warmth, n)[0]
+        answer, converged = _attempt(program, warmth, n)
+        yield answer if converged or program.penalty else (*answer[:2], NO_BASIS)

@@ -13,11 +13,11 @@ from math import inf
 
 from ..arrays import Floats, Ints
 from ..jit import kernel, merged, step
-from .conditions import may_stretch
+from .conditions import Basis, Verdict, judge, stretches
 from .dense import copy, length
 from .factor import backward, clear, offer, remainder
 from .free_set import FreeSet, aim, commit, release, settle
-from .lanes import WIDTH, Pointer, greatest, larger, load, pointer, splat, store, where
+from .lanes import WIDTH, Places, Pointer, greatest, larger, load, pointer, splat, store, where
 from .shortlist import (
     TINY,
     Shortlist,
@@ -225,28 +225,41 @@ def _snap(p: View, x: Pointer) -> None:
             x[j] = min(max(x[j], p.low[j]), p.high[j])
 
 
-@kernel
-def descend(
-    fields: Fields, x: Floats, dual: Floats, floats: Floats, integers: Ints, most: int
-) -> tuple[bool, Ints]:
+@merged
+def _descend(
+    p: View, x: Pointer, dual: Pointer, floats: Pointer, integers: Places, most: int
+) -> tuple[bool, Basis]:
     """Improve ``x`` in place, find its ``dual`` vector, and say whether they converged.
 
     Also list the free coordinates, if their factor shows that their columns are independent.
-
-    An exact fit is found with a vanishing penalty, and ``x`` is then moved to its limit. The method
-    stops once more than ``most`` coordinates are free. ``floats`` and ``integers`` come from
-    `workspace.allocate`; given again with the same matrix, bounds and ``x``, they spare a
-    factorisation.
+    An exact fit is found with a vanishing penalty, and ``x`` is then moved to its limit.
     """
-    p = view_of(fields)
-    free, short = lay_out(p, pointer(x), pointer(floats), pointer(integers))
-    size = _passes(p, free, short, _begin(p, free, short, integers[0]), most, pointer(dual))
+    free, short = lay_out(p, x, floats, integers)
+    size = _passes(p, free, short, _begin(p, free, short, integers[0]), most, dual)
     integers[0] = max(size, 0)
-    exact_fit = p.penalty == p.radius == 0 and not may_stretch(p.ratio, length(pointer(dual), p.m))
-    if size > 0 and exact_fit:
+    if size > 0 and p.penalty == p.radius == 0 and not stretches(p.ratio, length(dual, p.m)):
         _interpolate(free, size)
     _snap(p, free.x)
-    firm, start = True, 1 + min(p.m, p.n)
+    firm = True
     for i in range(size):
         firm &= FIRM * free.factor.inverse[i] * p.norms[free.coordinate[i]] < 1
-    return size >= 0, integers[start : start + (integers[0] if firm else 0)]
+    return size >= 0, (free.coordinate, integers[0] if firm else 0)
+
+
+@kernel
+def attempt(
+    fields: Fields, x: Floats, dual: Floats, floats: Floats, integers: Ints, most: int
+) -> tuple[bool, Verdict]:
+    """`_descend`, and have the result judged: whether it converged, and the verdict.
+
+    The method stops once more than ``most`` coordinates are free. ``floats`` and ``integers`` come
+    from `workspace.allocate`; given again with the same matrix, bounds and ``x``, they spare a
+    factorisation. Only a Lasso's answer is worth judging if it did not converge.
+    """
+    p = view_of(fields)
+    converged, basis = _descend(
+        p, pointer(x), pointer(dual), pointer(floats), pointer(integers), most
+    )
+    if converged or p.penalty > 0:
+        return converged, judge(p, pointer(x), pointer(dual), basis)
+    return converged, (inf, inf, converged)

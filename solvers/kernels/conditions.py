@@ -5,7 +5,7 @@ from math import inf
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..jit import kernel, merged
+from ..jit import allocating, inlined, kernel, merged, step
 from .dense import append_places, copy, length, subtract
 from .factor import append, clear, factor_floats, factor_in, offer, remainder
 from .lanes import (
@@ -29,22 +29,24 @@ ROUNDING_SHARE = 1e-2  # how much of ||column|| * ||u|| counts towards a coordin
 LARGEST_DUAL = 1e6  # of the largest weight / ||column||: a huge u must not excuse its own errors
 INDEPENDENT = 1e-6  # Unit columns with no smaller singular value are plainly independent.
 
+Basis = tuple[Places, int]  # columns that are known to be independent, and their number
+Verdict = tuple[float, float, bool]  # see `judge`
 
-@kernel
-def _independent(columns: Floats, used: int) -> bool:
+
+@allocating
+def _independent(columns: Pointer, count: int, m: int, used: int) -> bool:
     """Whether the first ``used`` entries of the unit columns, held in rows, are independent.
 
     They are if their Gram matrix, less `INDEPENDENT` squared, has a Cholesky factor.
     """
-    count, m = columns.shape
     floats = np.empty(factor_floats(used, count))
     places: Ints = np.empty(count + WIDTH, np.int64)
     factor = factor_in(pointer(floats), pointer(places), used, count)
     clear(factor, count + WIDTH)
     for size in range(count):
-        lane, column = size % WIDTH, pointer(columns) + m * size
+        lane, column = size % WIDTH, columns + m * size
         if lane == 0:
-            offer(factor, size, pointer(columns), m, factor.slots + size, min(WIDTH, count - size))
+            offer(factor, size, columns, m, factor.slots + size, min(WIDTH, count - size))
         squared = remainder(factor, size, lane) - (INDEPENDENT * length(column, m)) ** 2
         if not squared > 0:
             return False
@@ -54,7 +56,7 @@ def _independent(columns: Floats, used: int) -> bool:
     return True
 
 
-@merged
+@step
 def _errors(
     p: View, x: Pointer, dual: Pointer, misfit: Pointer, tight: Places
 ) -> tuple[float, float, int]:
@@ -95,34 +97,58 @@ def _errors(
     return primal_error, max(greatest(worst), excess) if scale < inf else inf, count
 
 
-@kernel
-def may_stretch(ratio: float, dual_size: float) -> bool:
+@inlined
+def stretches(ratio: float, dual_size: float) -> bool:
     """Whether the square-root Lasso's minimisers may differ in their residual's length."""
     return ratio * dual_size >= 1 - TOLERANCE
 
 
+@kernel
+def may_stretch(ratio: float, dual_size: float) -> bool:
+    return stretches(ratio, dual_size)
+
+
 @merged
-def _plainly_independent(p: View, tight: Ints, basis: Ints, dual: Pointer) -> bool:
+def _plainly_independent(p: View, tight: Places, count: int, basis: Basis, dual: Pointer) -> bool:
     """Whether the tight columns are independent beyond doubt, as those of ``basis`` are.
 
     Then the minimiser is unique, by Lemma 1(b). A residual that may stretch is a further column.
     """
-    stretches = may_stretch(p.ratio, length(dual, p.m))
-    vouched, covered, count = np.zeros(p.n, np.bool_), not stretches, len(tight) + stretches
-    for j in basis:
-        vouched[j] = True
-    for j in tight:
-        covered &= vouched[j]
-    if covered or count > p.m:
+    further, vouched = stretches(p.ratio, length(dual, p.m)), tight + p.n
+    covered, width = not further, count + further
+    for k in range(count):
+        vouched[tight[k]] = 0
+    for k in range(basis[1]):
+        vouched[basis[0][k]] = 1
+    for k in range(count):
+        covered &= vouched[tight[k]] == 1
+    if covered or width > p.m:
         return covered
-    columns = np.empty((count + WIDTH, p.m))
-    copy_columns(p, pointer(tight), len(tight), pointer(columns))
-    if stretches:
-        copy(dual, p.m, pointer(columns) + p.m * len(tight))
-    few = count + count // 8 + 8  # What a few rows show, more rows cannot undo.
-    if few < 0.7 * p.m and _independent(columns[:count], few):
-        return True
-    return _independent(columns[:count], p.m)
+    room = np.empty((width + WIDTH) * p.m)
+    columns = pointer(room)
+    copy_columns(p, tight, count, columns)
+    if further:
+        copy(dual, p.m, columns + p.m * count)
+    few = width + width // 8 + 8  # What a few rows show, more rows cannot undo.
+    plain = few < 0.7 * p.m and _independent(columns, width, p.m, few)
+    plain = plain or _independent(columns, width, p.m, p.m)
+    keep(room)
+    return plain
+
+
+@merged
+def judge(p: View, x: Pointer, dual: Pointer, basis: Basis) -> Verdict:
+    """Both errors, and whether ``x`` is plainly the only minimiser."""
+    misfit, lists = np.empty(padded(p.m)), np.empty(2 * p.n, np.int64)
+    primal_error, dual_error, count = _errors(p, x, dual, pointer(misfit), pointer(lists))
+    plain = primal_error <= TOLERANCE and dual_error <= TOLERANCE
+    if p.radius > 0 and length(dual, p.m) == 0:  # Each tight coordinate is free to move.
+        plain &= count == 0
+    elif plain:
+        plain = _plainly_independent(p, pointer(lists), count, basis, dual)
+    keep(misfit)
+    keep(lists)
+    return primal_error, dual_error, plain
 
 
 @kernel
@@ -138,15 +164,5 @@ def measure(fields: Fields, x: Floats, dual: Floats) -> tuple[float, float, Ints
 
 
 @kernel
-def examine(fields: Fields, x: Floats, dual: Floats, basis: Ints) -> tuple[float, float, bool]:
-    """Both errors, and whether ``x`` is plainly the only minimiser."""
-    primal_error, dual_error, tight = measure(fields, x, dual)
-    optimal = primal_error <= TOLERANCE and dual_error <= TOLERANCE
-    p = view_of(fields)
-    if p.radius > 0 and length(pointer(dual), p.m) == 0:  # Each tight coordinate is free to move.
-        return primal_error, dual_error, optimal and len(tight) == 0
-    return (
-        primal_error,
-        dual_error,
-        optimal and _plainly_independent(p, tight, basis, pointer(dual)),
-    )
+def examine(fields: Fields, x: Floats, dual: Floats, basis: Ints) -> Verdict:
+    return judge(view_of(fields), pointer(x), pointer(dual), (pointer(basis), len(basis)))

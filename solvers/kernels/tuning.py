@@ -6,22 +6,27 @@ their columns would leave, and ``d`` lies in their span. So its norm has a close
 
 from math import inf, sqrt
 
-from ..jit import kernel, step
+from ..jit import inlined, kernel, step
 from .dense import copy, length
 from .factor import forward
 from .free_set import FreeSet, aim
 from .view import View
 
 
-@kernel
-def implied_penalty(radius: float, ratio: float, rest: float, rate: float) -> float:
+@inlined
+def _implied(radius: float, ratio: float, rest: float, rate: float) -> float:
     """Where ``hypot(rest, penalty * rate)`` is the radius, or else is ``penalty / ratio``.
 
     It is 0 if every penalty is too large, and infinite if every one is too small.
     """
     if radius > 0:
         return sqrt((radius - rest) * (radius + rest)) / rate if rest < radius else 0.0
-    return ratio * rest / sqrt(1 - (ratio * rate) ** 2) if ratio * rate < 1 else inf
+    return ratio * rest / sqrt(1 - (ratio * rate) * (ratio * rate)) if ratio * rate < 1 else inf
+
+
+@kernel
+def implied_penalty(radius: float, ratio: float, rest: float, rate: float) -> float:
+    return _implied(radius, ratio, rest, rate)
 
 
 @step
@@ -32,4 +37,4 @@ def tuned_penalty(p: View, free: FreeSet, size: int) -> float:
     forward(free.factor, size, free.direction)
     whole, along = length(free.residual, p.m), length(free.pending, size)
     rest = sqrt(max(whole - along, 0.0) * (whole + along))
-    return implied_penalty(p.radius, p.ratio, rest, length(free.direction, size))
+    return _implied(p.radius, p.ratio, rest, length(free.direction, size))

@@ -23,7 +23,7 @@ def _sizes(m: int, n: int, by_column: bool) -> tuple[int, int]:
 
 
 def allocate(m: int, n: int, by_column: bool) -> tuple[Floats, Ints]:
-    """Memory for `active_set.descend`, little of which a sparse solution touches.
+    """Memory for `active_set.attempt`, little of which a sparse solution touches.
 
     The first integer is the number of free coordinates, and must start as zero.
     """

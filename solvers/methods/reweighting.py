@@ -14,8 +14,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..implied import solve
 from ..jit import kernel
-from ..kernels.active_set import descend
-from ..kernels.conditions import examine
+from ..kernels.active_set import attempt
 from ..kernels.view import Fields
 from ..kernels.workspace import allocate
 from ..program import Program, Warmth, checked_count
@@ -56,8 +55,8 @@ def _iterate(
             x[j] = steps[count - 1, SOLVED, j] if count else steps[0, CENTRE, j]
             weight = steps[count, WEIGHTS, j]  # The bounds stand for an infinite one.
             varied[j] = weight * (1 - 2 * steps[count, CENTRE, j]) if weight < inf else 0.0
-        converged, basis = descend(fields, x, dual, floats, integers, n)
-        if not (converged and examine(fields, x, dual, basis)[2]):
+        converged, verdict = attempt(fields, x, dual, floats, integers, n)
+        if not (converged and verdict[2]):
             return count, True
         for i in range(len(memo)):
             memos[count, i] = memo[i]

@@ -18,7 +18,7 @@ from support import ROOT
 from wl1lab import solvers
 from wl1lab.solvers import internal
 from wl1lab.solvers.certificate import certify
-from wl1lab.solvers.kernels.active_set import descend
+from wl1lab.solvers.kernels.active_set import attempt
 from wl1lab.solvers.kernels.workspace import allocate
 from wl1lab.solvers.program import checked_program
 
@@ -93,7 +93,7 @@ def test_the_active_set_neither_reads_unset_memory_nor_writes_outside_it(seed, m
         floats, integers = allocate(m, n, program.by_column)
         floats, integers = np.full(len(floats) + 2 * margin, filling), np.pad(integers, margin)
         x, dual, inside = np.zeros(n), np.full(m, filling), slice(margin, -margin)
-        descend(program[:], x, dual, floats[inside], integers[inside], n)
+        attempt(program[:], x, dual, floats[inside], integers[inside], n)
         for outside in slice(margin), slice(-margin, None):
             assert_array_equal(floats[outside], filling)
             assert not integers[outside].any()

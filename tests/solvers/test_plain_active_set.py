@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from wl1lab.solvers.kernels.active_set import descend
+from wl1lab.solvers.kernels.active_set import attempt
 from wl1lab.solvers.kernels.workspace import allocate
 from wl1lab.solvers.program import checked_program
 
@@ -64,7 +64,7 @@ def test_the_kernels_find_what_the_plain_method_finds(seed, m, n, bounds, penalt
     A, y, weights, limits = awkward.problem(seed, m, n, "gaussian", "random", bounds)
     y += np.cos(np.arange(m))
     program, x = checked_program(A, y, weights, penalty, limits), np.zeros(n)
-    converged, _ = descend(program[:], x, np.empty(m), *allocate(m, n, program.by_column), n)
+    converged, _ = attempt(program[:], x, np.empty(m), *allocate(m, n, program.by_column), n)
     plain = active_set(A, y, penalty * weights, *limits)
     assert converged
     assert_array_equal(x == 0, plain == 0)
