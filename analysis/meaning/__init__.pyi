@@ -9,6 +9,7 @@ from .settings import (
     criterion_of,
     is_noisy,
     known_counts,
+    named_groups,
     weight_groups,
 )
 from .signals import entry_size, tuned_penalty
@@ -29,6 +30,7 @@ __all__ = [
     "known_counts",
     "lemma2",
     "lemma3",
+    "named_groups",
     "round_half_up",
     "rule_penalty",
     "soft_threshold",

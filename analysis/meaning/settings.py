@@ -65,6 +65,14 @@ def weight_groups(cell: Values, options: Values) -> Groups:
     return Groups(groups.inside, groups.outside, np.array(chosen, float))
 
 
+def named_groups(cell: Values, options: Values) -> Groups:
+    """For an algorithm whose weights only name groups: a cell's ``groups`` differ by default."""
+    groups = weight_groups(cell, options)
+    if cell.get("groups") and "group_weights" not in options:
+        return Groups(groups.inside, groups.outside, np.arange(1.0, len(groups.weights) + 1))
+    return groups
+
+
 def is_noisy(cell: Values) -> bool:
     """A user's generator, whose name has a colon, says so only through ``noise_std``."""
     return bool(cell["noise_std"]) or (cell.get("snr_db", inf) < inf and ":" not in cell["kind"])

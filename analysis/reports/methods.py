@@ -31,6 +31,8 @@ ALGORITHMS = {
     "irls": "iteratively reweighted least squares, told the noise level",
     "sbl": "sparse Bayesian learning, told the noise level",
     "amp": "approximate message passing",
+    "vamp": "vector approximate message passing, which learns the noise, the amplitudes and a "
+    "density for each group of equal weights",
     "oracle": "least squares on the true support",
     "bpdn": "unweighted ℓ1 minimisation",
     "irl1": "iteratively reweighted ℓ1 minimisation",

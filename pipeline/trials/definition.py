@@ -69,7 +69,8 @@ class Algorithm:
         """The weights that it is handed."""
         if "weights" not in method.facts:
             return meaning.Groups.known_set(cell.n, cell.k, 0, 0, 1.0)
-        return meaning.weight_groups(cell, self.weighting(method))
+        choose = meaning.named_groups if method.reads_groups else meaning.weight_groups
+        return choose(cell, self.weighting(method))
 
 
 @dataclass(frozen=True)

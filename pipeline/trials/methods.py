@@ -22,7 +22,7 @@ from ..problems.cells import Cell
 from ..problems.instances import Floats, Instance
 from ..user.functions import UserFunction
 from ..user.inputs import Inputs
-from ..validation import COUNT, FRACTION, NOT_NEGATIVE, POSITIVE
+from ..validation import COUNT, FRACTION, NATURAL, NOT_NEGATIVE, POSITIVE
 from .options import FOR_ANY_SIGNAL, FOR_REAL_SIGNALS, Option, penalty_option, usual_penalty
 from .penalties import LASSO_RULES, ROOT_LASSO_RULES, PenaltyRule
 
@@ -59,6 +59,8 @@ class Method:
         The ways to choose its penalty, if it takes one.
     knows_signal
         Whether, with these options, it reads the true x.
+    reads_groups
+        Whether its weights only name groups, so that a problem's ``groups`` need none.
     revised
         By version, where that version changed its results, and how. See `revisions`.
     """
@@ -72,6 +74,7 @@ class Method:
     program: str = ""
     penalty_rules: Mapping[str, PenaltyRule] = field(default_factory=lambda: LASSO_RULES)
     knows_signal: Callable[[Mapping[str, Any]], bool] = lambda options: False
+    reads_groups: bool = False
     revised: tuple["Revised", ...] = ()
 
     @property
@@ -200,6 +203,17 @@ def oracle(A: Matrix, y: Floats, instance: Instance) -> Recovery:
     return solvers.oracle(A, y, instance.sparse_part != 0)
 
 
+def vamp(
+    A: Matrix,
+    y: Floats,
+    weights: Floats,
+    cutoff: float = 0.5,
+    restarts: int = 24,
+    max_rounds: int = 500,
+) -> Recovery:
+    return solvers.vamp(A, y, weights, cutoff=cutoff, restarts=restarts, max_rounds=max_rounds)
+
+
 SOLVES, ROUNDS = {"max_solves": COUNT}, {"max_rounds": COUNT}
 METHODS = {
     "lasso": _built_in(lasso, binary=False, program=meaning.LASSO),
@@ -231,6 +245,9 @@ METHODS = {
     "irls": _built_in(solvers.irls, {"p": FRACTION, **ROUNDS}, binary=False),
     "sbl": _built_in(solvers.sbl, ROUNDS, binary=False),
     "amp": _built_in(solvers.amp, {"threshold": POSITIVE, **ROUNDS}, binary=False),
+    "vamp": _built_in(
+        vamp, {"cutoff": FRACTION, "restarts": NATURAL, **ROUNDS}, binary=False, reads_groups=True
+    ),
     "oracle": _built_in(oracle, binary=False, knows_signal=lambda options: True),
     "bpdn": _built_in(solvers.bpdn),
     "irl1": _built_in(

@@ -1,0 +1,1 @@
+"""Vector approximate message passing with a learnt prior."""
