@@ -14,6 +14,7 @@ PARTS = {
     "features": "features",
     "prediction": "accuracy",
     "growth": "growth",
+    "matlab": "matlab",
     **dict.fromkeys(("coverage", "adaptive", "alarms", "ep", "back_ends"), "calibration"),
 }
 

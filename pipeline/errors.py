@@ -15,3 +15,19 @@ class BusyError(StoreError):
 
 class Interrupted(KeyboardInterrupt):
     """A signal, whose number is the argument, stopped a run after its results were saved."""
+
+
+class OctaveError(Exception):
+    """An error in a user's MATLAB code. ``place`` is its file and line."""
+
+    def __init__(self, message: str, place: str) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+class OctaveMemoryError(OctaveError, MemoryError):
+    """Octave could not allocate, or was killed as happens when memory runs out."""
+
+
+class OctaveCrashError(OctaveError):
+    """Octave ended in the middle of a call."""

@@ -6,6 +6,7 @@ CELLS = 200_000
 ALGORITHMS = 1_000
 TRIALS = 200_000_000  # algorithms x cells x seeds in one store
 MATRIX_ENTRIES = 500_000_000  # 4 GB
+MATLAB_FILES = 10_000  # that one function sees
 
 
 def at_most(limit: int, count: float, what: str, remedy: str) -> None:

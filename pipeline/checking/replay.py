@@ -88,6 +88,8 @@ class Replay:
         """References to the named member of each file that may hold it, its namesake first."""
         file, _, member = plain_name(name).partition(":")
         paths = sorted(self.files, key=lambda path: path.name != file)
+        if code and file.endswith(".m"):
+            return [str(path) for path in paths if path.name == file]
         if code:
             texts = ((path, path.read_text("utf-8-sig")) for path in paths if path.suffix == ".py")
             defined = re.compile(rf"^(def {re.escape(member)}\b|{re.escape(member)} *[=:])", re.M)
@@ -96,7 +98,7 @@ class Replay:
                 for path, text in texts
                 if (member in text if path.name == file else defined.search(text))
             ]
-        others = [path for path in paths if path.suffix != ".py"]
+        others = [path for path in paths if path.suffix not in (".py", ".m")]
         return [*(f"{path}:{member}" for path in others if member), *map(str, others)]
 
     def _function(self, name: str, code: str, data: int) -> bool:

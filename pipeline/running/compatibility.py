@@ -18,7 +18,7 @@ from ..trials.definition import Algorithm, Definition, stored_scores
 from ..trials.measures import MEASURES
 from ..trials.methods import METHODS
 from ..user.bytecode import comparable, other_code
-from ..user.inputs import plain_name
+from ..user.inputs import plain_name, short_name
 
 STREAM_CHECKS = 3
 # The parts of an entry that may differ while its trials stay the same. `vetting` finds out.
@@ -237,7 +237,7 @@ class Review:
 
 
 def _goes_by(name: str, word: str) -> bool:
-    return word in (plain_name(name), plain_name(name).rpartition(":")[2])
+    return word in (plain_name(name), short_name(name))
 
 
 def refuse_changed_stream(store: Store, definition: Definition, cells: list[Cell]) -> None:

@@ -72,7 +72,7 @@ class Trials:
         """Load or compile the kernels on toy problems, so that no trial is timed doing that."""
         for function in self.definition.inputs.functions.values():
             with suppress(Exception):  # Its trials will meet the error again, and record it.
-                function.load()
+                function.prepare()
         about, backend_of = environment(), self.definition.backend_of
         for name, backend in {(item.name, backend_of(item)) for item in self.algorithms.values()}:
             if name in METHODS:

@@ -11,7 +11,7 @@ from ..trials.definition import SCORE_FIELDS, Definition, Score
 from ..trials.measures import ETA_SUPPORTS, MEASURES, RESERVED
 from ..trials.penalties import LASSO_RULES
 from ..trials.scoring import ARRAYS, is_free_name
-from ..user.inputs import Inputs, is_function, plain_name
+from ..user.inputs import Inputs, is_function, short_name
 from ..validation import REQUIRED, SCALAR, TEXT, checked, choice, keyed, listed, peek, read
 from .arguments import told_keys
 from .grid import Grid
@@ -34,13 +34,12 @@ def _own(
     given = keyed(table, ("name", *extra, *free), place)
     options = {key: checked(SCALAR, given[key], f"{place}.{key}") for key in free if key in given}
     told = told_keys(function, grid, (*ARRAYS, *options))
-    for name, parameter in function.parameters.items():
-        if parameter.default is ... and name not in (*ARRAYS, *options, *told):
-            raise SweepError(
-                f"{place}: {function.name} needs {name}. It can be handed {', '.join(ARRAYS)} and "
-                "the problem's keys; give anything else as an option or a default"
-            )
-    label = checked(TEXT, given.get("label", plain_name(function.name).rpartition(":")[2]), place)
+    for name in function.lacking((*ARRAYS, *options, *told)):
+        raise SweepError(
+            f"{place}: {function.name} needs {name}. It can be handed {', '.join(ARRAYS)} and "
+            "the problem's keys; give anything else as an option or a default"
+        )
+    label = checked(TEXT, given.get("label", short_name(function.name)), place)
     better = (
         choice(given["better"], ("smaller", "larger"), f"{place}.better")
         if "better" in given

@@ -106,8 +106,9 @@ class Method:
         return by_rule or self.knows_signal(options)
 
     def refuse_missing(self, name: str, arguments: Collection[str], remedy: str) -> None:
-        for key, default in self.parameters.items():
-            if default is ... and key not in arguments:
+        needed = (key for key, default in self.parameters.items() if default is ...)
+        for key in self.own.lacking(arguments) if self.own else needed:
+            if key not in arguments:
                 raise SweepError(f"{name} needs {key}; {remedy}")
 
     def attempt(self, A: Matrix, y: Floats, arguments: dict[str, Any], seed: int) -> Attempt:

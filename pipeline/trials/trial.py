@@ -14,6 +14,7 @@ from wl1lab.analysis.meaning import TrialStatus
 from wl1lab.solvers import Recovery, Status, UncertifiedError
 from wl1lab.solvers.internal import Unchanging, checked_matrix
 
+from ..errors import OctaveCrashError, OctaveError
 from ..problems.cells import Cell
 from ..problems.instances import Floats, Instance, generator
 from .definition import Algorithm, Definition
@@ -25,6 +26,7 @@ LONGEST_MESSAGE = 500
 FAULTS = {
     MemoryError: TrialStatus.OUT_OF_MEMORY,
     UncertifiedError: TrialStatus.UNCERTIFIED,  # A penalty rule needs all its solves.
+    OctaveCrashError: TrialStatus.CRASHED,
     BaseException: TrialStatus.ERROR,
 }
 # Python runs a step sooner when it has just run it. So built-in instances of at most TINY entries
@@ -183,6 +185,7 @@ def failure(error: BaseException, culprit: str) -> dict[str, Any]:
     """The record of a trial that raised."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     place = f"{Path(frame.filename).name}, line {frame.lineno}"
+    place = error.place if isinstance(error, OctaveError) else place
     status = next(status for kind, status in FAULTS.items() if isinstance(error, kind))
     text = f"{type(error).__name__}: {error}"[:LONGEST_MESSAGE]
     culprit = getattr(error, "culprit", culprit)  # A measure's error is not its algorithm's.

@@ -4,7 +4,7 @@ import inspect
 import pickle
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -94,6 +94,15 @@ class UserFunction:
             state = Snapshot(item for item in reach.holders if id(item) not in self._users)
             self._loaded = _Loaded(function, importer, reach, state)
         return self._loaded
+
+    def prepare(self) -> None:
+        """Load now what its first call would."""
+        self.load()
+
+    def lacking(self, arguments: Collection[str]) -> list[str]:
+        """The parameters without which it cannot be called on these."""
+        needed = (name for name, item in self.parameters.items() if item.default is ...)
+        return [name for name in needed if name not in arguments]
 
     def inspected(self, data: int) -> "UserFunction":
         """Load it, and note its digests and the parameters after the first ``data``."""

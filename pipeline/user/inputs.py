@@ -1,5 +1,6 @@
 """The functions and arrays that a user's sweep brings, each under a name that holds no path."""
 
+import re
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
@@ -17,6 +18,7 @@ from .functions import UserFunction, from_callable, from_file
 from .sources import refuse_nesting
 
 CALLS = ("(estimate, x, ...)", "(rng, ...)", "(A, y, ...)")  # by the number of data arguments
+MATLAB = re.compile(r"(.+\.m)(?::(\w*))?")  # a file, and perhaps its function
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,9 @@ class UserArray:
 
 
 def is_function(value: Any) -> bool:
-    return callable(value) or (isinstance(value, str) and ".py" in value)
+    if isinstance(value, str):
+        return ".py" in value or bool(MATLAB.fullmatch(value.strip()))
+    return callable(value)
 
 
 def is_array(value: Any) -> bool:
@@ -42,6 +46,11 @@ def is_array(value: Any) -> bool:
 def plain_name(name: str) -> str:
     """A function's or array's name without the mark that tells it from a namesake."""
     return name.partition("#")[0]
+
+
+def short_name(name: str) -> str:
+    """A function's name without its file."""
+    return plain_name(name).rpartition(":")[2].removesuffix(".m")
 
 
 @dataclass
@@ -54,11 +63,16 @@ class Inputs:
     options: dict[str, UserArray] = field(default_factory=dict)
 
     def add_function(self, reference: Any, data: int, place: str) -> UserFunction:
-        """A function, or ``"file.py:function"``, whose first ``data`` parameters are positional."""
+        """A function, ``"file.py:function"`` or ``"file.m"``, with ``data`` positional inputs."""
         refuse_nesting()
         try:
             if callable(reference):
                 function = from_callable(reference).inspected(data)
+            elif matlab := MATLAB.fullmatch(reference.strip()):
+                from .octave.function import from_matlab_file  # Few sweeps need it.
+
+                path = self.folder / Path(matlab[1]).expanduser()
+                function = from_matlab_file(path, matlab[2] or "", data)
             else:
                 file, _, name = reference.strip().rpartition(":")
                 if not file.endswith(".py"):
@@ -67,9 +81,8 @@ class Inputs:
         except (Exception, SystemExit) as error:  # Importing runs the user's code.
             cause = error if isinstance(error, SweepError) else f"{type(error).__name__}: {error}"
             name = getattr(reference, "__name__", reference)
-            raise SweepError(
-                f"{place}: cannot load {name} as a function {CALLS[data]}: {cause}"
-            ) from None
+            call = "" if MATLAB.fullmatch(str(name).strip()) else f" as a function {CALLS[data]}"
+            raise SweepError(f"{place}: cannot load {name}{call}: {cause}") from None
         if self.functions.get(function.name, function).values != function.values:
             function.name += f"#{function.values[:6]}"
         return self.functions.setdefault(function.name, function)

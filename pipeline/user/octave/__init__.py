@@ -1,0 +1,1 @@
+"""MATLAB functions, run by GNU Octave."""
