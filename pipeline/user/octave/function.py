@@ -142,7 +142,7 @@ def from_matlab_file(path: Path, function: str, role: int) -> OctaveFunction:
         return role != GENERATOR and (line.may_lack(name) or line.takes_empty(name))
 
     return OctaveFunction(
-        path.name,
+        f"{path.name}:{line.name}" if role == GENERATOR else path.name,  # ":" marks a user's kind.
         "",
         b"",
         {},
