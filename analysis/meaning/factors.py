@@ -38,9 +38,23 @@ def v_terms(groups: Groups) -> tuple[float, float]:
     return log(counts.sum()), float(weights.min()) ** 2
 
 
-def rule_penalty(groups: Groups, m: float, noise_std: float, phi: float) -> float:
+def rule_penalty(
+    groups: Groups,
+    m: float,
+    noise_std: float,
+    phi: float,
+    block: int = 1,
+    vectors: int = 1,
+    is_complex: bool = False,
+) -> float:
+    """(19), which bounds the noise's correlation with each entry of V.
+
+    With a block, the correlation's norm has a larger mean, and there are fewer to bound. Complex
+    noise puts half its variance into each direction.
+    """
     log_v, least = v_terms(groups)
-    return noise_std * sqrt(2 * phi * m * log_v / least)
+    tail = 2 * phi * m * max(log_v - log(block), 0.0) / least / (1 + is_complex)
+    return noise_std * (sqrt(tail) + (sqrt(block * vectors) - 1) * sqrt(m / least))
 
 
 def theory_penalty(

@@ -18,9 +18,18 @@ TUNED = "tuned"  # the penalty rule, and the group weights, of least predicted e
 DEFAULT_PENALTY: Values = {"rule": "theory", "phi": 9.0}
 
 
+def block_of(cell: Values) -> int:
+    """The size of a built-in signal's blocks. A generator's key may mean anything."""
+    return 1 if ":" in cell.get("kind", "") else int(cell.get("block", 1))
+
+
 def known_counts(k: int, given: Values) -> tuple[int, int]:
     """How many true and how many false indices the known set holds."""
-    known = given["known"] if "known" in given else round_half_up(given["known_fraction"] * k)
+    if "known" in given:
+        known = given["known"]
+    else:
+        block = block_of(given)
+        known = block * round_half_up(given["known_fraction"] * k / block)
     return known, k - known if given["hidden"] else given["wrong"]
 
 
@@ -51,6 +60,8 @@ def weight_groups(cell: Values, options: Values) -> Groups:
                 f"a known set of {known} true and {wrong} false indices does not fit k={k} and "
                 f"n={n}; lower known, wrong or k"
             )
+        if known % (block := block_of(cell)) or wrong % block:
+            raise ValueError(f"known={known} and wrong={wrong} must be multiples of block={block}")
         groups = Groups.known_set(n, k, known, wrong, given["known_weight"])
     chosen, sizes = options.get("group_weights"), groups.inside + groups.outside
     if chosen is None:

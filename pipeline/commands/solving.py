@@ -83,7 +83,7 @@ def solve_files(
     }
     method.refuse_missing(name, arguments, "see wl1lab solve --help")
     try:
-        return name, method.attempt(A, y, arguments, 0).recovery
+        return name, method.attempt(A.A if method.own else A, y, arguments, 0).recovery
     except Exception as error:  # The user's code may raise anything.
         if method.own is None:
             raise

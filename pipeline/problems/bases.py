@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import SweepError
 from ..validation import COUNT, canonical, checked, choice, listed
-from .instances import Floats
+from .instances import Numbers
 
 DCT = "dct"
 ORTHOGONAL = 1e-8  # how far a wavelet's filter may be from orthogonal to its own shifts
@@ -71,15 +71,15 @@ class Basis:
                 raise SweepError(f"the wavelet {name} needs even sides, not {self.shape}; use dct")
             self._levels = max(min(self._levels, pywt.dwt_max_level(min(self.shape), self.name)), 1)
 
-    def _stacked(self, values: ArrayLike) -> Floats:
-        array, n = np.array(values, float), prod(self.shape)
+    def _stacked(self, values: ArrayLike) -> Numbers:
+        array, n = np.array(values, complex if np.iscomplexobj(values) else float), prod(self.shape)
         if array.shape[-len(self.shape) :] == self.shape:
             return array
         if array.shape[-1:] != (n,):
             raise SweepError(f"shape {array.shape} must end in {self.shape} or in ({n},)")
         return array.reshape(*array.shape[:-1], *self.shape)
 
-    def _wavelet_steps(self, array: Floats, inverse: bool) -> Floats:
+    def _wavelet_steps(self, array: Numbers, inverse: bool) -> Numbers:
         """In place: along each axis, a level's smooth half goes before its details."""
         import pywt
 
@@ -93,7 +93,7 @@ class Basis:
                 corner[:] = np.concatenate(pywt.dwt(corner, self.name, "periodization", axis), axis)
         return array
 
-    def analyse(self, signals: ArrayLike) -> Floats:
+    def analyse(self, signals: ArrayLike) -> Numbers:
         """The coefficients of a signal, or of several.
 
         Parameters
@@ -115,7 +115,7 @@ class Basis:
             array = self._wavelet_steps(array, inverse=False)
         return array.reshape(*array.shape[: -len(self.shape)], -1)
 
-    def synthesise(self, coefficients: ArrayLike) -> Floats:
+    def synthesise(self, coefficients: ArrayLike) -> Numbers:
         """The signal or image that has these coefficients, or several.
 
         Parameters

@@ -108,6 +108,11 @@ KNOWN_SET = {
     "hidden": Key(bool, False, weighting=True),
     "known_weight": Key(WEIGHT, 0.0, weighting=True),
 }
+STRUCTURE = {
+    "complex": Key(bool, False, rare=True),
+    "block": Key(COUNT, 1, rare=True),
+    "vectors": Key(COUNT, 1, rare=True),
+}
 WEIGHTING = {**KNOWN_SET, "groups": Key(str, "", weighting=True)}
 
 

@@ -10,7 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from ..validation import number
+from wl1lab.solvers.internal import Operator
+
+from .. import limits
+from ..validation import COUNT, number
+from . import transforms
 from .cells import Cell, Key
 from .instances import Floats, random_signs
 from .normals import standard_normal
@@ -24,32 +28,34 @@ class Ensemble:
     ----------
     columns
         Draws the transpose of A, the layout that the solvers read, from ``(rng, n, m, cell)``.
+        A complex A takes its real and its imaginary part from a call each.
     keys
         See `cells.Choice`.
     continuous
         Whether its matrices are in general position, with probability one.
     at_most_square
         Whether it has only n rows to draw from.
+    fast
+        In place of ``columns``, draws A as an operator. A real one stays so for a complex signal.
+    complex
+        Whether it has no real form.
+    fewest_rows, objection
+        The least m in a cell; and why a cell makes no sense, or "".
     """
 
-    columns: Callable[[Generator, int, int, Cell], Floats]
+    columns: Callable[[Generator, int, int, Cell], Floats] | None = None
     keys: Mapping[str, tuple[Key, Any]] = field(default_factory=dict)
     continuous: bool = False
     at_most_square: bool = False
+    fast: Callable[[Generator, int, int, Cell], Operator] | None = None
+    complex: bool = False
+    fewest_rows: Callable[[Cell], int] = lambda cell: 1
+    objection: Callable[[Cell], str] = lambda cell: ""
 
 
 def _sparse_columns(rng: Generator, n: int, m: int, cell: Cell) -> Floats:
     u, density = rng.random((n, m)), cell["matrix_density"]
     columns: Floats = ((u < density / 2) * 2.0 - (u < density)) / np.sqrt(density)
-    return columns
-
-
-def _dct_columns(rng: Generator, n: int, m: int, cell: Cell) -> Floats:
-    frequencies = rng.permutation(n)[:m]
-    wave = np.sqrt(2) * np.cos(np.arange(4 * n) * np.pi / (2 * n))
-    wave[n :: 2 * n] = 0.0
-    columns: Floats = wave[np.outer(2 * np.arange(n) + 1, frequencies) % (4 * n)]
-    columns[:, frequencies == 0] = 1.0
     return columns
 
 
@@ -61,12 +67,32 @@ def _correlated_columns(rng: Generator, n: int, m: int, cell: Cell) -> Floats:
     return columns
 
 
+def _hadamard_objection(cell: Cell) -> str:
+    return f"hadamard needs n to be a power of two, not {cell.n}" if cell.n & (cell.n - 1) else ""
+
+
+def _expander_objection(cell: Cell) -> str:
+    if (nonzeros := cell.n * cell["degree"]) <= limits.MATRIX_ENTRIES:
+        return ""
+    return f"{nonzeros:,} nonzeros exceed the limit of {limits.MATRIX_ENTRIES:,}; lower degree"
+
+
 ENSEMBLES = {
     "gaussian": Ensemble(lambda rng, n, m, cell: standard_normal(rng, n, m), continuous=True),
     "rademacher": Ensemble(lambda rng, n, m, cell: random_signs(rng, (n, m))),
     "sparse": Ensemble(_sparse_columns, {"matrix_density": (Key(number(gt=0, le=1), 0.1), 1.0)}),
-    "dct": Ensemble(_dct_columns, at_most_square=True),
+    "dct": Ensemble(fast=transforms.dct, at_most_square=True),
     "correlated": Ensemble(
         _correlated_columns, {"correlation": (Key(number(gt=-1, lt=1), 0.5), 0.0)}, continuous=True
+    ),
+    "fourier": Ensemble(fast=transforms.fourier, at_most_square=True, complex=True),
+    "hadamard": Ensemble(
+        fast=transforms.hadamard, at_most_square=True, objection=_hadamard_objection
+    ),
+    "expander": Ensemble(
+        keys={"degree": (Key(COUNT, 8, rare=True), 0)},
+        fast=transforms.expander,
+        fewest_rows=lambda cell: int(cell["degree"]),
+        objection=_expander_objection,
     ),
 }

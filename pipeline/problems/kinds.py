@@ -4,9 +4,8 @@ An instance depends on the seed and on the values that shape it, so all algorith
 meet the same instances. Stores freeze the streams and the order of draws: never change either.
 """
 
-import zlib
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from math import inf, prod, sqrt
 from typing import Any
@@ -15,18 +14,28 @@ import numpy as np
 from numpy.random import Generator
 
 from wl1lab.analysis import meaning
-from wl1lab.solvers import InputError
 from wl1lab.solvers.internal import exact_kernel
 
 from ..errors import SweepError
-from ..user.functions import UserFunction
+from ..user.functions import Parameter, UserFunction
 from ..user.inputs import Inputs
 from ..validation import NOT_NEGATIVE, POSITIVE, REQUIRED, SCALAR, listed, number
 from .amplitudes import AMPLITUDES, Amplitudes
 from .bases import basis_name, shape_of
-from .cells import RATIO_KEYS, SIZES, WEIGHTING, Cell, Identity, Key, dependent_keys
+from .cells import RATIO_KEYS, SIZES, STRUCTURE, WEIGHTING, Cell, Identity, Key, dependent_keys
 from .ensembles import ENSEMBLES, Ensemble
-from .instances import Floats, Instance, digest, generator, seed_of, support_first
+from .generated import generated
+from .instances import (
+    Floats,
+    Instance,
+    Numbers,
+    block_norms,
+    digest,
+    entries_of,
+    generator,
+    seed_of,
+    support_first,
+)
 from .sensing import MATRIX_KEYS, basis_of, measured
 
 
@@ -62,7 +71,7 @@ class Kind:
     generator: UserFunction | None = None
 
     @property
-    def parameters(self) -> Mapping[str, Any]:
+    def parameters(self) -> Mapping[str, Parameter]:
         """The keys that the user's generator is handed."""
         return self.generator.parameters if self.generator else {}
 
@@ -74,6 +83,11 @@ class Kind:
         """The cell's nonzeros, unless they are the user's or the kind's own."""
         own = self.generator or cell.get("signals")
         return None if own else AMPLITUDES.get(cell.get("amplitudes", ""))
+
+    def declared(self, cell: Cell) -> dict[str, Any]:
+        """The cell's `STRUCTURE`. A generator's own key of such a name is no part of it."""
+        ours = {name for name in STRUCTURE if name in self.keys and self.keys[name].rare}
+        return {name: cell[name] if name in ours else STRUCTURE[name].default for name in STRUCTURE}
 
     def stream_key(self, cell: Cell) -> bytes:
         """A generator's parameters always count, since their defaults are the user's to change."""
@@ -89,25 +103,37 @@ def _signal_stream(rng: Generator, cell: Cell) -> Generator:
     return generator(SAME_SIGNAL, seed_of(rng)) if cell["same_signal"] else rng
 
 
-def _sparse(rng: Generator, cell: Cell, inputs: Inputs) -> Instance:
-    n, k, own, whole = cell["n"], cell["k"], _signal_stream(rng, cell), None
-    x, order = np.zeros(n), own.permutation(n)
-    if cell["signals"]:
-        rows, basis = inputs.rows[cell["signals"]].values, basis_of(cell)
-        rows = rows.reshape(-1, n)  # It may be one image.
-        whole = rows[own.integers(len(rows))]
-        whole = basis.analyse(whole) if basis else whole
-    elif cell["tail"]:
-        whole = AMPLITUDES[cell["amplitudes"]].draw(own, n, cell)
+def _given_signal(rng: Generator, cell: Cell, inputs: Inputs) -> Numbers:
+    """One of the user's signals, or a column for each of several."""
+    rows, basis = inputs.rows[cell["signals"]].values.reshape(-1, cell.n), basis_of(cell)
+    if cell["vectors"] == 1:
+        chosen = rows[rng.integers(len(rows))]
     else:
-        x[order[:k]] = cell["amplitude"] * AMPLITUDES[cell["amplitudes"]].draw(own, k, cell)
+        chosen = rows[rng.choice(len(rows), cell["vectors"], replace=False)]
+    chosen = basis.analyse(chosen) if basis else chosen
+    return np.asarray(chosen.T, complex if cell["complex"] else float, order="C")
+
+
+def _sparse(rng: Generator, cell: Cell, inputs: Inputs) -> Instance:
+    n, k, block, vectors = cell["n"], cell["k"], cell["block"], cell["vectors"]
+    own, whole = _signal_stream(rng, cell), None
+    x = np.zeros(n if vectors == 1 else (n, vectors), complex if cell["complex"] else float)
+    order, amplitudes = own.permutation(n // block), AMPLITUDES[cell["amplitudes"]]
+    if cell["signals"]:
+        whole = _given_signal(own, cell, inputs)
+    elif cell["tail"]:
+        whole = amplitudes.of(own, x.size, cell).reshape(x.shape)
+    else:
+        nonzeros = cell["amplitude"] * amplitudes.of(own, k * vectors, cell)
+        x[entries_of(order[: k // block], block)] = nonzeros.reshape(k, *x.shape[1:])
     if whole is not None:
-        largest = order[np.argsort(-np.abs(whole[order]), kind="stable")[:k]]
+        ranking = np.argsort(-block_norms(whole, block)[order], kind="stable")
+        largest = entries_of(order[ranking[: k // block]], block)
         x[largest] = cell["amplitude"] * whole[largest]
-        order = support_first(own, x)
+        order = support_first(own, block_norms(x, block))
     x, head = (cell["amplitude"] * whole, x) if cell["tail"] else (x, None)
     A, y, noise_std = measured(rng, cell, inputs, x)
-    return Instance(A, y, x, order, None, None, noise_std, head)
+    return Instance(A, y, x, entries_of(order, block), None, None, noise_std, head, block)
 
 
 def _sparse_objection(cell: Cell) -> str:
@@ -170,6 +196,7 @@ KINDS = {
             **WEIGHTING,
             **RATIO_KEYS,
             **SAMENESS,
+            **STRUCTURE,
             "snr_db": Key(number(infinite=True, ge=-300), inf, rare=True),
             "tail": Key(bool, False, rare=True),
             "basis": Key(str, "", in_stream=False, rare=True, read=_basis_names),
@@ -194,32 +221,19 @@ KINDS = {
     ),
 }
 DEFAULT_KIND = "sparse"
-OWN_KEYS = {**NOISE, **WEIGHTING, **RATIO_KEYS}  # which every generator has, besides its parameters
+# Those that every generator has, besides its parameters.
+OWN_KEYS = {
+    **NOISE,
+    **WEIGHTING,
+    **RATIO_KEYS,
+    **{name: replace(key, in_stream=False) for name, key in STRUCTURE.items()},
+}
 
 
-def _generated(function: UserFunction, rng: Generator, cell: Cell, inputs: Inputs) -> Instance:
-    m, n, seed = cell.m, cell.n, zlib.crc32(rng.bit_generator.state["state"]["state"].tobytes())
-    made, _ = function.call((rng,), {k: cell[k] for k in function.parameters if k in cell}, seed)
-    shapes = {"A": (m, n), "y": (m,), "x": (n,), "belief": (n,), "weights": (n,)}
-    if isinstance(made, tuple) and len(made) == 3:
-        made = dict(zip(shapes, made, strict=False))
-    if not isinstance(made, Mapping) or not {"A", "y", "x"} <= made.keys() <= shapes.keys():
-        raise InputError(
-            f"{function.name} must return (A, y, x), or a dictionary with those keys and perhaps "
-            "belief or weights"
-        )
-    arrays: dict[str, Any] = {
-        name: function.returned(name, made[name], shapes[name]) for name in made
-    }
-    for name, array in arrays.items():
-        if not (np.isfinite(array) | (name == "weights") & (array == np.inf)).all():
-            raise InputError(f"{function.name} returned NaN or infinity in its {name}")
-    return Instance(order=support_first(rng, arrays["x"]), **arrays)
-
-
-def _keys_besides(parameters: Collection[str]) -> dict[str, Key]:
-    """A generator's own ``rho`` or ``delta`` means what the generator makes of it."""
-    return {name: key for name, key in OWN_KEYS.items() if not (key.rare and name in parameters)}
+def _keys_besides(parameters: Mapping[str, Parameter]) -> dict[str, Key]:
+    """A generator's own ``rho`` or ``block`` means what the generator makes of it."""
+    own = {name for name, parameter in parameters.items() if parameter.default is not None}
+    return {name: key for name, key in OWN_KEYS.items() if not (key.rare and name in own)}
 
 
 def kind_of(name: str, inputs: Inputs) -> Kind:
@@ -233,7 +247,7 @@ def kind_of(name: str, inputs: Inputs) -> Kind:
             keys[key] = Key(keys[key].type, default, keys[key].weighting)
         elif key not in keys and key not in SIZES and default is not None:
             keys[key] = Key(SCALAR, REQUIRED if default is ... else default)
-    return Kind(partial(_generated, function), keys, None, generator=function)
+    return Kind(partial(generated, function, keys), keys, None, generator=function)
 
 
 def fixed_keys(kind: str) -> Mapping[str, Key]:

@@ -7,20 +7,25 @@ from math import inf, sqrt
 import numpy as np
 from numpy.random import Generator
 
+from wl1lab.solvers.internal import Operator
+
+from .. import limits
 from ..user.inputs import Inputs
 from .bases import Basis
 from .cells import Cell, Key, dependent_keys
 from .ensembles import ENSEMBLES
-from .instances import Floats, digest, generator
+from .instances import Floats, Implicit, Numbers, complex_normal, digest, generator
+from .transforms import ROUNDING, Cosines
 
 
-def _unit_columns(columns: Floats) -> Floats:
-    norms = np.sqrt(np.einsum("ij,ij->i", columns, columns))
+def _unit_columns(columns: Numbers) -> Floats:
+    parts = columns.view(float)
+    norms = np.sqrt(np.einsum("ij,ij->i", parts, parts))
     return np.where(norms > 0, norms, 1.0)[:, None]
 
 
 # What each scaling divides the transpose of A by.
-SCALINGS: dict[str, Callable[[Floats], Floats | float] | None] = {
+SCALINGS: dict[str, Callable[[Numbers], Floats | float] | None] = {
     "unit_variance": None,
     "sqrt_m": lambda columns: sqrt(columns.shape[1]),
     "unit_columns": _unit_columns,
@@ -35,7 +40,8 @@ MATRIX_KEYS = {
     "same_matrix": Key(bool, False, rare=True),
 }
 
-_fixed: dict[tuple[object, ...], Floats] = {}  # the latest of the matrices that all seeds share
+# The latest of the matrices that all seeds share.
+_fixed: dict[tuple[object, ...], Numbers | Implicit] = {}
 
 
 @lru_cache(maxsize=16)
@@ -47,40 +53,136 @@ def basis_of(cell: Cell) -> Basis | None:
     return _basis(cell["basis"], cell["shape"] or cell["n"]) if cell.get("basis") else None
 
 
-def _columns(rng: Generator, cell: Cell, inputs: Inputs) -> Floats:
-    n, m, matrix = cell["n"], cell["m"], cell["matrix"]
-    if matrix in ENSEMBLES:
-        columns = ENSEMBLES[matrix].columns(rng, n, m, cell)
-    else:
-        rows = inputs.rows[matrix].values
-        chosen = np.arange(m) if cell["same_matrix"] else rng.choice(len(rows), m, replace=False)
-        columns = np.ascontiguousarray(rows[chosen].T)
+def need_to_form(cell: Cell) -> str:
+    """Why the cell's matrix must be formed, or "" if its products will do."""
+    if (ensemble := ENSEMBLES.get(cell["matrix"])) is None or ensemble.fast is None:
+        fast = ", ".join(name for name, other in ENSEMBLES.items() if other.fast)
+        return f"the ensembles that are never formed are {fast}"
+    if cell.get("basis") and cell["scaling"] == "unit_columns":
+        return 'unit_columns with a basis needs the formed matrix, as "sqrt_m" does not'
+    return ""
+
+
+def _finished(columns: Numbers, cell: Cell) -> Numbers:
+    """From the transpose of the matrix as drawn to that of A."""
     if basis := basis_of(cell):  # A row times a basis vector is one of that row's coefficients.
         columns = np.ascontiguousarray(basis.analyse(columns.T).T)
     if divisor := SCALINGS[cell["scaling"]]:
         columns /= divisor(columns)
-    return columns
+    return columns.astype(complex, copy=False) if cell.get("complex") else columns
 
 
-def _shared_columns(cell: Cell, inputs: Inputs) -> Floats:
+def _in_basis(drawn: Operator, basis: Basis) -> Operator:
+    return Operator(
+        drawn.shape,
+        lambda x: drawn.forward(basis.synthesise(x.T).reshape(x.T.shape).T),
+        lambda u: basis.analyse(drawn.adjoint(u).T).T,
+        is_complex=drawn.is_complex,
+        tight=drawn.tight,
+    )
+
+
+def _divided(A: Operator, divisor: Floats | float) -> Operator:
+    """By one number, or by one for each column."""
+    each = np.broadcast_to(divisor, A.shape[1])
+    return Operator(
+        A.shape,
+        lambda x: A.forward((x.T / divisor).T),
+        lambda u: (A.adjoint(u).T / divisor).T,
+        is_complex=A.is_complex,
+        columns=(lambda indices: A.columns(indices) / each[indices]) if A.has_columns else None,
+        norms=A.norms / divisor if A.has_columns else None,
+        tight=A.tight / each[0] ** 2 if A.tight and np.ptp(each) == 0 else None,
+    )
+
+
+def _last_in_basis(drawn: Cosines, basis: Basis, divisor: float) -> Floats:
+    """The last column of DCT rows in a basis, in single precision just what forming them gives.
+
+    A row is formed only where a transform's rounding could show.
+    """
+    column = _in_basis(drawn, basis).columns(np.array([drawn.n - 1]))[:, 0]
+    doubt = ROUNDING * max(np.abs(column).max(), 1.0)
+    low, high = (((column + shift) / divisor).astype("f4") for shift in (-doubt, doubt))
+    for row in np.flatnonzero(low != high):
+        column[row] = basis.analyse(Cosines(drawn.n, drawn.rows[[row]]).formed())[0, -1]
+    return column / divisor
+
+
+def _implicit(drawn: Operator, cell: Cell) -> Implicit:
+    (m, n), basis, scaled = drawn.shape, basis_of(cell), cell["scaling"] != "unit_variance"
+    A = _in_basis(drawn, basis) if basis else drawn
+    if scaled:
+        A = _divided(A, sqrt(m) if cell["scaling"] == "sqrt_m" else A.lengths)
+
+    def form() -> Numbers:
+        array = _finished(drawn.formed().T, cell).T
+        array.flags.writeable = not cell["same_matrix"]
+        return array
+
+    def sample() -> Numbers:
+        """Without the basis, which leaves rounding errors for zeros; but DCT stores have it."""
+        if basis and isinstance(drawn, Cosines) and m * n <= limits.MATRIX_ENTRIES:
+            return _last_in_basis(drawn, basis, sqrt(m) if scaled else 1.0)
+        last = drawn.columns(np.array([n - 1])).T
+        return last if basis else _finished(last, cell)
+
+    return Implicit(A, form, sample)
+
+
+def _matrix(rng: Generator, cell: Cell, inputs: Inputs) -> Numbers | Implicit:
+    n, m, ensemble = cell["n"], cell["m"], ENSEMBLES.get(cell["matrix"])
+    if ensemble is None:
+        rows = inputs.rows[cell["matrix"]].values
+        chosen = np.arange(m) if cell["same_matrix"] else rng.choice(len(rows), m, replace=False)
+        columns = np.ascontiguousarray(rows[chosen].T)
+    elif ensemble.columns:
+        columns = ensemble.columns(rng, n, m, cell)
+        if cell.get("complex"):
+            columns = np.stack((columns, ensemble.columns(rng, n, m, cell)), -1)
+            columns = np.multiply(columns, sqrt(0.5), out=columns).view(complex)[..., 0]
+    elif ensemble.fast:
+        drawn = ensemble.fast(rng, n, m, cell)
+        if not need_to_form(cell):
+            return _implicit(drawn, cell)
+        columns = drawn.formed().T
+    return _finished(columns, cell).T
+
+
+def _shared_matrix(cell: Cell, inputs: Inputs) -> Numbers | Implicit:
     """One matrix for all cells that agree in its size and ensemble."""
     values = {name: cell[name] for name, key in DRAWN.items() if cell[name] != key.default}
     stream, rows = digest(values | {"n": cell.n, "m": cell.m}), inputs.rows.get(cell["matrix"])
-    key = stream, rows and rows.digest, cell["scaling"], cell.get("basis"), cell.get("shape")
-    if (columns := _fixed.get(key)) is None:
+    key = stream, rows and rows.digest, *map(cell.get, ("scaling", "basis", "shape", "complex"))
+    if (A := _fixed.get(key)) is None:
         _fixed.clear()
-        columns = _fixed[key] = _columns(generator(stream, 0), cell, inputs)
-        columns.flags.writeable = False
-    return columns
+        A = _fixed[key] = _matrix(generator(stream, 0), cell, inputs)
+        if isinstance(A, np.ndarray):
+            A.flags.writeable = False
+    return A
 
 
-def measured(rng: Generator, cell: Cell, inputs: Inputs, x: Floats) -> tuple[Floats, Floats, float]:
-    """``A``, ``y`` and the noise's standard deviation."""
-    columns = _shared_columns(cell, inputs) if cell["same_matrix"] else _columns(rng, cell, inputs)
-    (support,), noise_std = x.nonzero(), cell["noise_std"]
+def _image(A: Numbers | Implicit, x: Numbers, plain: bool) -> Numbers:
+    if isinstance(A, Implicit):
+        if A.is_large(plain):
+            return A.operator @ x
+        A = A.array
+    if x.ndim > 1:
+        return np.asarray(A @ x)
+    (support,), columns = x.nonzero(), A.T
     y = x.dot(columns) if len(support) == len(x) else x.take(support).dot(columns.take(support, 0))
+    return np.asarray(y)
+
+
+def measured(
+    rng: Generator, cell: Cell, inputs: Inputs, x: Numbers
+) -> tuple[Numbers | Implicit, Numbers, float]:
+    """``A``, ``y`` and the noise's standard deviation, which is that of each entry's modulus."""
+    A = _shared_matrix(cell, inputs) if cell["same_matrix"] else _matrix(rng, cell, inputs)
+    real, noise_std = x.dtype.kind != "c", cell["noise_std"]
+    y = _image(A, x, real and x.ndim == 1 and cell.get("block", 1) == 1)
     if (snr_db := cell.get("snr_db", inf)) < inf:
-        noise_std = sqrt(y.dot(y) / len(y)) * 10 ** (-snr_db / 20)
+        noise_std = sqrt(np.vdot(y, y).real / y.size) * 10 ** (-snr_db / 20)
     if noise_std:
-        y += noise_std * rng.standard_normal(len(y))
-    return columns.T, y, noise_std
+        y += noise_std * (rng.standard_normal(y.shape) if real else complex_normal(rng, y.shape))
+    return A, y, noise_std

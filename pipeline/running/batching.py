@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from wl1lab.analysis import TrialStatus
 
 from ..problems.cells import Cell
+from ..problems.ensembles import ENSEMBLES
 from ..problems.kinds import fixed_keys, stream_key
 from ..trials.results import Results
 from .task import Batch
@@ -17,6 +18,7 @@ from .task import Batch
 Places = NDArray[np.int32]
 
 OVERHEAD = 30_000  # a trial's fixed cost, in entries of A
+TRANSFORM_ROWS = 1000  # A trial with a transform costs at most what so many formed rows do.
 SHORTEST_TASK = 0.1  # seconds
 LOSSES = 3  # A trial that is alone in a task when its worker dies this often is the cause.
 STATUSES = {
@@ -27,9 +29,15 @@ STATUSES = {
 }
 
 
+def _entries(cell: Cell) -> int:
+    """A solve with a large transform takes some hundreds of products, each of about n steps."""
+    ensemble = ENSEMBLES.get(cell.get("matrix", ""))
+    return cell.n * (min(cell.m, TRANSFORM_ROWS) if ensemble and ensemble.fast else cell.m)
+
+
 def trial_costs(cells: list[Cell]) -> NDArray[np.float64]:
     """Roughly what a trial in each cell costs, in entries of A."""
-    return np.array([cell.n * cell.m + OVERHEAD for cell in cells], float)
+    return np.array([_entries(cell) + OVERHEAD for cell in cells], float)
 
 
 def blocks(

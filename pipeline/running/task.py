@@ -36,16 +36,18 @@ class _Backlog:
 
     def __init__(self, results: Results) -> None:
         self.results, self.size = results, 0
-        self.stacks: dict[tuple[Setting, bool, bool], dict[int, Finished]] = {}
+        self.stacks: dict[tuple[Setting, bool, bool, int], dict[int, Finished]] = {}
 
     def add(self, setting: Setting, row: int, trial: Finished) -> None:
-        self.stacks.setdefault((setting, len(trial.steps) > 0, trial.binary), {})[row] = trial
-        self.size += len(trial.x) * (1 + len(trial.steps) // 16)
+        self.stacks.setdefault((setting, len(trial.steps) > 0, trial.binary, trial.block), {})[
+            row
+        ] = trial
+        self.size += trial.x.size * (1 + len(trial.steps) // 16)
         if self.size > LARGEST_BACKLOG:
             self.measure()
 
     def measure(self) -> None:
-        for (setting, _, _), stack in self.stacks.items():
+        for (setting, *_), stack in self.stacks.items():
             try:
                 self.results.put(list(stack), setting.judge(list(stack.values())))
                 for row, trial in stack.items():

@@ -30,6 +30,14 @@ def told_keys(function: UserFunction, grid: Grid, filled: Collection[str]) -> tu
     )
 
 
+def asks_for_blocks(function: UserFunction, grid: Grid) -> bool:
+    """Whether an algorithm's parameter ``blocks`` takes the size of the problem's, like a key."""
+    parameter = function.parameters.get("blocks")
+    if parameter is None or parameter.bound or "blocks" in grid.cells[0]:
+        return False
+    return parameter.default in (..., None) or "block" in grid.given
+
+
 def _one(value: Any, inputs: Inputs, place: str) -> Any:
     if isinstance(value, Mapping):
         return inputs.add_option(read(value, {"file": (TEXT, REQUIRED)}, place)["file"], place)

@@ -1,6 +1,6 @@
 """From a sweep's ``[problem]`` tables to explicit cells."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import ceil, prod
@@ -13,6 +13,7 @@ from wl1lab.analysis import meaning
 from .. import limits
 from ..errors import SweepError
 from ..problems.cells import KNOWN_SET, RATIOS, SIZES, Cell, Key, recounted
+from ..problems.ensembles import ENSEMBLES
 from ..problems.kinds import DEFAULT_KIND, KINDS, Kind, kind_of
 from ..trials.measures import RESERVED
 from ..trials.weights import TWINS
@@ -53,6 +54,19 @@ def _share(ratio: str, whole: str, draft: Draft) -> list[Any]:
     if isinstance(draft[ratio], Adaptive):
         return [draft[ratio]]
     return [ceil(round(draft[ratio] * draft[whole], 9))]
+
+
+def _in_whole_blocks(raw: Axis, rounded: Callable[[float], int]) -> Axis:
+    """The values of k that a rule gives."""
+
+    def values(draft: Draft) -> list[Any]:
+        block = draft["block"]
+        return [
+            k if isinstance(k, Adaptive) else block * max(rounded(k / block), min(k, 1))
+            for k in raw.values(draft)
+        ]
+
+    return replace(raw, values=values)
 
 
 def _expand(axes: list[tuple[str, Axis]], draft: Draft) -> Iterator[Draft]:
@@ -132,6 +146,10 @@ class _Table:
             else axes["k"]
         )
 
+        ruled = "k" not in given or peek(given["k"], "rule", "range") != "range"
+        if "block" in given and self.keys["block"].rare and ruled and not source:
+            raw = _in_whole_blocks(raw, meaning.round_half_up if "k" in given else ceil)
+
         def checked(draft: Draft) -> list[Any]:
             return [
                 k
@@ -205,6 +223,33 @@ class _Table:
                     raise SweepError(f"{has} images of {sides}, but shape is {shape}")
         return most
 
+    def _is_complex(self, name: str, value: Any) -> bool:
+        """Whether that value of ``matrix`` or ``signals`` has no real form."""
+        if name not in self.keys or not self.keys[name].rows:
+            return False
+        if value in self.inputs.rows:
+            return self.inputs.rows[value].values.dtype.kind == "c"
+        return value in ENSEMBLES and ENSEMBLES[value].complex
+
+    def _unstructured(self, cell: Cell) -> str:
+        """Why the cell's values do not go with its field, blocks and vectors, or ""."""
+        declared = self.kind.declared(cell)
+        for name in ("matrix", "signals"):
+            if not declared["complex"] and self._is_complex(name, cell.get(name)):
+                remedy = "set complex = true" if "complex" in self.keys else "this kind is real"
+                return f"the {name} {cell[name]} is complex; {remedy}"
+        if (block := declared["block"]) > 1:
+            counts = [(name, cell[name]) for name in ("n", "k", "known", "wrong")]
+            parts = cell["groups"].replace(":", " ").split()
+            counts += [("each group's size, and size x chance,", int(part)) for part in parts]
+            for name, count in counts:
+                if count % block:
+                    return f"{name} must be a multiple of block={block}, and {count} is not"
+        rows = self.inputs.rows.get(cell.get("signals", ""))
+        if rows and (held := rows.values.size // cell.n) < declared["vectors"]:
+            return f"vectors={declared['vectors']} needs as many signals, not {held}"
+        return ""
+
     def _completed(self, given: Draft) -> tuple[Cell, Line | None] | None:
         """The cell with every value resolved, in a fixed order, and its search if it has one."""
         refuse_conflicts(given, self.place)
@@ -223,19 +268,22 @@ class _Table:
             )
         known_set, counted = self._known_set(given, values) if "known" in values else ({}, False)
         cell = Cell(values | known_set)
-        most, search = self._most_rows(cell), None
+        ensemble, most, search = self.kind.ensemble(cell), self._most_rows(cell), None
+        least = ensemble.fewest_rows(cell) if ensemble else 1
         if rule:
-            search = Line.through(cell, rule, counted, most)
+            search = Line.through(cell, rule, counted, least, most)
             low, high = (f"{end * search.unit:g}" for end in (search.low, search.high))
             short = f"the search for {rule.key} at {search} needs low={low} below high={high}"
             if not self._possible(search.low < search.high, given, short):
                 return None
             cell = search.at(search.high)
-        if objection := self.kind.objection(cell):
+        objection = self.kind.objection(cell) or (ensemble and ensemble.objection(cell))
+        if objection := objection or self._unstructured(cell):
             raise SweepError(f"{self.place}: {objection}")
-        if not 1 <= cell.m <= most:
+        if not least <= cell.m <= most:
             matrix = cell.get("matrix", "a matrix")
-            reason = "at least 1" if cell.m < 1 else f"at most the {most} rows of {matrix}"
+            fewest = f"at least {least}" + (f", the degree of {matrix}" if least > 1 else "")
+            reason = fewest if cell.m < least else f"at most the {most} rows of {matrix}"
             self._possible(
                 False, given, f"m={cell.m} (at n={cell.n}, k={cell.k}) must be {reason}; change m"
             )
@@ -278,6 +326,10 @@ class _Table:
         for first, second in (*self.kind.exclusive, *(("groups", name) for name in KNOWN_SET)):
             if first in given and second in given:
                 raise SweepError(f"{place}: give {first} or {second}, not both")
+        for name in ("matrix", "signals") if "complex" in self.keys.keys() - given.keys() else ():
+            rows = name in axes and self.keys[name].rows
+            if rows and all(self._is_complex(name, value) for value in axes[name].values({})):
+                axes["complex"] = Axis(lambda draft: [True], 1)
         self._size_axes(given, axes)
         sizes = (
             ("n", "m", "k")

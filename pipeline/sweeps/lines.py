@@ -33,14 +33,16 @@ class Line:
     high: int = 1
 
     @classmethod
-    def through(cls, cell: Cell, rule: Adaptive, counted: bool, most_rows: int) -> Self:
+    def through(
+        cls, cell: Cell, rule: Adaptive, counted: bool, fewest_rows: int, most_rows: int
+    ) -> Self:
         """As long as the rule asks. Along k it ends where the known set no longer fits."""
         line = cls(rule, cell, counted)
         low = ceil(round(rule.low / line.unit, 9)) if rule.low else 1
         high = floor(round(rule.high / line.unit, 9)) if rule.high else None
         if rule.size == "m":
             usual = min(cell.n * (NOISY_ROWS if meaning.is_noisy(cell) else 1), most_rows)
-            return replace(line, low=low, high=usual if high is None else high)
+            return replace(line, low=max(low, fewest_rows), high=usual if high is None else high)
         low = max(low, ceil(cell["known"] / line.step) if counted else 1)
         places = range(1, min(cell.m // line.step if high is None else high, cell.n) + 1)
         return replace(line, low=low, high=bisect_left(places, True, key=line._overfull))

@@ -21,7 +21,7 @@ from ..trials.trial import failure
 from ..trials.weights import unread_weighting
 from ..user.inputs import Inputs, is_function
 from ..validation import TEXT, checked, choice, keyed, listed, peek
-from .arguments import option_values, told_keys
+from .arguments import asks_for_blocks, option_values, told_keys
 from .grid import Grid, refuse_conflicts
 
 IDLE_WEIGHT = "known_weight has no effect without a known set; add known, known_fraction or wrong"
@@ -127,6 +127,8 @@ class Roster:
         usual = name.rpartition(":")[2] if callable(given.pop("name")) else name
         stem = checked(TEXT, given.pop("label"), f"{place}.label") if "label" in given else None
         told = told_keys(method.own, self.grid, method.facts) if method.own else ()
+        if method.own and asks_for_blocks(method.own, self.grid):
+            told = tuple(sorted((*told, "blocks")))
         method.refuse_missing(
             f"{place}: {name}", {*given, *told, *method.facts}, "give it as an option or a default"
         )
@@ -154,6 +156,9 @@ class Roster:
         refuse_conflicts(weighting, place)
         if "group_weights" in weighting and "known_weight" in weighting:
             raise SweepError(f"{place}: give group_weights or known_weight, not both")
+        ignoring = weighting.get("ignore_blocks") and not self.kind.generator
+        if ignoring and all(cell.get("block", 1) == 1 for cell in self.curves):
+            raise SweepError(f"{place}: ignore_blocks has no effect without a block; remove it")
         penalised = "penalty" in method.facts
         for_real = sorted(given.keys() & {"penalty", "radius", "bounds", "nonnegative"})
         if {"penalty", "radius"} <= given.keys() & {*method.facts}:

@@ -27,6 +27,7 @@ from ..validation import (
     load,
     read,
 )
+from .feasibility import refuse_infeasible, refuse_unsupported
 from .grid import resolve_grid
 from .roster import Roster
 from .scores import refuse_inapplicable, resolve_criterion, resolve_extra_criteria, resolve_measures
@@ -59,7 +60,8 @@ class Sweep:
         rule, and every combination is a cell. Others are ``kind``, ``noise_std``, ``matrix``,
         ``amplitudes``, ``amplitude``, ``signals``, ``known``, ``known_fraction``, ``wrong``,
         ``hidden``, ``known_weight``, ``groups``, ``cells``, ``scaling``, ``snr_db``, ``delta``,
-        ``rho``, ``tail``, ``basis``, ``shape``, ``same_matrix`` and ``same_signal``.
+        ``rho``, ``tail``, ``basis``, ``shape``, ``same_matrix``, ``same_signal``, ``complex``,
+        ``block`` and ``vectors``.
     algorithm : str, function, dict or list of these
         A dictionary has the ``name``, perhaps a ``label``, and options. A list of values is swept.
     seeds : int
@@ -122,6 +124,7 @@ class Sweep:
             inputs,
         )
         refuse_inapplicable(self.definition, roster)
+        refuse_unsupported(self.definition, roster.curves)
         limits.at_most(limits.TRIALS, self.trials, "trials", "split the sweep")
 
     @classmethod
@@ -166,9 +169,7 @@ class Sweep:
 
     def refuse_oversize(self) -> None:
         """Call before drawing any matrix. A prediction draws none, so it has no such limit."""
-        cell = max(self.cells, key=lambda cell: cell.m * cell.n)
-        what = f"entries of a {cell.m} x {cell.n} matrix"
-        limits.at_most(limits.MATRIX_ENTRIES, cell.m * cell.n, what, "lower problem.n or problem.m")
+        refuse_infeasible(self.definition, self.cells)
 
     def trial(self, algorithm: str, cell: int, seed: int) -> Trial:
         """Run one trial here and now.

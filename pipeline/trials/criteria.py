@@ -55,15 +55,21 @@ def _stored_signs(stored: Mapping[str, Any]) -> Any:
 
 
 def _same_signs(stack: Stack, x: Any) -> Any:
-    return (np.sign(x) == np.sign(stack.head)).all(1)
+    """A complex entry or a block has the truth's sign if it is within a right angle of it."""
+    if stack.plain:
+        return (np.sign(x) == np.sign(stack.head)).all(1)
+    ours, true = stack.blocks(x), stack.blocks(stack.head)
+    return np.where(true.any(2), (ours * true).sum(2) > 0, ~ours.any(2)).all(1)
 
 
 def _partial_signs(stack: Stack) -> Any:
-    return _same_signs(stack, stack.x * ((stack.weights != 0) | stack.support))
+    return _same_signs(stack, stack.kept((stack.weights != 0) | stack.support))
 
 
 def _thresholded(stack: Stack, threshold: float) -> Any:
-    return _same_signs(stack, meaning.soft_threshold(stack.x, threshold))
+    """Shrinking a block's norm changes its sign only where it makes it zero."""
+    kept = np.repeat(np.linalg.norm(stack.blocks(stack.x), axis=2) > threshold, stack.block, 1)
+    return _same_signs(stack, stack.kept(kept))
 
 
 def _lemma(ending: Ending) -> bool:

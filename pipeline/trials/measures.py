@@ -34,7 +34,8 @@ class Measure:
 
 def _eta(solve: int | None, trimmed: bool, stack: Stack) -> Any:
     """For the support of the signal, or of its difference from the centre of one solve."""
-    support = stack.support if solve is None else stack.head != stack.centres(solve)
+    centred = solve is not None and stack.plain
+    support = stack.head != stack.centres(solve or 0) if centred else stack.support
     return meaning.weight_factors(np.abs(stack.weights), support)[2 if trimmed else 1]
 
 

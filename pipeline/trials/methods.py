@@ -4,7 +4,7 @@ Like a user's function, each takes ``A``, ``y``, whichever `FACTS` of the trial 
 and its own options.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Set
 from dataclasses import dataclass, field
 from inspect import signature
 from time import perf_counter
@@ -19,16 +19,23 @@ from wl1lab.solvers.internal import Matrix
 
 from ..errors import SweepError
 from ..problems.cells import Cell
-from ..problems.instances import Floats, Instance
+from ..problems.instances import Floats, Instance, Numbers
 from ..user.functions import UserFunction
 from ..user.inputs import Inputs
 from ..validation import COUNT, FRACTION, NATURAL, NOT_NEGATIVE, POSITIVE
-from .options import FOR_ANY_SIGNAL, FOR_REAL_SIGNALS, Option, penalty_option, usual_penalty
-from .penalties import LASSO_RULES, ROOT_LASSO_RULES, PenaltyRule
+from .options import (
+    FOR_ANY_SIGNAL,
+    FOR_BUILT_IN,
+    FOR_REAL_SIGNALS,
+    Option,
+    penalty_option,
+    usual_penalty,
+)
+from .penalties import EVERYTHING, LASSO_RULES, ROOT_LASSO_RULES, PenaltyRule
 
 # What a trial can tell an algorithm. Only the built-in ones may ask for the instance.
 FACTS = ("k", "weights", "noise_std", "belief", "density", "rng")
-BUILT_IN_FACTS = (*FACTS, "instance", "penalty", "radius", "bounds", "backend")
+BUILT_IN_FACTS = (*FACTS, "instance", "penalty", "radius", "bounds", "backend", "blocks")
 
 
 class Attempt(NamedTuple):
@@ -63,6 +70,10 @@ class Method:
         Whether its weights only name groups, so that a problem's ``groups`` need none.
     revised
         By version, where that version changed its results, and how. See `revisions`.
+    supports
+        Some of `EVERYTHING`. A sweep is refused if it lacks ``"complex"``, ``"blocks"`` or
+        ``"vectors"`` and needs it. With ``"operators"`` its A may be an `Operator`, and else is
+        formed. With ``"blocks"`` it has that parameter, and one weight for each block.
     """
 
     function: Callable[..., Recovery] | UserFunction
@@ -76,6 +87,7 @@ class Method:
     knows_signal: Callable[[Mapping[str, Any]], bool] = lambda options: False
     reads_groups: bool = False
     revised: tuple["Revised", ...] = ()
+    supports: Set[str] = frozenset()
 
     @property
     def own(self) -> UserFunction | None:
@@ -85,7 +97,7 @@ class Method:
         """The options that choose what its facts are."""
         real = FOR_REAL_SIGNALS | {"penalty": {"penalty": penalty_option(self.penalty_rules)}}
         tables = FOR_ANY_SIGNAL | ({} if binary else real)
-        return {
+        return ({} if binary or self.own else FOR_BUILT_IN) | {
             name: option
             for fact in self.facts
             for name, option in tables.get(fact, {}).items()
@@ -111,20 +123,22 @@ class Method:
             if key not in arguments:
                 raise SweepError(f"{name} needs {key}; {remedy}")
 
-    def attempt(self, A: Matrix, y: Floats, arguments: dict[str, Any], seed: int) -> Attempt:
+    def attempt(self, A: Any, y: Numbers, arguments: dict[str, Any], seed: int) -> Attempt:
         """Run it. Checking or copying ``A`` counts towards nobody's time."""
         if not isinstance(self.function, UserFunction):
             start = perf_counter()
             recovery = self.function(A, y, **arguments)
             return Attempt(recovery, perf_counter() - start, {})
-        result, seconds = self.function.call((A.A, y), arguments, seed)
+        result, seconds = self.function.call((A, y), arguments, seed)
         reported = dict(result) if isinstance(result, Mapping) else {"x": result}
         result, solves = reported.pop("x", None), tuple[Any, ...]()
         if isinstance(result, Solution):  # It says nothing of the solves before it.
             result, reported = Recovery.of(result), {"solves": np.nan} | reported
         if isinstance(result, Recovery):
             solves, result = tuple(result.iterations), result.x
-        x = self.function.returned("estimate", result, A.A.shape[1:])
+        x = self.function.returned(
+            "estimate", result, (A.shape[1], *y.shape[1:]), y.dtype.kind != "c"
+        )
         return Attempt(Recovery(x, solves), seconds, reported)
 
 
@@ -298,4 +312,6 @@ def method_of(name: str, inputs: Inputs) -> Method:
     function = inputs.functions[name]
     parameters = {key: item.default for key, item in function.parameters.items()}
     facts = tuple(k for k, item in function.parameters.items() if k in FACTS and not item.bound)
-    return Method(function, parameters, facts, real=parameters.get("belief") is not ...)
+    supports = EVERYTHING if function.takes_operator else EVERYTHING - {"operators"}
+    real = parameters.get("belief") is not ...
+    return Method(function, parameters, facts, real=real, supports=supports)

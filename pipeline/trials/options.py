@@ -79,6 +79,7 @@ WEIGHT_OPTIONS = {
     **{name: Option.of(key.type) for name, key in KNOWN_SET.items()},
     "group_weights": Option(_group_weights),
 }
+FOR_BUILT_IN = {"ignore_blocks": Option.of(bool, False)}
 # By the parameter that they fill.
 FOR_ANY_SIGNAL = {"backend": {"backend": Option.of(BACKENDS)}}
 FOR_REAL_SIGNALS = {

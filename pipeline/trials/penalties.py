@@ -1,6 +1,6 @@
 """The rules that choose a trial's penalty. To add one, list it in a table at the end."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,6 +12,9 @@ from wl1lab.solvers.internal import Matrix
 
 from ..problems.instances import Floats
 from ..validation import POSITIVE, REQUIRED, number
+
+# What a method or a rule may support, beyond one real vector and a formed matrix.
+EVERYTHING = frozenset({"complex", "blocks", "vectors", "operators"})
 
 
 class Situation(NamedTuple):
@@ -45,6 +48,8 @@ class PenaltyRule:
         Whether it suits only nonzeros of one size, and is the default for no others.
     knows_signal
         Whether it reads the true x, which is then said wherever its results are shown.
+    supports
+        As for a `Method`.
     """
 
     value: Callable[..., float]
@@ -52,6 +57,7 @@ class PenaltyRule:
     from_noise: bool = False
     for_one_size: bool = False
     knows_signal: bool = False
+    supports: Set[str] = frozenset()
 
 
 def _largest(at: Situation) -> float:
@@ -82,6 +88,7 @@ LASSO_RULES = {
         {"phi": (POSITIVE, 9.0)},
         from_noise=True,
         for_one_size=True,
+        supports=EVERYTHING,
     ),
     "max": PenaltyRule(lambda at, share: share * _largest(at), SHARE),
     "cv": PenaltyRule(_cross_validated, {"folds": (number(int, ge=2, le=1000), 5)}),
@@ -90,7 +97,9 @@ LASSO_RULES = {
 }
 ROOT_LASSO_RULES = {
     "theory": PenaltyRule(
-        lambda at, phi: at.unit_penalty(phi) / len(at.y) ** 0.5, {"phi": (POSITIVE, 1.0)}
+        lambda at, phi: at.unit_penalty(phi) / len(at.y) ** 0.5,
+        {"phi": (POSITIVE, 1.0)},
+        supports=EVERYTHING,
     ),
     "max": PenaltyRule(lambda at, share: share * _largest_for_root(at), SHARE),
 }

@@ -32,7 +32,10 @@ def _own_value(function: UserFunction, score: Score, verdict: bool, ending: Endi
     diverged, instance = not np.isfinite(ending.estimate).all(), ending.instance
     if verdict and diverged:
         return 0.0
-    arrays = ending.estimate, instance.x, instance.A, instance.y
+    A = None
+    if "A" in function.parameters:
+        A = instance.operator if function.takes_operator else instance.A
+    arrays = ending.estimate, instance.x, A, instance.y
     offered: dict[str, Any] = dict(zip(ARRAYS, arrays, strict=True))
     offered |= {key: ending.cell[key] for key in score.told} | score.options
     if "noise_std" in score.told:  # An SNR sets it by trial.

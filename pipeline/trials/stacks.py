@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from wl1lab.solvers.internal import HALF
 
 from ..problems.cells import Cell
-from ..problems.instances import Floats, Instance
+from ..problems.instances import Floats, Instance, Numbers
 
 
 class Ending(NamedTuple):
@@ -38,12 +38,14 @@ class Finished(NamedTuple):
     seconds: float
     fingerprint: int
     values: Mapping[str, Any]  # by variable, what was worked out from its `Ending` or reported
+    block: int = 1
 
 
 class Stack:
     """Trials, a row each, that are alike in having solves and in being binary.
 
     ``head`` is the ``truth`` on its ``support``, which for a signal with a tail is its k largest.
+    Several vectors make a third axis. ``support`` and ``found`` have the n entries of whole blocks.
     """
 
     def __init__(self, trials: Sequence[Finished]) -> None:
@@ -59,25 +61,42 @@ class Stack:
             seconds,
             fingerprint,
             self.values,
+            (self.block, *_),
         ) = zip(*trials, strict=True)
         self.truth, self.x, self.weights = np.array(truth), np.array(x), np.array(weights)
         self.penalty, self.tied = np.array(penalty), np.array(tied)
         self.seconds, self.fingerprint = np.array(seconds), np.array(fingerprint)
         self.solved, self.binary = len(self.steps[0]) > 0, bool(binary[0])
         self.head = self.truth if head[0] is None else np.array(head)
-        self.support, self.found = self.head != 0, self.x != 0
-        self.diverged = ~np.isfinite(self.x).all(1)
+        self.plain = self.block == 1 and self.truth.ndim == 2 and self.truth.dtype.kind != "c"
+        self.x = self.x.astype(self.truth.dtype, copy=False)
+        self.support, self.found = self.nonzero(self.head), self.nonzero(self.x)
+        self.diverged = ~np.isfinite(self.x).reshape(len(x), -1).all(1)
+
+    def blocks(self, signals: Numbers) -> Floats:
+        """The real numbers that make up each trial's each block, along the last of three axes."""
+        return signals.reshape(len(signals), signals.shape[1] // self.block, -1).view(float)
+
+    def nonzero(self, signals: Numbers) -> NDArray[np.bool_]:
+        if self.plain:
+            return np.asarray(signals != 0)
+        return np.repeat((self.blocks(signals) != 0).any(2), self.block, 1)
 
     @cached_property
     def relative_error(self) -> Floats:
         """Infinite if the estimate is not finite, and else NaN if the signal is zero."""
-        size = (self.truth**2).sum(1)
-        error = np.sqrt(((self.x - self.truth) ** 2).sum(1) / np.where(size > 0, size, np.nan))
+        truth, x = (item.reshape(len(item), -1).view(float) for item in (self.truth, self.x))
+        size = (truth**2).sum(1)
+        error = np.sqrt(((x - truth) ** 2).sum(1) / np.where(size > 0, size, np.nan))
         return np.where(self.diverged, np.inf, error)
 
     def count(self, entries: NDArray[np.bool_]) -> Floats:
         """How many entries each trial has; an estimate that is not finite has no support."""
         return np.where(self.diverged, np.nan, entries.sum(1))
+
+    def kept(self, entries: NDArray[np.bool_]) -> Numbers:
+        """The estimates on those entries, and zero elsewhere."""
+        return np.asarray(self.x * (entries if self.x.ndim == 2 else entries[..., None]))
 
     def centres(self, solve: int) -> Floats:
         return np.array([solves[solve, 1] for solves in self.steps])

@@ -10,17 +10,20 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from wl1lab.analysis.meaning import TrialStatus
-from wl1lab.solvers import Recovery, Status, UncertifiedError
-from wl1lab.solvers.internal import Unchanging, checked_matrix
+from wl1lab.solvers import InputError, Recovery, Status, UncertifiedError
+from wl1lab.solvers.internal import Operator, Unchanging, checked_matrix, checked_operator
 
 from ..errors import OctaveCrashError, OctaveError
 from ..problems.cells import Cell
-from ..problems.instances import Floats, Instance, generator
+from ..problems.instances import Floats, Implicit, Instance, generator, structure_of
 from .definition import Algorithm, Definition
+from .needs import Abilities
 from .scoring import Judge
 from .stacks import Ending, Finished
-from .weights import Weigher
+from .weights import Weigher, block_weights
 
 LONGEST_MESSAGE = 500
 FAULTS = {
@@ -72,8 +75,26 @@ class Drawn:
     fingerprint: int
 
     @cached_property
-    def matrix(self) -> Unchanging:
-        return Unchanging._make(checked_matrix(self.instance.A))
+    def matrix(self) -> Any:
+        """Formed and checked."""
+        A = self.instance.A
+        return A if A.dtype.kind == "c" else Unchanging._make(checked_matrix(A))
+
+    @cached_property
+    def operator(self) -> Operator:
+        """By its transform or from its entries, whichever is the quicker."""
+        A = self.instance.matrix
+        large = isinstance(A, Implicit) and A.is_large(False)
+        return self.instance.products if large else checked_operator(self.instance.A)
+
+
+def _weights_alone(recovery: Recovery, n: int) -> Floats:
+    """In place of `Recovery.steps`: each solve's weight for each entry, and its centre of zero."""
+    steps = np.zeros((len(recovery.iterations), 2, n))
+    for rows, solve in zip(steps, recovery.iterations, strict=True):
+        count = len(solve.weights)  # A user's own blocks may differ in size.
+        rows[0] = np.nan if n % count else solve.weights.repeat(n // count)
+    return steps
 
 
 class Setting:
@@ -95,12 +116,17 @@ class Setting:
             "backend": definition.backend_of(algorithm),
         }
         self.arguments = {name: fixed[name] for name in method.facts if name in fixed}
-        self.arguments |= {name: cell[name] for name in algorithm.told}
+        self.arguments |= {name: cell[name] for name in algorithm.told if name != "blocks"}
+        self.abilities = Abilities.of(algorithm, method, definition.backend_of(algorithm), cell)
+        self.takes_operator = not self.abilities.lacking("operators")
         for name in method.parameters.keys() & options.keys() - {*method.facts}:
             value = options[name]
             is_array = isinstance(value, Mapping)
             self.arguments[name] = self.inputs.options[value["hash"]].values if is_array else value
         self.varying = [name for name in method.facts if name not in (*fixed, "penalty")]
+        if "blocks" in algorithm.told:
+            self.varying.append("blocks")
+        self.by_block = "blocks" in self.varying and not self.abilities.ignores_blocks
         self.penalised = self.weigher.chosen is not None
         tiny = cell.n * cell.m <= TINY and kind.generator is None
         self.lookahead = LOOKAHEAD if tiny else 1
@@ -124,8 +150,28 @@ class Setting:
         if name == "radius":
             return self.weigher.radius(instance)
         if name == "weights":
-            return self.weigher.weights(instance)
+            weights = self.weigher.weights(instance)
+            return block_weights(weights, instance.block) if self.by_block else weights
+        if name == "blocks" and self.method.own:
+            return self.cell.get("blocks", instance.block)  # A generator may have such a key.
+        if name == "blocks":
+            return instance.block if self.by_block and instance.block > 1 else None
         return generator(self.stream, drawn.seed, 1) if name == "rng" else instance
+
+    def _matrix(self, drawn: Drawn) -> Any:
+        """A as the method takes it."""
+        instance, plain = drawn.instance, drawn.instance.is_plain
+        if self.method.own:
+            return instance.operator if self.takes_operator else instance.A
+        if not plain:
+            if objection := self.abilities.objection(structure_of(instance.x, instance.block)):
+                raise InputError(objection)
+            plain = not self.by_block and not structure_of(instance.x, 1)
+        if not self.takes_operator:
+            return drawn.matrix
+        A = instance.matrix
+        small = plain and not (isinstance(A, Implicit) and A.is_large(True))
+        return drawn.matrix if small else drawn.operator
 
     def recover(self, drawn: Drawn) -> tuple[Recovery, Finished | dict[str, Any]]:
         """Run the algorithm. Also give what the judge needs or, if a solver gave up, the record."""
@@ -133,7 +179,7 @@ class Setting:
         for name in self.varying:
             if (fact := self._fact(name, drawn)) is not None:
                 arguments[name] = fact
-        matrix, choosing = drawn.matrix, 0.0
+        matrix, choosing = self._matrix(drawn), 0.0
         if self.penalised and "belief" not in arguments:
             start = perf_counter()  # Cross-validation is part of the method's cost.
             arguments["penalty"] = self.weigher.penalty(instance, matrix, arguments)
@@ -142,7 +188,8 @@ class Setting:
         seed = fingerprint ^ drawn.seed if self.cell.get("same_matrix") else fingerprint
         recovery, seconds, values = self.method.attempt(matrix, instance.y, arguments, seed)
         seconds += choosing
-        steps, status, penalty = recovery.steps, recovery.status, recovery.penalty
+        status, penalty, plain = recovery.status, recovery.penalty, instance.is_plain
+        steps = recovery.steps if plain else _weights_alone(recovery, len(instance.x))
         if values:
             values = self.judge.reported(self.algorithm.label, values)
         if status is not Status.OPTIMAL and status is not None:
@@ -170,6 +217,7 @@ class Setting:
             seconds,
             fingerprint,
             values,
+            instance.block,
         )
 
     def run(self, seed: int) -> Trial:

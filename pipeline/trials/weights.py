@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wl1lab.analysis import meaning
-from wl1lab.solvers.internal import Matrix
+from wl1lab.solvers.internal import Matrix, checked_operator
 
 from ..problems.cells import WEIGHTING, Cell
 from ..problems.instances import Floats, Instance
@@ -32,6 +32,11 @@ def _stretched(weights: Floats, size: int, rest: float) -> Floats:
     return np.concatenate((weights[:size], np.full(max(size - len(weights), 0), rest)))
 
 
+def block_weights(weights: Floats, block: int) -> Floats:
+    """From a weight for each entry. A block is as little trusted as its least trusted entry."""
+    return weights if block == 1 else weights.reshape(-1, block).max(1)
+
+
 class Weigher:
     """The weights that the sweep names come first, then those of a user's generator, then ones."""
 
@@ -50,36 +55,37 @@ class Weigher:
         self.groups, self.rules = groups, method.penalty_rules
         self.chosen = None if kind.binary else method.penalty_in(cell, algorithm.options)
         self.radius_given = algorithm.options.get("radius") if "radius" in method.facts else None
-        self.unit_penalties: dict[float, float] = {}
+        self.unit_penalties: dict[tuple[Any, ...], float] = {}
+        self.by_block = not algorithm.options.get("ignore_blocks")
         self.tuned = cache(partial(meaning.tuned_penalty, cell, algorithm.options, groups))
 
     def weights(self, instance: Instance) -> Floats:
         if instance.weights is not None and not self.named:
             return instance.weights
         weights, ranked = np.empty(len(instance.x)), self.ranked
-        if not self.has_k_nonzeros and (k := int(np.count_nonzero(instance.sparse_part))) != len(
-            self.inside
-        ):
+        if not self.has_k_nonzeros and (k := int(instance.support.sum())) != len(self.inside):
             parts = (self.inside, k), (self.outside, len(weights) - k)
             ranked = np.concatenate([_stretched(part, size, self.rest) for part, size in parts])
         weights[instance.order] = ranked
         return weights
 
-    def _unit_penalty(self, instance: Instance, matrix: Matrix, phi: float) -> float:
+    def _unit_penalty(self, instance: Instance, matrix: Any, phi: float) -> float:
         """Zhang's (19) is for entries of unit variance, so it is rescaled."""
         m, size = self.cell.m, self.entry_size
         if size is None:
-            size = float(np.linalg.norm(matrix.norms) / np.sqrt(m * self.cell.n))
+            norms = (matrix if isinstance(matrix, Matrix) else checked_operator(matrix)).norms
+            size = float(np.linalg.norm(norms) / np.sqrt(m * self.cell.n))
+        block = instance.block if self.by_block else 1
+        terms = phi, block, instance.x[0].size, instance.x.dtype.kind == "c"
         if self.weighted and instance.weights is not None and not self.named:
-            return size * meaning.rule_penalty(
-                meaning.Groups.of(instance.weights, instance.x != 0), m, 1.0, phi
-            )
-        if phi not in self.unit_penalties:
-            self.unit_penalties[phi] = meaning.rule_penalty(self.groups, m, 1.0, phi)
-        return size * self.unit_penalties[phi]
+            groups = meaning.Groups.of(instance.weights, instance.support)
+            return size * meaning.rule_penalty(groups, m, 1.0, *terms)
+        if terms not in self.unit_penalties:
+            self.unit_penalties[terms] = meaning.rule_penalty(self.groups, m, 1.0, *terms)
+        return size * self.unit_penalties[terms]
 
     def penalty(
-        self, instance: Instance, matrix: Matrix, arguments: Mapping[str, Any]
+        self, instance: Instance, matrix: Any, arguments: Mapping[str, Any]
     ) -> float | None:
         """For an algorithm that is about to be called with these ``arguments``."""
         if not isinstance(self.chosen, Mapping):
@@ -102,6 +108,8 @@ class Weigher:
         if not isinstance(self.radius_given, Mapping):
             return self.radius_given
         noise = (
-            0.0 if instance.noise_std == 0 else np.linalg.norm(instance.y - instance.A @ instance.x)
+            0.0
+            if instance.noise_std == 0
+            else np.linalg.norm(instance.y - instance.apply(instance.x))
         )
         return float(self.radius_given["factor"] * noise)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from wl1lab.solvers import InputError
-from wl1lab.solvers.internal import real_array
+from wl1lab.solvers.internal import number_array, real_array
 
 from .. import limits
 from ..errors import SweepError
@@ -26,6 +26,7 @@ ROLES = {
     "weights": ("w", "weights"),
     "belief": ("beta", "belief"),
 }
+REAL_ROLES = ("weights", "belief")
 UNREAD = (".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".rds", ".rdata", ".h5", ".hdf5")
 
 
@@ -159,7 +160,7 @@ def read_array(reference: str, role: str) -> Floats:
         values = _load(path, member, role)
         if hasattr(values, "check_format"):  # A damaged index would be written out of bounds.
             values.check_format(full_check=True)
-        return real_array(str(path), values)
+        return (real_array if role in REAL_ROLES else number_array)(str(path), values)
     except (SweepError, InputError):
         raise
     except OSError as error:

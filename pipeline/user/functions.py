@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wl1lab.solvers import InputError
-from wl1lab.solvers.internal import real_array
+from wl1lab.solvers.internal import number_array, real_array
 
 from .live import Address, apply_settings, is_importable, packed, settings_of
 from .reach import Reach
@@ -62,6 +62,7 @@ class UserFunction:
     """``target`` is a pickle of the function, or its module and name.
 
     ``code`` and ``values`` are the digests of its `Reach`, and ``parameters`` those after the data.
+    It ``takes_operator`` if its parameter for the matrix is annotated as a ``LinearOperator``.
     """
 
     name: str
@@ -72,6 +73,7 @@ class UserFunction:
     code: str = ""
     values: str = ""
     parameters: dict[str, Parameter] = field(default_factory=dict)
+    takes_operator: bool = False
     _loaded: _Loaded | None = field(default=None, repr=False, compare=False)
     # The objects of the user's own session, by id. A copy may share some, as Numba's functions do.
     _users: dict[int, Any] = field(default_factory=dict, repr=False, compare=False)
@@ -110,10 +112,13 @@ class UserFunction:
         signature = inspect.signature(function, follow_wrapped=not isinstance(function, partial))
         signature.bind_partial(*[None] * data)
         self.code, self.values = reach.code, reach.values
+        given = list(signature.parameters.values())
+        matrices = given[:1] if data == 2 else [item for item in given if item.name == "A"]
+        self.takes_operator = any("LinearOperator" in str(item.annotation) for item in matrices)
         bound = function.keywords if isinstance(function, partial) else {}
         self.parameters = {
             item.name: Parameter.of(item, item.name in bound)
-            for item in list(signature.parameters.values())[data:]
+            for item in given[data:]
             if item.kind in (item.POSITIONAL_OR_KEYWORD, item.KEYWORD_ONLY)
         }
         return self
@@ -130,11 +135,13 @@ class UserFunction:
             result = function(*data, **options)
             return result, perf_counter() - start
 
-    def returned(self, what: str, value: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    def returned(
+        self, what: str, value: Any, shape: tuple[int, ...], real: bool = True
+    ) -> NDArray[Any]:
         """A copy of an array that it returned; a column is as good as a vector."""
         if value is None:
             raise InputError(f"{self.name} returned no {what}")
-        array = real_array(f"the {what} from {self.name}", value)
+        array = (real_array if real else number_array)(f"the {what} from {self.name}", value)
         if array.shape not in (shape, (*shape, 1)):
             raise InputError(f"{self.name} returned {what} of shape {array.shape}, not {shape}")
         return array.reshape(shape).copy(order="K")

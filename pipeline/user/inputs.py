@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wl1lab.solvers import InputError
-from wl1lab.solvers.internal import real_array
+from wl1lab.solvers.internal import number_array
 
 from ..errors import SweepError
 from .datafiles import read_array, split_member
@@ -90,7 +90,7 @@ class Inputs:
     def _read(self, reference: Any, role: str, place: str) -> tuple[str, NDArray[Any]]:
         try:
             if not isinstance(reference, str | Path):
-                return f"own {role}", real_array(role, reference)
+                return f"own {role}", number_array(role, reference)
             path, member = split_member(str(reference))
             values = read_array(str(self.folder / Path(reference).expanduser()), role)
             return f"{path.name}:{member}".removesuffix(":"), values

@@ -254,8 +254,9 @@ def test_matlabs_variables_and_structs(here, save):
     assert_array_equal(read_array("p.mat", "measurements"), [Y])
     for member, value in {"full": A, "problem.aux.mask": A > 0, "problem.aux.Z": 0 * A}.items():
         assert_array_equal(read_array(f"p.mat:{member}", "matrix"), value)
+    assert_array_equal(read_array("p.mat:z", "matrix"), A * 1j)
     with pytest.raises(ValueError, match="complex"):
-        read_array("p.mat:z", "matrix")
+        read_array("p.mat:z", "weights")
     for member in ("problem", "problem.name"):
         with pytest.raises(SweepError, match=r"holds .*problem\.A"):
             read_array(f"p.mat:{member}", "matrix")
