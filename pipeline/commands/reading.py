@@ -1,9 +1,9 @@
 """The commands that answer a question without running a sweep."""
 
 import sys
+from cmath import isfinite
 from collections.abc import Iterator
 from contextlib import contextmanager
-from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -139,7 +139,10 @@ def predict(sweep_file: Path, as_csv: bool, probability: float | None, seed: int
 @click.option(
     "--radius", type=float, help="The most that ||A x - y|| may be, in place of a penalty."
 )
-@click.option("--weights", metavar="FILE", help="One weight for each column.")
+@click.option("--weights", metavar="FILE", help="One weight for each column, or each block.")
+@click.option(
+    "--blocks", metavar="SIZE|FILE", help="Their size, or the label of each column's block."
+)
 @click.option("--bounds", type=(float, float), metavar="LOW HIGH", help="Such as 0 inf.")
 @click.option("--k", type=options.COUNT, metavar="K", help="The sparsity, for the greedy methods.")
 @click.option("--belief", metavar="FILE", help="Prior probabilities, for a binary signal.")
@@ -158,11 +161,12 @@ def solve(
 ) -> None:
     """Recover x from your own A and y: .npy, .npz, .mat, .mtx or delimited text.
 
+    Both may be complex, and y may have a column for each of several signals with one support.
     Name one array of an archive as data.npz:A, and a struct's field as data.mat:problem.A.
     """
     from . import solving
 
-    sources = filter(None, (matrix, measurements, rest["weights"], rest["belief"]))
+    sources = filter(None, (matrix, measurements, rest["weights"], rest["belief"], rest["blocks"]))
     if out and (
         out.suffix.lower() not in solving.FORMATS
         or out.resolve() in (Path(s).resolve() for s in sources)
@@ -173,7 +177,7 @@ def solve(
     arguments = options.given(**rest) | dict(map(solving.parse_option, extra))
     name, recovery = solving.solve_files(matrix, measurements, algorithm, arguments)
     click.echo(solving.describe_recovery(name, recovery))
-    if recovery.status not in ("optimal", None) or not all(map(isfinite, recovery.x)):
+    if recovery.status not in ("optimal", None) or not all(map(isfinite, recovery.x.flat)):
         sys.exit(1)
     if out:
         solving.save_estimate(out, recovery.x)

@@ -49,7 +49,7 @@ def limits_of(
     """The options that support less than a built-in method may."""
     parts: dict[str, Set[str]] = {}
     if "bounds" in options:
-        parts["the option bounds, or nonnegative,"] = set()
+        parts["the option bounds, or nonnegative,"] = {"operators"}
     if backend != "native" and "backend" in method.facts:
         parts[f"the back end {backend}"] = WORDS.keys()
     if isinstance(penalty, Mapping):

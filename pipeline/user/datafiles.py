@@ -15,7 +15,8 @@ from wl1lab.solvers.internal import number_array, real_array
 
 from .. import limits
 from ..errors import SweepError
-from .delimited import Floats, parse_table
+from .delimited import Numbers, parse_table
+from .imaginary import as_fields
 
 LARGEST_FILE = 8 * limits.MATRIX_ENTRIES + 2**20
 # The names under which an archive may hold each array.
@@ -25,8 +26,9 @@ ROLES = {
     "measurements": ("y", "b", "measurements"),
     "weights": ("w", "weights"),
     "belief": ("beta", "belief"),
+    "blocks": ("blocks", "groups", "labels"),
 }
-REAL_ROLES = ("weights", "belief")
+REAL_ROLES = ("weights", "belief", "blocks")
 UNREAD = (".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".rds", ".rdata", ".h5", ".hdf5")
 
 
@@ -106,18 +108,21 @@ def _matrix_market(path: Path) -> Any:
     return mmread(path, spmatrix=False)
 
 
-def _octave_text(path: Path, member: str, role: str) -> Floats:
+def _octave_text(path: Path, member: str, role: str) -> Numbers:
     """One full matrix is a table under comments; Octave's other types only look like one."""
-    notes = re.findall(r"^# (name|type|ndims): (.*)", path.read_text(errors="replace"), re.M)
+    text = path.read_text(errors="replace")
+    notes = re.findall(r"^# (name|type|ndims): (.*)", text, re.M)
     values = [value for _, value in notes]
-    if len(values) != 2 or not re.fullmatch(r"(float )?(matrix|scalar)", values[1]):
+    if len(values) != 2 or not re.fullmatch(r"(float )?(complex )?(matrix|scalar)", values[1]):
         held = ", ".join(f"{key} {value}" for key, value in notes)
         raise SweepError(f"{path} is Octave's text, but not one full matrix ({held}); use save -v7")
     _choose(values[:1], member, role, path)
-    return np.loadtxt(path, ndmin=2, encoding="latin-1")
+    if "complex" in values[1]:
+        return np.loadtxt(as_fields(text).split("\n"), complex, ndmin=2)
+    return np.loadtxt(text.split("\n"), ndmin=2)
 
 
-def _text(path: Path, role: str) -> Floats:
+def _text(path: Path, role: str) -> Numbers:
     limits.at_most(LARGEST_FILE, path.stat().st_size, f"bytes in {path}", "save it as .npy")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
@@ -153,7 +158,7 @@ def split_member(reference: str) -> tuple[Path, str]:
     )
 
 
-def read_array(reference: str, role: str) -> Floats:
+def read_array(reference: str, role: str) -> Numbers:
     """The array in a file, for one of the `ROLES`."""
     path, member = split_member(reference)
     try:

@@ -3,15 +3,18 @@
 import csv
 import re
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from .imaginary import DIGITS, as_fields, is_complex
+
+Numbers = NDArray[Any]  # float64 or complex128
 
 Lines = dict[int, str]  # by their numbers in the file
 
-NUMBER = re.compile(r"[+-]?((\d+([.,]\d+|\.)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.I | re.A)
+NUMBER = re.compile(rf"[+-]?({DIGITS}(([+-]{DIGITS})?j)?|inf(inity)?)", re.I | re.A)
 MISSING = r"n/?a|nan|null|none|true|false|#[a-z/0]+[!?]|#n/?[adv]"
 DATE = r"\d+([-/.])\d+\1\d|\d+:\d\d"
 # A number, or what stands where one should: data to read or refuse, never text to skip.
@@ -105,10 +108,11 @@ def _as_csv(body: Lines, mark: str) -> Lines:
     return {n: line.rstrip("; ").replace(",", ".").replace(";", ",") for n, line in body.items()}
 
 
-def _numbers(body: Lines) -> Floats:
+def _numbers(body: Lines) -> Numbers:
     with suppress(ValueError):
         rows = [line or "nan" for line in body.values()]  # NumPy would skip an empty one.
-        table = np.loadtxt(rows, delimiter=",", comments=None, ndmin=2)
+        kind = complex if any("j" in row for row in rows) else float
+        table = np.loadtxt(rows, kind, delimiter=",", comments=None, ndmin=2)
         if not np.isnan(table).any():
             return table
     width = max(body[n].count(",") + 1 for n in list(body)[:2])
@@ -121,7 +125,7 @@ def _numbers(body: Lines) -> Floats:
     raise ValueError(f"line {n}: it has {line.count(',') + 1} values, but others have {width}")
 
 
-def _refuse_numbering(body: Lines, table: Floats, vector: bool) -> None:
+def _refuse_numbering(body: Lines, table: Numbers, vector: bool) -> None:
     """Whole numbers along the top or the left that are unlike the rest may be labels."""
     top, bottom = (body[n].replace(" ", "").split(",") for n in (min(body), max(body)))
     unlike = not any(field.lstrip("-").isdecimal() for field in bottom)
@@ -129,7 +133,7 @@ def _refuse_numbering(body: Lines, table: Floats, vector: bool) -> None:
         raise ValueError(f"line {min(body)}: its numbers may be a header; {REMEDY}")
     if len(table) > 2 and all(s.partition(",")[0].strip().isdecimal() for s in body.values()):
         levels = 1 + (len(top) > 2 and top[1].isdecimal() and bottom[1].isdecimal())
-        keys, rest = table[:, :levels], table[:, levels:]
+        keys, rest = table[:, :levels].real, table[:, levels:]
         counts = keys[0, 0] <= 1 and (np.diff(keys[:, 0]) == 1).all()
         larger = len(table) > 4 and keys.max() >= 2 * abs(rest).max()
         apart = larger or (rest != rest.round()).any()
@@ -137,11 +141,12 @@ def _refuse_numbering(body: Lines, table: Floats, vector: bool) -> None:
             raise ValueError(f"line {min(body)}: the rows may begin with labels; {REMEDY}")
 
 
-def parse_table(text: str, *, vector: bool) -> Floats:
+def parse_table(text: str, *, vector: bool) -> Numbers:
     """The numbers between commas, semicolons, tabs or spaces. A ValueError names the bad line."""
     text = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
     if re.search(r"\dD[+-]\d+\s*$", text[-200:]):  # Fortran's exponents
         text = text.replace("D+", "E+").replace("D-", "E-")
+    text = as_fields(text) if is_complex(text) else text
     lines = {n: line for n, line in enumerate(text.split("\n"), 1) if not SKIPPED.match(line)}
     if not lines:
         raise ValueError("it is empty")

@@ -332,6 +332,7 @@ def test_nothing_is_unpickled(here):
 @pytest.fixture
 def files(here):
     np.save("A.npy", A)
+    np.save("turned.npy", A.T)
     np.savetxt("y.txt", Y[None])
     np.savez("both.npz", A=A, y=Y)
     scipy.io.savemat("both.mat", {"M": scipy.sparse.csc_array(A), "b": Y})
@@ -368,7 +369,7 @@ def test_solve_prints_the_support_and_saves_the_estimate(files, arguments):
     [
         ("both.mat y.txt", "holds M, b; name the matrix"),
         ("A.npy headed.txt", "9 values, not 8; if its first line"),
-        ("A.npy A.npy", "A has 8 rows"),
+        ("A.npy turned.npy", "A has 8 rows"),
         ("A.npy y.txt --weights y.txt", "A has 12 columns"),
         ("A.npy y.txt --algorithm omp", "omp needs k"),
         ("A.npy y.txt --k 2", "takes no k"),
