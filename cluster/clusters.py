@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any
 
 from .assignment import EXTENSION
@@ -11,26 +11,35 @@ from .isolation import Pool
 from .limits import trial_memory, usable_cores, usable_memory
 from .servers import own_scheduler, silent_loop, untyped
 from .specs import Cluster, ClusterError, Local, Scheduler, Slurm, Spec
+from .warm import warm_pool
 
 
 @contextmanager
-def _local(spec: Local, preload: tuple[str, ...]) -> Iterator[Cluster]:
+def _local(spec: Local, pooled: Callable[[int, float], Any]) -> Iterator[Cluster]:
     """Scheduler and worker talk within this process, so there is no port to guard.
 
     The worker's threads only watch the child processes that do the work.
     """
     count = spec.workers or usable_cores()
     memory = trial_memory(spec.memory * count if spec.memory else usable_memory(), count)
-    with ExitStack() as stack:
-        pool = Pool(count, memory, preload)
-        stack.callback(pool.close)
-        client, link = stack.enter_context(
-            own_scheduler(spec.dashboard, count, protocol="inproc://")
-        )
-        stack.callback(pool.close)  # The worker waits for its threads, and they for the children.
+    with (
+        pooled(count, memory) as pool,
+        own_scheduler(spec.dashboard, count, protocol="inproc://") as (client, link),
+    ):
         for worker in client.cluster.workers.values():
             worker.extensions[EXTENSION] = pool
-        yield Cluster(client, dashboard=link)
+        try:
+            yield Cluster(client, dashboard=link)
+        except BaseException:
+            pool.close()  # The worker waits for its threads, and they for the children.
+            raise
+        if pool.busy:
+            pool.close()
+
+
+def warm_cluster(spec: Local, preload: tuple[str, ...]) -> AbstractContextManager[Cluster]:
+    """Like `open_cluster`, but its children may come from the last such one, and serve the next."""
+    return _local(spec, lambda count, memory: warm_pool(count, memory, preload))
 
 
 def _connect(spec: Scheduler, loop: Any) -> Any:
@@ -77,11 +86,14 @@ def open_cluster(
     context manager of Cluster
         Pass its ``client`` to `wl1lab.run`.
     """
+    manager: AbstractContextManager[Cluster]
     if isinstance(spec, Slurm):
         from .slurm.driver import slurm_cluster  # dask-jobqueue is slow to load.
 
         manager = slurm_cluster(spec, name, preload)
+    elif isinstance(spec, Local):
+        manager = _local(spec, lambda count, memory: closing(Pool(count, memory, preload)))
     else:
-        manager = _local(spec, preload) if isinstance(spec, Local) else _running(spec)
+        manager = _running(spec)
     with manager as cluster:
         yield cluster

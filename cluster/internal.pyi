@@ -1,6 +1,6 @@
+from .clusters import warm_cluster as warm_cluster
 from .isolation import Fault as Fault
 from .isolation import Outcome as Outcome
-from .isolation import started_ahead as started_ahead
 from .output import catch_up as catch_up
 from .output import harmless_stream as harmless_stream
 from .output import make_streams_harmless as make_streams_harmless
@@ -9,3 +9,4 @@ from .slurm.driver import job_script as job_script
 from .specs import Spec as Spec
 from .streaming import stream as stream
 from .versions import build as build
+from .warm import start_ahead as start_ahead

@@ -4,15 +4,14 @@ A child keeps the index of the item in hand in shared memory. Its parent watches
 memory, and can therefore say which item ended the child, and how.
 """
 
+import errno
 import os
 import re
-import signal
-import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing import Pipe
 from pathlib import Path
@@ -21,11 +20,16 @@ from typing import Any, Literal
 
 import psutil
 
-from .keeper import BOARD_BYTES, ITEM, PID, STATUS, STOPS, UNKNOWN, shared_board
-from .output import fill_closed_streams, relay
+from .output import Relay, fill_closed_streams
+from .processes.board import BOARD_BYTES, ITEM, PID, SLOTS, Slot, map_board
+from .specs import ClusterError
+
+if sys.platform == "win32":
+    from .processes import windows as system
+else:
+    from .processes import posix as system
 
 POLL_SECONDS = 0.05
-ENDING_SECONDS = 5  # how long a keeper may take to clear up
 THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
 # Keep freed matrices in the heap: mapping and faulting them in anew costs as much as drawing them.
 MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
@@ -54,152 +58,144 @@ class Outcome:
     fault: Fault | None = None
 
 
+def child_environment() -> dict[str, str]:
+    settings = {f"{name}_NUM_THREADS": "1" for name in THREAD_LIMITS}
+    settings |= {"VECLIB_MAXIMUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    encoding = getattr(sys.__stderr__, "encoding", "utf-8")  # Their prints go there as bytes.
+    return MALLOC | {"PYTHONIOENCODING": encoding} | os.environ | settings
+
+
 class Child:
-    """A process that runs batches. ``process`` is its keeper."""
+    """A process that runs batches. Its channel is the one open file that it costs its parent."""
 
-    def __init__(self, preload: tuple[str, ...]) -> None:
-        fill_closed_streams()
-        self.token, self.seen, self.since = "", -1, 0.0
+    def __init__(self, launcher: system.Launcher, slot: Slot) -> None:
+        self.token, self.seen, self.since, self.spotless = "", -1, 0.0, True
+        self.slot, self.board = slot, slot.numbers
+        slot.clear()
         self.channel, far_end = Pipe()
-        far_lifeline, self.lifeline = Pipe(duplex=False)
-        self.log = tempfile.TemporaryFile()  # noqa: SIM115
-        with tempfile.TemporaryFile() as shared, far_end, far_lifeline:
-            shared.truncate(BOARD_BYTES)
-            self.board = shared_board(shared.fileno())
-            self.board[STATUS] = UNKNOWN
-            files = [item.fileno() for item in (far_end, far_lifeline, shared, self.log)]
-            settings = {f"{name}_NUM_THREADS": "1" for name in THREAD_LIMITS}
-            settings |= {"VECLIB_MAXIMUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
-            self.process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-u",
-                    "-P",
-                    "-m",
-                    f"{__package__}.child",
-                    *map(str, (os.getpid(), *files)),
-                    *preload,
-                ],
-                pass_fds=files,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,  # Ours could close under a trial, and is for results.
-                stderr=subprocess.STDOUT,
-                env=MALLOC | os.environ | settings,
-                process_group=0,
-            )
-        self.relay = threading.Thread(target=relay, args=(self.process.stdout,), daemon=True)
-        self.relay.start()
-
-    @property
-    def status(self) -> int | None:
-        """How it ended, as in `subprocess`, or None if it has not."""
-        if self.process.returncode is None and self.process.poll() is not None:
-            self._kill_group()  # A keeper that was killed has not cleared up.
-        return self.process.returncode if self.board[STATUS] == UNKNOWN else self.board[STATUS]
-
-    def _kill_group(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-
-    def _wait(self) -> None:
-        if self.process.returncode is None:
-            with suppress(subprocess.TimeoutExpired):
-                self.process.wait(ENDING_SECONDS)
-            self._kill_group()
-            self.process.wait()
-
-    def kill(self) -> None:
-        """End it, and whatever it started."""
-        with suppress(OSError):
-            self.lifeline.send_bytes(b"")
-        self._wait()
-
-    def close(self) -> None:
-        self.kill()
-        self.relay.join(1)  # for its last prints
-        for item in (self.channel, self.lifeline, self.log):
-            item.close()
+        with far_end:
+            self.family = launcher.start(far_end, slot)
 
     def _overrun(self, time_limit: float, memory_limit: float) -> Fault | None:
         if (index := self.board[ITEM]) != self.seen:
             self.seen, self.since = index, monotonic()
         if index >= 0 and monotonic() - self.since > time_limit:
             return Fault(index, "timeout", f"it ran past the time limit of {time_limit:g} s")
-        with suppress(psutil.NoSuchProcess):
+        with suppress(psutil.NoSuchProcess, psutil.AccessDenied):  # It is ending.
             if (pid := self.board[PID]) and psutil.Process(pid).memory_info().rss > memory_limit:
                 return Fault(index, "memory", f"it used more than {memory_limit / 1e9:.3g} GB")
         return None
 
     def _death(self) -> Fault:
-        self._wait()
-        index, code = self.board[ITEM], self.status or 0
-        if code == -signal.SIGKILL:
+        self.family.wait()
+        index, status = self.board[ITEM], self.family.poll() or 0
+        if status == system.KILLED:
             return Fault(
-                index, "killed", "it was killed (SIGKILL), as happens when memory runs out"
+                index, "killed", f"it was {system.KILLING}, as happens when memory runs out"
             )
-        cause = (
-            f"died of {signal.strsignal(-code)} (signal {-code})"
-            if code < 0
-            else f"exited with status {code}"
-        )
-        self.log.seek(0)
-        frame = re.search(r'File "(.*)", line (\d+)', self.log.read().decode(errors="replace"))
+        trace = bytes(self.slot.note).decode(errors="replace")
+        frame = re.search(r'File "(.*)", line (\d+) ', trace)
         place = f" ({Path(frame[1]).name}, line {frame[2]})" if frame else ""
-        return Fault(index, "crashed", f"its process {cause}{place}")
+        return Fault(index, "crashed", f"its process {system.cause(status)}{place}")
+
+    def _ask(self, message: Any, limits: tuple[float, float]) -> Any:
+        """Its answer, or a `Fault`."""
+        self.board[ITEM] = self.seen = -1
+        try:
+            self.channel.send(message)
+            while not self.channel.poll(POLL_SECONDS):
+                if self.family.poll() is not None and not self.channel.poll():
+                    return self._death()  # Its keeper or a fork still holds the channel.
+                if fault := self._overrun(*limits):
+                    return fault
+            return self.channel.recv()
+        except (EOFError, OSError):
+            return self._death()
 
     def run(
         self, token: str, work: bytes, batch: Any, budget: float, limits: tuple[float, float]
     ) -> Outcome:
-        self.board[ITEM] = self.seen = -1
-        try:
-            self.channel.send((None if token == self.token else work, batch, budget))
-            self.token = token
-            while not self.channel.poll(POLL_SECONDS):
-                if self.status is not None and not self.channel.poll():  # A fork holds it open.
-                    return Outcome(fault=self._death())
-                if fault := self._overrun(*limits):
-                    return Outcome(fault=fault)
-            return Outcome(*self.channel.recv())
-        except (EOFError, OSError):
-            return Outcome(fault=self._death())
-
-
-_spares: list[Child] = []
-
-
-@contextmanager
-def started_ahead(count: int, preload: tuple[str, ...]) -> Iterator[None]:
-    """Start children for a `Pool` that is made within, so that they load their libraries early."""
-    try:
-        _spares.extend(Child(preload) for _ in range(count))
-        yield
-    finally:
-        while _spares:
-            _spares.pop().close()
+        about = None
+        if token != self.token:
+            answer = self._ask(work, limits)
+            # If it is too large already, no item is to blame.
+            if fault := answer if isinstance(answer, Fault) else self._overrun(*limits):
+                return Outcome(fault=fault)
+            self.token, self.spotless, about = token, self.spotless and answer[0], answer[1]
+        answer = self._ask((batch, budget), limits)
+        if isinstance(answer, Fault):
+            return Outcome(fault=answer)
+        return Outcome(answer[0], answer[1], about)
 
 
 class Pool:
     """The children of one Dask worker: one for each task that runs at a time."""
 
     def __init__(self, size: int, memory: float, preload: tuple[str, ...] = ()) -> None:
-        """``size`` children share ``memory`` bytes. They start now if they have a ``preload``."""
-        self.preload, self.memory_limit, self.lock = preload, memory / size, threading.Lock()
-        self.idle: list[Child] = [
-            _spares.pop() if _spares else Child(preload) for _ in range(size if preload else 0)
-        ]
+        """``size`` children share ``memory`` bytes. A ``preload`` begins to load now."""
+        fill_closed_streams()
+        self.preload, self.lock = preload, threading.Lock()
+        self.shared = tempfile.TemporaryFile()  # noqa: SIM115
+        self.shared.truncate(BOARD_BYTES)
+        self.board, self.vacant = map_board(self.shared.fileno()), list(range(SLOTS))
+        self.relay = Relay()  # Our own output could close under a trial, and is for results.
+        files = self.shared.fileno(), self.relay.inlet
+        self.launcher = system.Launcher(preload, *files, child_environment())
+        self.idle: list[Child] = []
         self.busy: dict[Child, str] = {}  # with the token of each one's work
         self.withdrawn: set[str] = set()
         self.closed = False
+        self.resize(size, memory)
+
+    def resize(self, size: int, memory: float) -> None:
+        """Between runs. Where a new child has to load its libraries, it starts now."""
+        self.size, self.memory = size, memory
+        self.idle, surplus = self.idle[:size], self.idle[size:]
+        self._end(surplus)
+        while self.preload and not (system.FORKS or self.closed) and len(self.idle) < size:
+            self.idle.append(self._start())
+
+    def refresh(self) -> None:
+        """Between runs: replace the children that their work may have changed."""
+        used, self.idle = self.idle, [child for child in self.idle if child.spotless]
+        self._end(child for child in used if not child.spotless)
+        self.relay.drain()
+        self.resize(self.size, self.memory)
+
+    def _start(self) -> Child:
+        slot = Slot(self.board, self.vacant.pop())
+        try:
+            return Child(self.launcher, slot)
+        except OSError as error:
+            self.vacant.append(slot.index)
+            if self.closed:
+                raise WithdrawnError from None
+            advice = (
+                "; use fewer workers, or raise ulimit -n" if error.errno == errno.EMFILE else ""
+            )
+            raise ClusterError(f"cannot start a process for the trials: {error}{advice}") from None
+
+    def _end(self, children: Iterable[Child]) -> None:
+        """End children that no thread is using, and whatever they started."""
+        _kill(ending := list(children))
+        for child in ending:
+            child.channel.close()
+            self.vacant.append(child.slot.index)
 
     def _lend(self, token: str) -> Child:
         with self.lock:
             if self.closed or token in self.withdrawn:
                 raise WithdrawnError
-            while self.idle and self.idle[-1].status is not None:
-                self.idle.pop().close()
-            child = self.idle.pop() if self.idle else Child(self.preload)
-            self.busy[child] = token
-        return child
+            while self.idle and self.idle[-1].family.poll() is not None:
+                self._end([self.idle.pop()])
+            child = self.idle.pop() if self.idle else None
+        child = child or self._start()  # This may wait for the libraries, so it holds no lock.
+        with self.lock:
+            if not (self.closed or token in self.withdrawn):
+                self.busy[child] = token
+                return child
+        self._end([child])
+        raise WithdrawnError
 
     def _take_back(self, child: Child, sound: bool) -> None:
         with self.lock:
@@ -207,7 +203,8 @@ class Pool:
             if wanted and sound:
                 self.idle.append(child)
                 return
-        child.close()
+        self._end([child])
+        self.relay.drain()
         if not wanted:
             raise WithdrawnError
 
@@ -220,10 +217,11 @@ class Pool:
         stopped_at: set[int] = set()
         while True:
             child = self._lend(token)
-            outcome = child.run(token, work, batch, budget, (time_limit, self.memory_limit))
-            self._take_back(child, sound=outcome.fault is None)
+            outcome = child.run(token, work, batch, budget, (time_limit, self.memory / self.size))
             fault = outcome.fault
-            if fault is None or -(child.status or 0) not in STOPS or fault.index in stopped_at:
+            stopped = fault and fault.kind == "crashed" and child.family.poll() in system.STOPPED
+            self._take_back(child, sound=fault is None)
+            if fault is None or not stopped or fault.index in stopped_at:
                 return outcome
             stopped_at.add(fault.index)
 
@@ -231,14 +229,27 @@ class Pool:
         """End the batches of one piece of work, and take no more of it."""
         with self.lock:
             self.withdrawn.add(token)
-            for child in [child for child, its in self.busy.items() if its == token]:
+            _kill(ending := [child for child, its in self.busy.items() if its == token])
+            for child in ending:
                 del self.busy[child]
-                child.kill()
+        self.relay.drain()
 
     def close(self) -> None:
         with self.lock:
+            if self.closed:
+                return
             self.closed = True
-            while self.busy:
-                self.busy.popitem()[0].kill()
-            while self.idle:
-                self.idle.pop().close()
+            _kill([*self.busy, *self.idle])
+            self.busy.clear()
+            self._end(self.idle)
+            self.idle.clear()
+        self.launcher.close()
+        self.relay.close()
+        self.shared.close()
+
+
+def _kill(children: list[Child]) -> None:
+    for child in children:
+        child.family.kill()
+    for child in children:
+        child.family.wait()

@@ -6,25 +6,29 @@ Writers only queue their bytes. One thread writes them in order, and drops what 
 import atexit
 import io
 import os
-import select
 import sys
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from time import sleep
-from typing import Any, BinaryIO, TextIO
+from typing import Any, TextIO
 
 LARGEST_BACKLOG = 2**25  # bytes that may wait for a slow reader, before trials' prints are dropped
 PATIENCE = 1.0  # seconds for which `catch_up` waits on a reader that takes nothing
 PIECE = 2**12  # bytes in one write, so that a slow reader is seen to take something
-LINE_MILLISECONDS = 50
 GAP = b"\n[wl1lab: prints are left out here, because their reader fell behind]\n"
+
+
+def after_fork(function: Callable[[], None]) -> None:
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=function)
 
 
 class _Outbox:
     def __init__(self) -> None:
         self.reset()
-        os.register_at_fork(after_in_child=self.reset)  # The thread does not survive a fork.
+        after_fork(self.reset)  # The thread does not survive one.
         atexit.register(self.wait, None)  # Like any program's last words, these wait for a pager.
 
     def reset(self) -> None:
@@ -72,11 +76,12 @@ class _Outbox:
 
 
 def _write(file: int, data: bytes) -> None:
-    while data:
-        try:
-            data = data[os.write(file, data) :]
-        except BlockingIOError:
-            select.select([], [file], [])
+    """Unlike ``os.write``, a raw file gives a Windows console characters and not bytes."""
+    with open(file, "wb", buffering=0, closefd=False) as raw:
+        while data:
+            if not (count := raw.write(data)):  # It is full, and does not block.
+                sleep(0.01)
+            data = data[count or 0 :]
 
 
 _outbox = _Outbox()
@@ -94,28 +99,38 @@ def fill_closed_streams() -> None:
     os.close(file)
 
 
-def relay(pipe: BinaryIO) -> None:
-    """Pass all that comes through ``pipe`` to standard error, and close it.
+class Relay:
+    """Passes all that is written to ``inlet`` on to standard error."""
 
-    An unfinished line waits a moment for its end, so that two processes' lines do not mix.
-    """
-    poller, held = select.poll(), b""
-    poller.register(pipe, select.POLLIN)
-    with pipe:
-        while data := os.read(pipe.fileno(), 2**16):
-            text = held + data
-            held = text.rpartition(b"\n")[2]
-            if len(held) >= PIECE or (held and not poller.poll(LINE_MILLISECONDS)):
-                held = b""
-            _pass_on(text.removesuffix(held))
-            if len(data) < PIECE:
+    def __init__(self) -> None:
+        outlet, self.inlet = os.pipe()
+        self.mark, self.reached = os.urandom(16), threading.Semaphore(0)
+        self.lock, self.closed = threading.Lock(), False
+        threading.Thread(target=self._pass_on, args=(outlet,), daemon=True).start()
+
+    def _pass_on(self, outlet: int) -> None:
+        while data := os.read(outlet, 2**17):  # more than a pipe holds, so that no mark is cut
+            parts = data.split(self.mark)
+            if any(parts) and sys.__stderr__ is not None:  # Otherwise number 2 may be any file.
+                _outbox.offer(2, b"".join(parts))
+            if len(parts) > 1:
+                self.reached.release(len(parts) - 1)
+            elif len(data) < PIECE:
                 sleep(0.005)  # Let prints gather: waking for each would slow the trials.
-    _pass_on(held)
+        os.close(outlet)
 
+    def drain(self) -> None:
+        """Return when what has been written so far is passed on."""
+        with self.lock:
+            if not self.closed:
+                os.write(self.inlet, self.mark)
+                self.reached.acquire(timeout=PATIENCE)
 
-def _pass_on(data: bytes) -> None:
-    if data and sys.__stderr__ is not None:  # Otherwise number 2 may be any file.
-        _outbox.offer(2, data)
+    def close(self) -> None:
+        self.drain()
+        with self.lock:
+            self.closed = True
+            os.close(self.inlet)
 
 
 class _Queued(io.FileIO):

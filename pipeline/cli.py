@@ -3,9 +3,12 @@
 import atexit
 import errno
 import gc
+import io
+import os
 import shlex
 import signal
 import sys
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -24,7 +27,10 @@ def _resume_advice(command: str | None) -> str:
     while "--redo" in arguments:  # Repeating it would discard the new results too.
         place = arguments.index("--redo")
         del arguments[place : place + 2]
-    advice = f" Finished trials are saved. To resume: wl1lab {shlex.join(arguments)}"
+    from subprocess import list2cmdline
+
+    line = list2cmdline(arguments) if sys.platform == "win32" else shlex.join(arguments)
+    advice = f" Finished trials are saved. To resume: wl1lab {line}"
     return advice if command in RESUMABLE else ""
 
 
@@ -46,6 +52,15 @@ def _explain(error: BaseException, command: str | None) -> tuple[int, str] | Non
     if isinstance(error, ValueError) and isinstance(error, wl1lab.solvers.InputError):
         return 2, f"Error: {error}"
     return None
+
+
+def _write_utf8() -> None:
+    """To a file or a pipe, Windows would write a code page that lacks most letters."""
+    for stream in (sys.__stdout__, sys.__stderr__):
+        if isinstance(stream, io.TextIOWrapper) and "PYTHONIOENCODING" not in os.environ:
+            with suppress(OSError, ValueError):  # It is closed.
+                if not stream.isatty():
+                    stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 class _Commands(click.Group):
@@ -70,6 +85,7 @@ def main(ctx: click.Context) -> None:
     """
     gc.set_threshold(200_000)  # Collecting while the libraries load takes a fifth of start-up.
     atexit.register(gc.freeze)
+    _write_utf8()
     if ctx.invoked_subcommand in LONG:
         wl1lab.cluster.internal.make_streams_harmless()
 

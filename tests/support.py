@@ -80,8 +80,10 @@ def wait_for(condition, seconds=90):
 
 
 def workers_of(process):
-    children = psutil.Process(process.pid).children()
-    return [child for child in children if "wl1lab.cluster.child" in child.cmdline()]
+    """The processes that run its trials."""
+    family = psutil.Process(process.pid).children(recursive=True)
+    ours = [member for member in family if "wl1lab.cluster.child" in member.cmdline()]
+    return [member for member in ours if not {*member.children()} & {*ours}]
 
 
 def done(store):

@@ -73,8 +73,7 @@ def run(
 ) -> None:
     """Start, resume or extend a sweep, running only the trials that the store lacks."""
     if not (site or dry_run or detach or store.exists()):  # There will be work to do, here.
-        early = cluster.internal.started_ahead(min(workers or 2, 2), PRELOAD)
-        click.get_current_context().with_resource(early)
+        cluster.internal.start_ahead(PRELOAD, workers)
     from ..running.agenda import Agenda
     from ..running.filling import fill
     from ..running.session import Session, job_name

@@ -29,6 +29,8 @@ from .batching import Batcher
 from .cluster_file import choose_cluster
 from .task import Trials
 
+STOPS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")  # No system has them all.
+
 
 def job_name(path: Path) -> str:
     """The same for every run that writes to ``path``."""
@@ -47,9 +49,9 @@ def deferred_signals() -> Iterator[list[int]]:
 
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            for number in (each for each in signal.Signals if each.name in STOPS):
                 handler = signal.getsignal(number)  # None is not Python's, and cannot be put back.
-                nohup = number == signal.SIGHUP and handler == signal.SIG_IGN
+                nohup = number.name == "SIGHUP" and handler == signal.SIG_IGN
                 if handler is not None and not nohup:
                     stack.callback(signal.signal, number, signal.signal(number, note))
         yield caught
@@ -152,9 +154,12 @@ class Session(ExitStack):
 
     def start(self, path: Path) -> cluster.Cluster:
         if self.running is None:
-            self.running = self.enter_context(
-                cluster.open_cluster(self.spec, job_name(path), PRELOAD)
-            )
+            if isinstance(self.spec, cluster.Local):
+                cluster.internal.start_ahead(PRELOAD, self.spec.workers)  # Dask loads meanwhile.
+                manager = cluster.internal.warm_cluster(self.spec, PRELOAD)
+            else:
+                manager = cluster.open_cluster(self.spec, job_name(path), PRELOAD)
+            self.running = self.enter_context(manager)
             self.tell(self.running.dashboard and f"dashboard: {self.running.dashboard}")
         return self.running
 

@@ -70,6 +70,11 @@ class Trials:
     algorithms: dict[int, Algorithm]
     ties: bool = False
 
+    @property
+    def spotless(self) -> bool:
+        """A user's code could change a library, or start a program, for whatever runs next."""
+        return not self.definition.inputs.functions
+
     def prepare(self) -> dict[str, str]:
         """Load or compile the kernels on toy problems, so that no trial is timed doing that."""
         for function in self.definition.inputs.functions.values():

@@ -1,28 +1,83 @@
 """Files that survive a kill or a power cut, and the lock that admits one writer."""
 
-import fcntl
+import errno
 import os
 import socket
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from time import sleep
 from typing import Any
 
 from zarr.storage import LocalStore
 
-from ..errors import BusyError
+from ..errors import BusyError, StoreError
+
+# What a call fails with on a file system that does not offer it.
+UNSUPPORTED = {errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY}
+PAUSES = [0.001 * 1.3**step for step in range(31)]  # seconds, about eleven in all
 
 _held: set[Path] = set()  # POSIX locks do not exclude a second holder in the same process.
 _guard = threading.Lock()
 
+if sys.platform == "win32":
+    import _winapi
+    import msvcrt
+
+    BACKUP_SEMANTICS, SHARE_ALL = 0x02000000, 7  # The first lets a folder be opened.
+    LOCKED_BYTE = 2**20  # Nobody else can read a locked byte, so it lies beyond the holder's name.
+
+    def _open_to_sync(path: Path) -> int:
+        access, mode = _winapi.GENERIC_WRITE, _winapi.OPEN_EXISTING
+        handle = _winapi.CreateFile(str(path), access, SHARE_ALL, 0, mode, BACKUP_SEMANTICS, 0)
+        return msvcrt.open_osfhandle(handle, 0)
+
+    def _lock(file: int) -> None:
+        os.lseek(file, LOCKED_BYTE, os.SEEK_SET)
+        msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
+
+else:
+    import fcntl
+
+    def _open_to_sync(path: Path) -> int:
+        return os.open(path, os.O_RDONLY)
+
+    def _lock(file: int) -> None:
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _flush(descriptor: int) -> None:
+    if sys.platform == "darwin":  # Its fsync stops at the drive's cache.
+        with suppress(OSError):  # A network share refuses this.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
 
 def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+    """Some mounts cannot sync a folder, or anything. Their writes are then as safe as they get."""
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        descriptor = _open_to_sync(path)
+        try:
+            _flush(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        refused = error.errno in (errno.EBADF, errno.EACCES, errno.EISDIR) and path.is_dir()
+        if not (refused or error.errno in UNSUPPORTED):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _replace(aside: Path, path: Path) -> None:
+    """Windows replaces no file that is open, as in a reader or a virus scanner, so wait for it."""
+    for pause in PAUSES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            aside.replace(path)
+            return
+        sleep(pause)
+    aside.replace(path)
 
 
 def write_durably(path: Path, data: Any) -> None:
@@ -33,7 +88,7 @@ def write_durably(path: Path, data: Any) -> None:
     try:
         aside.write_bytes(data)
         _sync(aside)
-        aside.replace(path)
+        _replace(aside, path)
     finally:
         aside.unlink(missing_ok=True)
     for changed in (path, *new_folders):
@@ -57,18 +112,23 @@ def sole_writer(lock: Path, what: Path) -> Iterator[None]:
         _held.add(lock)
     try:
         lock.parent.mkdir(parents=True, exist_ok=True)
-        with lock.open("a+") as file:
+        with lock.open("a+b", buffering=0) as file:
             try:
-                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                _lock(file.fileno())
             except (BlockingIOError, PermissionError):
                 file.seek(0)
-                writer = file.read() or "another process"
+                writer = file.read(200).decode(errors="replace") or "another process"
                 raise BusyError(
                     f"{what} is being written by {writer}; wait for it, or stop it"
                 ) from None
+            except OSError as error:
+                raise StoreError(
+                    f"{what} is on a file system that gives no locks ({error.strerror}), so a "
+                    "second writer could not be kept out. Put it on another, such as a local "
+                    "disk, or have this one mounted with locks: flock on Lustre, lock on NFS"
+                ) from None
             file.truncate(0)
-            file.write(f"process {os.getpid()} on {socket.gethostname()}")
-            file.flush()
+            file.write(f"process {os.getpid()} on {socket.gethostname()}".encode())
             try:
                 yield
             finally:

@@ -121,7 +121,7 @@ def test_withdrawing_one_sweep_blames_no_trial_and_spares_the_other(pool, tmp_pa
         assert b.result().result == ["b"]
 
 
-def test_prints_of_every_kind_reach_standard_error(pool, capfd, monkeypatch):
+def test_prints_of_every_kind_reach_standard_error(capfd, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
 
     def trial(_):
@@ -131,7 +131,8 @@ def test_prints_of_every_kind_reach_standard_error(pool, capfd, monkeypatch):
         print("x" * 300_000, end="")
         os._exit(1)
 
-    attempt(pool, trial)
+    with closing(Pool(1, 2e9)) as pool:
+        attempt(pool, trial)
     catch_up()
     assert capfd.readouterr() == ("", "\\u03bb\nsecond\nthird\n" + "x" * 300_000)
 
