@@ -5,7 +5,6 @@ same code installed. A child that has run a user's code is never kept.
 """
 
 import atexit
-import os
 import site
 import sys
 import threading
@@ -39,9 +38,10 @@ def _origin(preload: tuple[str, ...]) -> Any:
     stamps: list[Any] = []
     with suppress(OSError):
         stamps += Path.cwd(), Path().stat().st_ino
-    for path in (*site.getsitepackages(), site.getusersitepackages(), *source_files()):
+    installed = map(Path, (*site.getsitepackages(), site.getusersitepackages()))
+    for path in (*installed, *source_files()):
         with suppress(OSError):
-            stamps.append(os.stat(path).st_mtime_ns)  # noqa: PTH116
+            stamps.append(path.stat().st_mtime_ns)
     return preload, sys.executable, child_environment(), stamps
 
 

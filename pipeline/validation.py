@@ -1,55 +1,133 @@
 """Reading TOML tables, with errors that name the place and the remedy."""
 
+import operator
+import re
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from decimal import Decimal
 from difflib import get_close_matches
-from functools import cache
+from functools import partial
+from math import inf, isfinite, isnan
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from . import limits
 from .errors import SweepError
 
 REQUIRED: Any = object()
+LIMITS = {
+    "le": (operator.le, "less than or equal to"),
+    "lt": (operator.lt, "less than"),
+    "ge": (operator.ge, "greater than or equal to"),
+    "gt": (operator.gt, "greater than"),
+}
+TRUTHS = {
+    **dict.fromkeys((True, "1", "true", "t", "yes", "y", "on"), True),
+    **dict.fromkeys((False, "0", "false", "f", "no", "n", "off"), False),
+}
+
+Check = Callable[[Any], Any]  # gives the value in its usual type, or a ValueError that advises
 
 
-def _not_boolean(value: Any) -> Any:
+def _as_number(kind: type, value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("a number is needed, not true or false")
+    with suppress(ArithmeticError, TypeError, ValueError):
+        if kind is float:
+            return float(value)
+        exact = Decimal(value) if isinstance(value, str) else value
+        if -1e300 < exact < 1e300 and exact == int(exact):
+            return int(exact)
+    raise ValueError(f"it should be a {'number' if kind is float else 'whole number'}")
+
+
+@dataclass(frozen=True)
+class _Number:
+    kind: type
+    infinite: bool
+    limits: tuple[tuple[str, float], ...]
+
+    def __call__(self, given: Any) -> Any:
+        value = _as_number(self.kind, given)
+        if not (isfinite(value) or (self.infinite and not isnan(value))):
+            raise ValueError(f"it should be a {'number' if self.infinite else 'finite number'}")
+        for name, limit in self.limits:
+            holds, words = LIMITS[name]
+            if not holds(value, limit):
+                raise ValueError(f"it should be {words} {limit:.15g}")
+        return value
+
+
+def number(kind: type = float, *, infinite: bool = False, **limits: float) -> Check:
+    """A type for `checked`: ``200.0`` is a good integer; NaN and booleans are never numbers."""
+    return _Number(kind, infinite, tuple(limits.items()))
+
+
+def _boolean(value: Any) -> bool:
+    with suppress(KeyError, TypeError):
+        return TRUTHS[value.lower() if isinstance(value, str) else value]
+    raise ValueError("it should be true or false")
+
+
+def _string(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("it should be text")
+    return str.__str__(value)
+
+
+def _matching(pattern: str, longest: float, given: Any) -> str:
+    if not 0 < len(value := _string(given)) <= longest:
+        raise ValueError(f"it should have at most {longest} characters" if value else "it is empty")
+    if not re.fullmatch(pattern, value):
+        raise ValueError("it holds characters that are not allowed here")
     return value
 
 
-def number(kind: type = float, *, infinite: bool = False, **limits: float) -> Any:
-    """A type for `checked`: ``200.0`` is a good integer; NaN and booleans are never numbers."""
-    rules: dict[str, Any] = {**limits, "allow_inf_nan": infinite} if kind is float else limits
-    return Annotated[kind, Field(**rules), BeforeValidator(_not_boolean)]
+def text(pattern: str = r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]+", longest: float = inf) -> Check:
+    """A type for `checked`: by default any line."""
+    return partial(_matching, pattern, longest)
+
+
+def _scalar(value: Any) -> Any:
+    if isinstance(value, bool | str):
+        return value if isinstance(value, bool) else _string(value)
+    if isinstance(value, int) and abs(value) < 2**63:
+        return int(value)
+    with suppress(ValueError):
+        return REAL(value)
+    raise ValueError("it should be a finite number, true, false or text")
 
 
 COUNT, NATURAL = number(int, ge=1, le=2**31), number(int, ge=0, le=2**31)
 POSITIVE, NOT_NEGATIVE, REAL = number(gt=0), number(ge=0), number()
 FRACTION, WEIGHT = number(ge=0, le=1), number(infinite=True, ge=0)
-TEXT = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\p{Cc}]*$")]
-SCALAR = bool | number(int, gt=-(2**63), lt=2**63) | number() | str
+TEXT, SCALAR = text(longest=200), _scalar
+PLAIN: dict[Any, Check] = {
+    bool: _boolean,
+    str: _string,
+    int: number(int),
+    float: REAL,
+    Any: lambda value: value,
+}
+BACKSLASHES = "Write a Windows path with /, or in single quotes, as in 'C:\\x\\mine.py:f'"
 CLOSE = 0.75  # how alike two words must be for one to be suggested; "amp" is not "omp"
-
-_adapter = cache(TypeAdapter)
 
 
 def load(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(
-            path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
-        )
+        source = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(source.replace("\N{NO-BREAK SPACE}", " "))
     except OSError as error:
         raise SweepError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise SweepError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SweepError(f"{path} is not valid TOML: {error}") from None
+        advice = f". {BACKSLASHES}" if re.search(r'"[^"\n]*\\', source) else ""
+        raise SweepError(f"{path} is not valid TOML: {error}{advice}") from None
 
 
 def plain(value: Any) -> Any:
@@ -62,14 +140,8 @@ def plain(value: Any) -> Any:
 def checked(kind: Any, value: Any, place: str) -> Any:
     """``value`` as the type ``kind``."""
     try:
-        return _adapter(kind).validate_python(plain(value))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        advice = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        if problem["type"] == "string_pattern_mismatch":
-            advice = "it holds characters that are not allowed here"
-        if kind is SCALAR:  # Else it would name only the first of the types.
-            advice = "it should be a finite number, true, false or text"
+        return PLAIN.get(kind, kind)(plain(value))
+    except ValueError as advice:
         raise SweepError(f"{place} = {value!r:.80}: {advice}") from None
 
 

@@ -3,17 +3,14 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
-
-from pydantic import Field
+from typing import Any
 
 from wl1lab import cluster
 
 from ..errors import SweepError
-from ..validation import REQUIRED, checked, choice, listed, load, number, peek, read
+from ..validation import REQUIRED, checked, choice, listed, load, number, peek, read, text
 
-WORD = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.,:@+-]*$")]
-LINE = Annotated[str, Field(min_length=1, pattern=r"^[^\p{Cc}]*$")]
+WORD, LINE = text(r"[A-Za-z0-9_][A-Za-z0-9_.,:@+-]*"), text()
 SHARED = {"kind": (Any, None), "dashboard": (bool, False)}
 KINDS: dict[str, tuple[Any, dict[str, tuple[Any, Any]]]] = {
     "local": (

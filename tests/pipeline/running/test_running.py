@@ -166,9 +166,7 @@ def test_the_commands_run_and_summarise(here):
 
 
 def test_help_loads_no_heavy_library():
-    program = (
-        "import sys, wl1lab.pipeline.cli; print({'numpy', 'dask', 'pydantic'} & {*sys.modules})"
-    )
+    program = "import sys, wl1lab.pipeline.cli; print({'numpy', 'dask'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-P", "-c", program], text=True) == "set()\n"
 
 
