@@ -34,6 +34,7 @@ from .theory.finite import (
     lasso_probability,
     least_measurements,
 )
+from .theory.messages import bayes_threshold
 from .theory.predictions import predicted, requirements
 from .theory.thresholds import break_even_fraction, statistical_dimension, weak_threshold
 
@@ -50,6 +51,7 @@ __all__ = [
     "TrialStatus",
     "basis_pursuit_error",
     "basis_pursuit_probability",
+    "bayes_threshold",
     "break_even_fraction",
     "cells",
     "collapse",

@@ -177,6 +177,12 @@ class Evolution:
     def root_lasso(self, penalty: float) -> State:
         return self._state(max(penalty, self._interpolating()))
 
+    def message_passing(self, threshold: float) -> State:
+        """AMP with this multiple of tau. It has a fixed point even off the Lasso's path."""
+        if not self._at(threshold).precision:
+            raise NoPrediction("with so low a threshold it diverges")
+        return self._state(threshold)
+
     def within(self, radius: float) -> State:
         """Basis pursuit, subject to ``||A x - y|| <= radius``."""
         alpha = self._reaching(lambda alpha: radius)

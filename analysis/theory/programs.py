@@ -1,4 +1,4 @@
-"""The theory of each convex program, as one record in `PROGRAMS`, and where it applies."""
+"""The theory of each convex program and of message passing, as one record in `PROGRAMS`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ from ..meaning.settings import (
     TUNED,
     criterion_of,
     is_noisy,
+    named_groups,
     weight_groups,
 )
 from ..meaning.signals import (
@@ -38,11 +39,13 @@ from ..meaning.signals import (
     unit_noise,
 )
 from ..meaning.weighting import Groups
+from . import messages
 from .bounds import sample_bound, scaling_law
 from .finite import Magnitudes, Prediction, lasso_chances, pursuit_chances
 
 MOST_SHRINKAGE = 0.5  # of a nonzero, at the Lasso's threshold
 USUAL_ROOT_PENALTY: Values = {"rule": "theory", "phi": 1.0}
+ENOUGH_ROUNDS, FEW_ROUNDS = 500, "max_rounds may stop it short of its fixed point"
 FROM_THE_DATA = "its penalty depends on each trial's data"
 
 
@@ -55,7 +58,8 @@ class Setting(NamedTuple):
 
     @classmethod
     def of(cls, cell: Values, algorithm: Values) -> "Setting":
-        return cls(cell, algorithm["options"], weight_groups(cell, algorithm["options"]))
+        options = algorithm["options"]
+        return cls(cell, options, program_of(algorithm).groups(cell, options))
 
     def at(self, m: float) -> "Setting":
         return self._replace(cell={**self.cell, "m": m})
@@ -67,8 +71,8 @@ class Program:
 
     Attributes
     ----------
-    point
-        Where its estimate lies on the Lasso's path.
+    error
+        Its median error in dB.
     obstacle
         From a cell, the options and the criterion in force: why there is no theory of its
         success, or "". The rest are used only if there is one.
@@ -82,15 +86,18 @@ class Program:
         The papers' sufficient m, by name.
     weak
         Whether its threshold is a `weak_threshold`, a curve in the plane of k/n and m/n.
+    groups
+        From a cell and the options: the weights that it is handed.
     """
 
-    point: Callable[[Setting, Evolution], State]
+    error: Callable[[Setting], float]
     obstacle: Callable[[Values, Values, Values], str]
     threshold: Callable[[Setting], float] = lambda setting: np.nan
     chances: Callable[[Setting, Values, Any, int, int], Prediction] | None = None
     attains: Callable[[Setting, float], bool] = lambda setting, threshold: True
     bounds: Callable[[Setting], dict[str, float]] = lambda setting: {}
     weak: bool = False
+    groups: Callable[[Values, Values], Groups] = weight_groups
 
 
 def _magnitudes(cell: Values) -> Magnitudes:
@@ -120,6 +127,11 @@ def _unit_penalty(setting: Setting) -> float:
     if _rule(options) != "theory":
         raise NoPrediction(FROM_THE_DATA)
     return rule_penalty(groups, cell["m"], unit_noise(cell, groups), penalty["phi"])
+
+
+def _on_path(point: Callable[[Setting, Evolution], State]) -> Callable[[Setting], float]:
+    """The error of a program whose estimate lies at this point of the Lasso's path."""
+    return lambda setting: point(setting, evolution_of(*setting)).error_db
 
 
 def _lasso_point(setting: Setting, path: Evolution) -> State:
@@ -217,18 +229,72 @@ def _pursuit_chances(setting: Setting, rule: Values, m: Any, samples: int, seed:
     return pursuit_chances(groups, m, nonnegative, samples, seed)
 
 
+def _passing_obstacle(cell: Values, options: Values, rule: Values) -> str:
+    if is_noisy(cell):
+        return "noise rules out exact recovery"
+    return FEW_ROUNDS if _is_cut_short(options) else _pursuit_obstacle(cell, options, rule)
+
+
+def _amp_obstacle(cell: Values, options: Values, rule: Values) -> str:
+    if messages.width_of(cell, options) > 1:
+        return "theory knows it only for single real entries"
+    return _passing_obstacle(cell, options, rule)
+
+
+def _vamp_obstacle(cell: Values, options: Values, rule: Values) -> str:
+    try:
+        messages.vamp_prior(cell, options, named_groups(cell, options))
+    except NoPrediction as why:
+        return str(why)
+    return _passing_obstacle(cell, options, rule)
+
+
+def _is_cut_short(options: Values) -> bool:
+    return bool(options.get("max_rounds", inf) < ENOUGH_ROUNDS)
+
+
+def _amp_error(setting: Setting) -> float:
+    if _is_cut_short(setting.options):
+        raise NoPrediction(FEW_ROUNDS)
+    return messages.amp_error(*setting)
+
+
+def _vamp_error(setting: Setting) -> float:
+    if _is_cut_short(setting.options):
+        raise NoPrediction(FEW_ROUNDS)
+    if setting.cell.get("tail"):
+        raise NoPrediction("the signal has a tail")
+    return messages.vamp_error(*setting)
+
+
 PROGRAMS = {
+    "amp": Program(
+        _amp_error,
+        _amp_obstacle,
+        lambda setting: messages.amp_threshold(*setting),
+        weak=True,
+        groups=messages.plain_groups,
+    ),
+    "vamp": Program(
+        _vamp_error,
+        _vamp_obstacle,
+        lambda setting: messages.vamp_threshold(*setting),
+        weak=True,
+        groups=named_groups,
+    ),
     LASSO: Program(
-        _lasso_point,
+        _on_path(_lasso_point),
         _lasso_obstacle,
         _lasso_threshold,
         _lasso_chances,
         _lasso_attains,
         _lasso_bounds,
     ),
-    ROOT_LASSO: Program(_root_point, lambda *_: "only the square-root Lasso's error is known"),
+    ROOT_LASSO: Program(
+        _on_path(_root_point), lambda *_: "only the square-root Lasso's error is known"
+    ),
     PURSUIT: Program(
-        _pursuit_point, _pursuit_obstacle, _pursuit_threshold, _pursuit_chances, weak=True
+        _on_path(_pursuit_point), _pursuit_obstacle, _pursuit_threshold, _pursuit_chances, weak=True
     ),
 }
 
@@ -276,8 +342,7 @@ def error_of(cell: Values, algorithm: Values) -> float:
     """The median error in dB; raises `NoPrediction` where state evolution does not apply."""
     if reason := _foreign(cell, algorithm, matrix=True):
         raise NoPrediction(reason)
-    setting = Setting.of(cell, algorithm)
-    return program_of(algorithm).point(setting, evolution_of(*setting)).error_db
+    return program_of(algorithm).error(Setting.of(cell, algorithm))
 
 
 def threshold_of(cell: Values, algorithm: Values) -> float:
@@ -300,7 +365,7 @@ def predictor(
     """The success probability as a function of m; raises `NoPrediction` where none applies."""
     chances = program_of(algorithm).chances
     if (reason := obstacle(cell, algorithm, criterion)) or chances is None:
-        raise NoPrediction(reason)
+        raise NoPrediction(reason or "only its threshold is known")
     setting, rule = Setting.of(cell, algorithm), criterion_of(cell, criterion)
     groups = setting.groups
     seed += crc32(np.r_[groups.inside, groups.outside, groups.weights.round(6)].tobytes())

@@ -218,17 +218,6 @@ def oracle(A: Matrix, y: Floats, instance: Instance) -> Recovery:
     return solvers.oracle(A, y, instance.sparse_part != 0)
 
 
-def vamp(
-    A: Matrix,
-    y: Floats,
-    weights: Floats,
-    cutoff: float = 0.5,
-    restarts: int = 24,
-    max_rounds: int = 500,
-) -> Recovery:
-    return solvers.vamp(A, y, weights, cutoff=cutoff, restarts=restarts, max_rounds=max_rounds)
-
-
 SOLVES, ROUNDS = {"max_solves": COUNT}, {"max_rounds": COUNT}
 METHODS = {
     "lasso": _built_in(lasso, binary=False, program=meaning.LASSO),
@@ -261,7 +250,11 @@ METHODS = {
     "sbl": _built_in(solvers.sbl, ROUNDS, binary=False),
     "amp": _built_in(solvers.amp, {"threshold": POSITIVE, **ROUNDS}, binary=False),
     "vamp": _built_in(
-        vamp, {"cutoff": FRACTION, "restarts": NATURAL, **ROUNDS}, binary=False, reads_groups=True
+        solvers.vamp,
+        {"cutoff": FRACTION, "restarts": NATURAL, **ROUNDS},
+        binary=False,
+        reads_groups=True,
+        supports=EVERYTHING,
     ),
     "oracle": _built_in(oracle, binary=False, knows_signal=lambda options: True),
     "bpdn": _built_in(solvers.bpdn),
