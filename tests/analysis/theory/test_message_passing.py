@@ -95,9 +95,5 @@ def test_there_is_no_number_where_the_theory_does_not_hold(algorithm, keys, word
 
 def test_a_plot_of_recovery_marks_the_threshold(run):
     data = run(small(4, ["vamp"], n=200, k=20, m=[30, 60], amplitudes="gaussian"))
-    (line,) = (
-        line
-        for line in analysis.plot_recovery(data).lines
-        if line.get_linestyle() == ":" and len(line.get_xdata())
-    )
-    assert line.get_xdata()[0] == pytest.approx(200 * 0.2075, abs=0.1)
+    dotted = [line for line in analysis.plot_recovery(data).lines if line.get_linestyle() == ":"]
+    assert dotted[0].get_xdata()[0] == pytest.approx(200 * 0.2075, abs=0.1)
