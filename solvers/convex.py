@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .implied import solve
+from .operators import MatrixLike, is_plain
 from .path import Path
 from .program import (
     Bounds,
     InputError,
-    Matrix,
     Program,
     Warmth,
     checked_penalty,
@@ -32,12 +34,21 @@ def _solve_as_given(
     return solve(program, per_column("weights", weights, n, 1.0).copy(), backend, Warmth(x))
 
 
+def _solve_conic(start: ArrayLike | None, backend: str, *given: Any, **fit: float) -> Solution:
+    from . import conic  # Those who do not use it do not wait for it.
+
+    problem = conic.checked_problem(*given, **fit)
+    x = None if start is None else problem.checked_point("start", start)
+    return conic.solve(problem, backend, x)
+
+
 def weighted_lasso(
-    A: ArrayLike | Matrix,
+    A: MatrixLike,
     y: ArrayLike,
     weights: ArrayLike | None = None,
     *,
     penalty: float,
+    blocks: ArrayLike | None = None,
     bounds: Bounds | None = None,
     linear: ArrayLike | None = None,
     start: ArrayLike | None = None,
@@ -50,16 +61,20 @@ def weighted_lasso(
     Parameters
     ----------
     A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+        Real or complex, of shapes ``(m, n)`` and ``(m,)``. ``A`` may be a SciPy or PyLops operator.
+        If ``y`` has several columns, so has ``x``, and ``|x|`` holds the norms of its rows.
     weights
-        ``n`` values in ``[0, inf]``, by default 1. A zero weight leaves its coordinate free; an
-        infinite one holds it at zero.
+        ``n`` values in ``[0, inf]``, or one for each block; by default 1. A zero weight leaves its
+        coordinate free; an infinite one holds it at zero.
     penalty
         A positive number.
+    blocks
+        A size, or a label for each entry. Then ``|x|`` holds the blocks' 2-norms, in the order of
+        their sorted labels.
     bounds
-        ``(low, high)``, each a number, ``n`` numbers or None.
+        ``(low, high)``, each a number, ``n`` numbers or None. Only for real entries without blocks.
     linear
-        ``n`` signed coefficients, by default 0.
+        ``n`` signed coefficients, by default 0. Only for a stored real matrix without blocks.
     start
         A nearby solution to start from.
     backend
@@ -76,16 +91,22 @@ def weighted_lasso(
     >>> solution.x.tolist(), solution.status.value, solution.certificate.unique
     ([2.5, 2.5, 0.0], 'optimal', True)
     """
-    program = checked_program(A, y, weights, checked_penalty(penalty), bounds, linear)
+    penalty = checked_penalty(penalty)
+    if not is_plain(A, y, blocks):
+        if linear is not None:
+            raise InputError("linear needs a stored real matrix, one real y and no blocks")
+        return _solve_conic(start, backend, A, y, weights, blocks, bounds, penalty=penalty)
+    program = checked_program(A, y, weights, penalty, bounds, linear)
     return _solve_as_given(program, weights, start, backend)
 
 
 def basis_pursuit(
-    A: ArrayLike | Matrix,
+    A: MatrixLike,
     y: ArrayLike,
     weights: ArrayLike | None = None,
     *,
     radius: float = 0.0,
+    blocks: ArrayLike | None = None,
     bounds: Bounds | None = None,
     start: ArrayLike | None = None,
     backend: Backend = "native",
@@ -96,7 +117,7 @@ def basis_pursuit(
 
     Parameters
     ----------
-    A, y, weights, bounds, start, backend
+    A, y, weights, blocks, bounds, start, backend
         As in `weighted_lasso`.
     radius
         At least 0. If no ``x`` within the bounds meets it, the status is ``infeasible``.
@@ -113,16 +134,20 @@ def basis_pursuit(
     >>> basis_pursuit([[1, 0], [0, 1]], [9, 3], radius=5).x.round(12).tolist()
     [5.0, 0.0]
     """
-    program = checked_program(A, y, weights, 0.0, bounds, None, checked_radius(radius))
+    radius = checked_radius(radius)
+    if not is_plain(A, y, blocks):
+        return _solve_conic(start, backend, A, y, weights, blocks, bounds, radius=radius)
+    program = checked_program(A, y, weights, 0.0, bounds, None, radius)
     return _solve_as_given(program, weights, start, backend)
 
 
 def sqrt_lasso(
-    A: ArrayLike | Matrix,
+    A: MatrixLike,
     y: ArrayLike,
     weights: ArrayLike | None = None,
     *,
     penalty: float,
+    blocks: ArrayLike | None = None,
     bounds: Bounds | None = None,
     start: ArrayLike | None = None,
     backend: Backend = "native",
@@ -133,7 +158,7 @@ def sqrt_lasso(
 
     Parameters
     ----------
-    A, y, weights, bounds, start, backend
+    A, y, weights, blocks, bounds, start, backend
         As in `weighted_lasso`.
     penalty
         A positive number, in the units of ``A``.
@@ -148,16 +173,20 @@ def sqrt_lasso(
     >>> sqrt_lasso([[1, 0], [0, 1]], [9, 3], penalty=0.8).x.round(12).tolist()
     [5.0, 0.0]
     """
-    program = checked_program(A, y, weights, 0.0, bounds, ratio=checked_penalty(penalty))
+    ratio = checked_penalty(penalty)
+    if not is_plain(A, y, blocks):
+        return _solve_conic(start, backend, A, y, weights, blocks, bounds, ratio=ratio)
+    program = checked_program(A, y, weights, 0.0, bounds, ratio=ratio)
     return _solve_as_given(program, weights, start, backend)
 
 
 def lasso_path(
-    A: ArrayLike | Matrix,
+    A: MatrixLike,
     y: ArrayLike,
     weights: ArrayLike | None = None,
     *,
     penalties: ArrayLike,
+    blocks: ArrayLike | None = None,
     bounds: Bounds | None = None,
     backend: Backend = "native",
 ) -> list[Solution]:
@@ -165,7 +194,7 @@ def lasso_path(
 
     Parameters
     ----------
-    A, y, weights, bounds, backend
+    A, y, weights, blocks, bounds, backend
         As in `weighted_lasso`.
     penalties
         Positive numbers, in any order.
@@ -181,15 +210,19 @@ def lasso_path(
     >>> [solution.x.tolist() for solution in path]
     [[2.5, 0.5], [0.0, 0.0], [1.0, 0.0]]
     """
-    program, levels = (
-        checked_program(A, y, weights, 1.0, bounds),
-        real_array("penalties", penalties),
-    )
+    levels = real_array("penalties", penalties)
     if levels.ndim != 1:
         raise InputError(f"penalties must be a list of numbers, not of shape {levels.shape}")
     for place in np.flatnonzero(~(np.isfinite(levels) & (levels > 0))):
         checked_penalty(levels[place].item(), f"penalties[{place}]")
-    path = Path(program, per_column("weights", weights, len(program.low), 1.0).copy(), backend)
     order = np.argsort(-levels, kind="stable")
-    solutions = path.along(levels[order])
+    if is_plain(A, y, blocks):
+        program = checked_program(A, y, weights, 1.0, bounds)
+        path = Path(program, per_column("weights", weights, len(program.low), 1.0).copy(), backend)
+        solutions = path.along(levels[order])
+    else:
+        from . import conic
+
+        problem = conic.checked_problem(A, y, weights, blocks, bounds)
+        solutions = conic.Path(problem, backend).along(levels[order])
     return [solutions[place] for place in order.argsort().tolist()]

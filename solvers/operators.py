@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from functools import cached_property
 from math import sqrt
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .kernels.queries import LARGEST
 from .program import DOUBLE, InputError, Matrix, number_array, refuse, refuse_size
 
 Product = Callable[[Numbers], Numbers]
+MatrixLike = Any  # an array, a `Matrix`, a sparse matrix or an operator
 
 UNKNOWNS = 2**24  # the most rows or columns of an operator
 STORABLE = 2**25  # the most entries of a sparse matrix that is made dense for the first engine
@@ -25,14 +26,22 @@ TIGHT = 1e-12  # the distance of A A^H u from c u, of its norm
 
 def real_view(values: Numbers) -> Floats:
     """A matrix with a row for each of ``values``, and the parts of complex entries side by side."""
-    return np.ascontiguousarray(values).reshape(len(values), -1).view(DOUBLE)
+    rows = np.ascontiguousarray(values)
+    return (rows[:, None] if rows.ndim == 1 else rows).view(DOUBLE)
 
 
-def _random(rng: np.random.Generator, shape: tuple[int, ...], complex_: bool) -> Numbers:
+def random_entries(rng: np.random.Generator, shape: tuple[int, ...], complex_: bool) -> Numbers:
     """Normal entries of unit variance."""
     if complex_:
         return rng.normal(0, sqrt(0.5), (*shape, 2)).view(np.complex128)[..., 0]
     return rng.standard_normal(shape)
+
+
+def _column_norms(A: Numbers) -> Floats:
+    if A.flags.f_contiguous:
+        return np.asarray(np.sqrt(np.vecdot(real_view(A.T), real_view(A.T))))
+    squares = np.einsum("ij,ij->j", real_view(A), real_view(A))
+    return np.asarray(np.sqrt(squares[::2] + squares[1::2] if A.dtype.kind == "c" else squares))
 
 
 class Operator:
@@ -83,11 +92,21 @@ class Operator:
         if tight is not None:
             self.tight = tight
 
+    @classmethod
+    def of(cls, A: Numbers, norms: Floats | None = None) -> Self:
+        """The operator of a float64 or complex128 matrix."""
+        is_complex, (m, n) = A.dtype.kind == "c", A.shape
+
+        def adjoint(u: Numbers) -> Numbers:
+            return np.asarray((A.T @ u.conj()).conj() if is_complex else A.T @ u)
+
+        return cls((m, n), A.__matmul__, adjoint, is_complex=is_complex, norms=norms, dense=A)
+
     def _apply(self, product: Product, values: Numbers) -> Numbers:
         if values.dtype.kind != "c" or self.is_complex:
             return product(values.astype(self.dtype, copy=False))
         image = np.ascontiguousarray(product(real_view(values))).view(np.complex128)
-        return image.reshape(-1, *values.shape[1:])
+        return image[:, 0] if values.ndim == 1 else image
 
     def forward(self, x: Numbers) -> Numbers:
         """``A x``, for a real or complex ``x`` of shape ``(n,)`` or ``(n, columns)``."""
@@ -113,7 +132,8 @@ class Operator:
     def columns(self, indices: Ints) -> Numbers:
         """``A[:, indices]``. Unless `has_columns`, each costs a product."""
         if self.dense is not None:
-            return self.dense[:, indices]
+            by_row = self.dense.flags.c_contiguous
+            return self.dense.take(indices, 1) if by_row else self.dense[:, indices]
         if self._columns is not None:
             return self._columns(indices)
         return self._on_unit_vectors(self._forward, indices, self.shape[1])
@@ -127,16 +147,20 @@ class Operator:
             return self.columns(np.arange(n))
         return self._on_unit_vectors(self._adjoint, np.arange(m), m).conj().T
 
+    def stored(self) -> Self:
+        """The same map, as the operator of its array."""
+        return self if self.dense is not None else self.of(self.formed())
+
     @cached_property
     def norms(self) -> Floats:
         """The columns' norms; unless `exact_norms`, seeded estimates."""
         if self.exact_norms:
-            A = self.formed()
-            parts = (A.real, A.imag) if self.is_complex else (A,)
-            return np.asarray(np.sqrt(sum(np.einsum("ij,ij->j", part, part) for part in parts)))
+            return _column_norms(self.formed())
         rng, squares = np.random.default_rng(0), np.zeros(self.shape[1])
         for _ in range(NORM_PROBES):
-            squares += np.abs(self.adjoint(_random(rng, self.shape[:1], self.is_complex))) ** 2
+            squares += (
+                np.abs(self.adjoint(random_entries(rng, self.shape[:1], self.is_complex))) ** 2
+            )
         return np.sqrt(squares / NORM_PROBES)
 
     @property
@@ -147,7 +171,7 @@ class Operator:
     @cached_property
     def tight(self) -> float | None:
         """The ``c > 0`` with ``A A^H = c I``, if a seeded random vector shows one; else None."""
-        u = _random(np.random.default_rng(0), self.shape[:1], self.is_complex)
+        u = random_entries(np.random.default_rng(0), self.shape[:1], self.is_complex)
         back = self.adjoint(u)
         c = float(np.vdot(back, back).real / np.vdot(u, u).real)
         if c > 0 and np.linalg.norm(self.forward(back / c) - u) <= TIGHT * np.linalg.norm(u):
@@ -163,19 +187,10 @@ def _checked_shape(shape: Any) -> tuple[int, int]:
     return int(shape[0]), int(shape[1])
 
 
-def _from_array(A: Numbers, norms: Floats | None = None) -> Operator:
-    is_complex = A.dtype.kind == "c"
-
-    def adjoint(u: Numbers) -> Numbers:
-        return (A.T @ u.conj()).conj() if is_complex else A.T @ u
-
-    shape = _checked_shape(A.shape)
-    return Operator(shape, A.__matmul__, adjoint, is_complex=is_complex, norms=norms, dense=A)
-
-
 def _from_dense(given: Any) -> Operator:
     A = number_array("A", given)
-    operator = _from_array(A if A.flags.forc else A.copy())
+    _checked_shape(A.shape)
+    operator = Operator.of(A if A.flags.forc else A.copy())
     with np.errstate(all="ignore"):
         norms = operator.norms
     if not norms.max() < LARGEST or A[:, norms < 1 / LARGEST].any():
@@ -242,7 +257,7 @@ def _from_products(A: Any) -> Operator:
     forward, adjoint = _guarded(A, "matvec", m), _guarded(A, "rmatvec", n)
     rng, is_complex = np.random.default_rng(0), np.dtype(getattr(A, "dtype", None)).kind == "c"
     while True:
-        x, u = _random(rng, (n,), is_complex), _random(rng, (m,), is_complex)
+        x, u = random_entries(rng, (n,), is_complex), random_entries(rng, (m,), is_complex)
         image, back = _probed("matvec", forward, x), _probed("rmatvec", adjoint, u)
         if is_complex or not (np.iscomplexobj(image) or np.iscomplexobj(back)):
             break
@@ -274,7 +289,7 @@ def checked_operator(A: Any) -> Operator:
     if isinstance(A, Operator):
         return A
     if isinstance(A, Matrix):
-        return _from_array(A.A, A.norms)
+        return Operator.of(A.A, A.norms)
     if hasattr(A, "tocsc"):
         return _from_sparse(A)
     return _from_products(A) if hasattr(A, "matvec") else _from_dense(A)

@@ -242,6 +242,22 @@ def checked_count(name: str, value: Any) -> int:
     return int(float(value))
 
 
+def _sides(bounds: Bounds | None, n: int) -> tuple[Floats, Floats]:
+    try:
+        lower, upper = (None, None) if bounds is None else bounds
+    except (TypeError, ValueError):
+        raise InputError("bounds must be a pair (low, high), with None for no bound") from None
+    return per_column("low", lower, n, -inf), per_column("high", upper, n, inf)
+
+
+def checked_bounds(bounds: Bounds | None, n: int) -> tuple[Floats, Floats]:
+    low, high = _sides(bounds, n)
+    refuse("the lower bound", low, ~(low < inf), "give a number or -inf")
+    refuse("the upper bound", high, ~(high > -inf), "give a number or inf")
+    refuse("the lower bound", low, low > high, "it must not exceed the upper bound")
+    return low, high
+
+
 def checked_program(
     A: ArrayLike | Matrix,
     y: ArrayLike,
@@ -256,11 +272,7 @@ def checked_program(
     data, by_column, norms = A if isinstance(A, Matrix) else (*_laid_out(A), None)
     n, m = data.shape if by_column else data.shape[::-1]
     y = checked_vector("y", y, m, "rows")
-    try:
-        lower, upper = (None, None) if bounds is None else bounds
-    except (TypeError, ValueError):
-        raise InputError("bounds must be a pair (low, high), with None for no bound") from None
-    low, high = per_column("low", lower, n, -inf), per_column("high", upper, n, inf)
+    low, high = _sides(bounds, n)
     w, slope = per_column("weights", weights, n, 1.0), per_column("linear", linear, n, 0.0)
     if fresh := norms is None:
         norms = np.zeros(n + SPARE)[:n]
@@ -273,9 +285,7 @@ def checked_program(
         refuse_size("y", y)
     if sound:
         return Program._make(fields)
-    refuse("the lower bound", low, ~(low < inf), "give a number or -inf")
-    refuse("the upper bound", high, ~(high > -inf), "give a number or inf")
-    refuse("the lower bound", low, low > high, "it must not exceed the upper bound")
+    checked_bounds(bounds, n)
     refuse("linear", slope, ~np.isfinite(slope), "every entry must be finite")
     program = Program._make(fields)
     return program.weighted(checked_weights("weights", w, program))

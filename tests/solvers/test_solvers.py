@@ -296,7 +296,6 @@ def test_every_kind_of_real_array_is_accepted_and_unchanged(solve, convert):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"A": np.eye(2) * 1j}, "complex"),
         ({"A": [1, 2]}, r"shape \(2,\)"),
         ({"A": [[1, 2], [3]]}, "must be an array of"),
         ({"A": [[1, np.nan], [0, 1]]}, r"A\[0, 1\] is nan"),

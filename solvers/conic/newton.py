@@ -1,0 +1,159 @@
+"""The method of last resort for a stored matrix: an augmented Lagrangian, by semismooth Newton.
+
+With ``X(u) = shrunk(x + step A^H u, step weights)``, each round solves
+
+    A X(u) + penalty u + damping (u - u_0) = y
+
+for u, moves x to ``X(u)``, and lengthens the step. That equation is the gradient of a convex
+function, so a line search makes Newton's method safe. See Li, Sun and Toh (2018) for the Lasso.
+"""
+
+from dataclasses import replace
+from math import inf, sqrt
+
+import numpy as np
+from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve_triangular
+
+from ..arrays import Floats, Numbers
+from ..kernels.conditions import TOLERANCE
+from ..operators import Operator
+from .blocks import Blocks
+from .conditions import measure
+from .fitting import gram
+from .problem import Answer, Problem, dot, length
+from .witness import line_minimum
+
+ROUNDS, STEPS = 40, 25
+FIRST, GROWTH, LONGEST = 30.0, 10.0, 1e9  # the step, of ||x|| / ||u||
+DAMPING = 1e-2  # the damping times the step, of the square of that ratio
+INEXACT = 1e-1  # A round ends when a step could gain only this share of what it has moved.
+ROUNDING = 1e-15
+RIDGE = 1e-8  # added to A A^H, of its mean eigenvalue, before the rows are made orthonormal
+SHARP = 1e-13  # an error that cannot usefully be lowered
+SNAP = 1e-11  # A smaller block counts as zero, of ||y||.
+TALLEST, WIDEST = 4096, 8192  # rows, and columns in use, of the matrices that are factorised
+
+
+def _factor(matrix: Numbers, shift: float) -> Numbers:
+    """The lower Cholesky factor of ``matrix + shift I``, shifted further if rounding demands it."""
+    diagonal = matrix.diagonal().real.copy()
+    while True:
+        np.fill_diagonal(matrix, diagonal + shift)
+        try:
+            return np.asarray(cho_factor(matrix, lower=True, check_finite=False)[0])
+        except LinAlgError:
+            shift = max(100 * shift, 1e-15 * diagonal.max())
+            if not shift < np.inf:
+                raise
+
+
+def _solved(factor: Numbers, values: Numbers, adjoint: bool = False) -> Numbers:
+    trans = "C" if adjoint else "N"
+    return np.asarray(solve_triangular(factor, values, trans, lower=True, check_finite=False))
+
+
+def whitened(p: Problem) -> tuple[Problem, Numbers]:
+    """Basis pursuit with nearly orthonormal rows, and the L that turns them into those of A.
+
+    The new dual vector is ``L^H u``.
+    """
+    m, n = p.A.shape
+    A = p.A.formed() * p.blocks.spread(p.weights < inf)
+    factor = np.tril(_factor(gram(A.conj().T) * (m / n), RIDGE))
+    rows = Operator.of(_solved(factor, A))
+    rows.tight = n / m  # A bound is all that the step sizes need.
+    return replace(p, A=rows, y=_solved(factor, p.y)), factor
+
+
+def unwhitened(factor: Numbers, dual: Numbers) -> Numbers:
+    return _solved(factor, dual, adjoint=True)
+
+
+def _block_sums(matrix: Floats, blocks: Blocks) -> Floats:
+    if blocks.single:
+        return matrix
+    starts = blocks.counts.cumsum() - blocks.counts
+    return np.add.reduceat(np.add.reduceat(matrix, starts, 0), starts, 1)
+
+
+def _direction(
+    p: Problem, trial: Numbers, step: float, shift: float, misfit: Numbers
+) -> tuple[Numbers, Numbers]:
+    """Newton's change of u, and the change of ``X(u)`` that it predicts.
+
+    The derivative of X on a block is ``step (kept I + (1 - kept) e e^T)``, with e its direction.
+    The first term is the same for all columns of y; the second joins it by Woodbury's formula.
+    """
+    norms, change = p.blocks.norms(trial), p.zeros()
+    (active,) = ((norms > step * p.weights) | (p.weights == 0)).nonzero()
+    if not len(active):
+        return misfit / shift, change
+    rows, blocks = p.blocks.part(active)
+    norms = np.maximum(norms[active], 1e-300)
+    lost = step * p.weights[active] / norms
+    columns, across = p.A.columns(rows), step * (1 - lost)
+    factor = _factor(gram((columns * blocks.spread(np.sqrt(across))).conj().T), shift)
+    whitened, rest = Operator.of(_solved(factor, columns)), _solved(factor, misfit)
+    radial = blocks.times(trial[rows], np.sqrt(step * lost) / norms)
+    wide = radial.reshape(len(rows), -1)
+    coupling = _block_sums((gram(whitened.formed()) * (wide.conj() @ wide.T)).real, blocks)
+    along = blocks.dots(radial, whitened.adjoint(rest))
+    along = cho_solve((_factor(coupling, 1.0), True), along, check_finite=False)
+    outward = blocks.times(radial, along)
+    rest = rest - whitened.forward(outward)
+    change[rows] = outward + blocks.times(whitened.adjoint(rest), across)
+    return _solved(factor, rest, adjoint=True), change
+
+
+def _share(
+    p: Problem, trial: Numbers, change: Numbers, step: float, gain: float, stiffness: float
+) -> float:
+    """How much of a Newton step to take. ``stiffness`` is the curvature that X has no part in."""
+    cuts = step * p.weights
+    x = p.blocks.shrunk(trial, cuts)
+
+    def slope_at(share: float) -> float:
+        further = p.blocks.shrunk(trial + share * change, cuts) - x
+        return dot(further, change) / step + share * stiffness - gain
+
+    return 1.0 if -gain / 2 <= slope_at(1.0) <= gain / 3 else line_minimum(slope_at, -gain, 1.0)
+
+
+def _round(p: Problem, start: Answer, step: float, damping: float) -> tuple[Answer, bool]:
+    """The next x and u, and whether their equation was solved as well as the round needs."""
+    blocks, cuts, shift, (x, dual) = p.blocks, step * p.weights, p.penalty + damping, start
+    target, trial = p.y + damping * dual, x + step * p.A.adjoint(dual)
+    for _ in range(STEPS):
+        x = blocks.shrunk(trial, cuts)
+        if np.count_nonzero(x) > WIDEST * x[0].size:
+            break
+        misfit = target - p.A.forward(x) - shift * dual
+        direction, predicted = _direction(p, trial, step, shift, misfit)
+        change, gain = step * p.A.adjoint(direction), dot(misfit, direction)
+        moved = length(x - start[0]) ** 2 / step + damping * length(dual - start[1]) ** 2
+        if not gain > INEXACT * moved or length(misfit) <= ROUNDING * (
+            1 + length(trial * (x != 0))
+        ):
+            # Rounding spoils X(u) in proportion to the step, but not the predicted change.
+            ending = blocks.norms(trial + change) >= cuts * (1 - ROUNDING)
+            return (blocks.times(x + predicted, ending), dual + direction), True
+        share = _share(p, trial, change, step, gain, shift * length(direction) ** 2)
+        trial, dual = trial + share * change, dual + share * direction
+    return (blocks.shrunk(trial, cuts), dual), False
+
+
+def polished(p: Problem, start: Answer) -> Answer:
+    """The best answer that the rounds reach, for a Lasso or basis pursuit without bounds."""
+    best, least, reach, (x, dual) = start, inf, FIRST, start
+    for _ in range(ROUNDS):
+        unit = max(length(x), 1e-3) / max(length(dual), 1e-3)
+        (x, dual), solved = _round(p, (x, dual), reach * unit, DAMPING * unit / reach)
+        answer = p.blocks.times(x, p.blocks.norms(x) > SNAP), dual
+        error = measure(p, *answer).error
+        stalled = least < TOLERANCE / 10 and error > least / 2
+        if error < least:
+            best, least = answer, error
+        if stalled or least <= SHARP or error == inf:
+            break
+        reach = min(reach * GROWTH, LONGEST) if solved else max(reach / sqrt(GROWTH), 1.0)
+    return best

@@ -1,0 +1,140 @@
+"""Which method runs when. Each stage yields answers, the cheapest first, for the caller to certify.
+
+Problems here are `in_units`. Those that are stored have blocks or complex entries, and no bounds.
+"""
+
+from collections.abc import Generator, Iterator
+from math import sqrt
+
+import numpy as np
+
+from ..arrays import Numbers
+from . import newton
+from .descent import WorkingSet
+from .ends import refuse_if_out_of_reach, top_of_path
+from .fitting import sparse_fit
+from .problem import Answer, Problem, length
+from .search import search
+from .splitting import iterates
+from .witness import find_witness
+
+ACCURACY = 1e-10  # what the methods aim at, a tenth of the certificate's tolerance
+MOST_STEPS = 20_000  # of splitting, where nothing else is left to try
+WITNESS_STEPS = 5000
+SUSPICIOUS = 500  # steps of splitting, after which y may be out of reach
+FIRST_LOOK, LOOKS = 16, 3  # steps before a sparse solution is sought again, and their growth
+
+
+def _has_newton(p: Problem) -> bool:
+    return p.stored and len(p.y) <= newton.TALLEST
+
+
+def _patience(p: Problem) -> int:
+    """The steps of splitting that cost about as much as the exact method that could follow."""
+    m, n = p.A.shape
+    if _has_newton(p):
+        return 60 + m // 2
+    return min(200 + m**3 // (25 * n), MOST_STEPS) if p.formable and not p.stored else MOST_STEPS
+
+
+def _shortcut(p: Problem, start: Answer) -> Generator[Answer, None, Answer | None]:
+    """Seek a sparse solution and its proof. Return them as far as they go, if there is one."""
+    if (x := sparse_fit(p, start[0], ACCURACY / 10)) is None:
+        return None
+    steps = _patience(p) * 2 if p.formable else WITNESS_STEPS
+    witness = find_witness(p, x, start[1], ACCURACY, steps)
+    if witness.proves:
+        yield x, witness.dual
+    return x, witness.dual
+
+
+def _split(p: Problem, start: Answer, seeking: bool) -> Generator[Answer, None, Answer]:
+    """Split, trying the shortcut now and then while ``seeking``. Return the last iterate."""
+    look, doubting = FIRST_LOOK, not (p.penalty or p.ratio or p.stored)
+    for x, dual, error, steps in iterates(p, *start, ACCURACY, _patience(p)):
+        start = x, dual
+        if error <= ACCURACY or not _has_newton(p):
+            yield start
+        if seeking and steps >= look:
+            look = LOOKS * steps
+            if found := (yield from _shortcut(p, start)):
+                return (yield from _split(p, found, False))
+        if doubting and steps >= SUSPICIOUS:
+            doubting = False
+            refuse_if_out_of_reach(p)
+    return start
+
+
+def _exactly(p: Problem, start: Answer, seeking: bool) -> Iterator[Answer]:
+    yield newton.polished(p, (yield from _split(p, start, seeking)))
+
+
+def _pursuit(p: Problem, x: Numbers) -> Iterator[Answer]:
+    found = yield from _shortcut(p, (x, 0 * p.y))
+    x, dual = found or (x, 0 * p.y)
+    if not _has_newton(p):
+        yield from _split(p, (x, dual), not found)
+        return
+    white, factor = newton.whitened(p)
+    if not found and np.abs(factor.diagonal()).min() < 100 * sqrt(newton.RIDGE):
+        refuse_if_out_of_reach(p)
+    stage = _exactly(white, (x, factor.conj().T @ dual), not found)
+    for x, turned in stage:
+        yield x, (dual := newton.unwhitened(factor, turned))
+    yield newton.polished(p, (x, dual))
+
+
+class Lassos:
+    """Solves a stored problem at any penalty, each time from the latest answer."""
+
+    def __init__(self, p: Problem, start: Answer) -> None:
+        self.problem, self.latest, self.working = p, start, WorkingSet(p)
+
+    def exactly(self, penalty: float) -> Answer:
+        p = self.problem.as_lasso(penalty)
+        self.latest = newton.polished(p, self.latest)
+        return self.latest
+
+    def quickly(self, penalty: float) -> Answer:
+        """By block descent, unless that is slow or the residual too small to give the dual."""
+        p, solved = self.problem, False
+        if penalty > 1e-6:
+            goal = ACCURACY * penalty * min(p.weights.min(initial=1, where=p.weights > 0) + 0.01, 1)
+            x, residual, solved = self.working.solve(penalty * p.weights, self.latest[0], goal)
+            self.latest = x, residual / penalty
+        return self.latest if solved or not _has_newton(p) else self.exactly(penalty)
+
+
+def _ends(p: Problem) -> Iterator[Answer]:
+    """Costless blocks that fit well enough need no dual vector; splitting would only near it."""
+    if (p.weights == 0).any() or p.radius >= 1 or p.bounds is not None:
+        _, fit = top_of_path(p)
+        yield fit.x, fit.residual / p.penalty if p.penalty else 0 * p.y
+
+
+def polished(p: Problem, start: Answer) -> Iterator[Answer]:
+    """The answers of Newton's method alone."""
+    lassos = Lassos(p, start)
+    if p.radius or p.ratio:
+        guess = p.ratio * length(p.residual(start[0])) or p.stated_penalty(start[1])
+        yield from search(p, lassos.exactly, guess)
+    else:
+        yield lassos.exactly(p.penalty)
+        yield from _ends(p)
+
+
+def answers(p: Problem, x: Numbers) -> Iterator[Answer]:
+    """From the start ``x``."""
+    if p.interpolates:
+        yield from _pursuit(p, x)
+        yield from _ends(p)
+        return
+    start = x, 0 * p.y
+    if p.stored:
+        lassos = Lassos(p, start)
+        yield from [lassos.quickly(p.penalty)] if p.penalty else search(p, lassos.quickly, 0.0)
+        start = lassos.latest
+    elif p.penalty and x.any():
+        start = x, p.residual(x) / p.penalty
+    yield from _ends(p)
+    yield from polished(p, start) if _has_newton(p) else _split(p, start, False)

@@ -1,0 +1,138 @@
+"""The second engine on stored matrices, against cvxpy, the first engine and its own conditions."""
+
+import awkward
+import conic
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from wl1lab.solvers import InputError, basis_pursuit, lasso_path, sqrt_lasso, weighted_lasso
+
+CASES = st.integers(0, 10**6).map(conic.drawn).map(lambda drawn: conic.case(*drawn))
+
+
+def gaussian(m, n, k, seed=0):
+    rng, x = np.random.default_rng(seed), np.zeros(n, complex)
+    A = rng.standard_normal((m, n, 2)) @ [1, 1j]
+    x[:k] = rng.standard_normal((k, 2)) @ [1, 1j]
+    return A, A @ x, x
+
+
+def solved(solution):
+    assert solution.status == "optimal"
+    return solution
+
+
+@settings(max_examples=300)
+@given(CASES)
+def test_an_optimal_answer_meets_the_conditions(case):
+    assert case.violation(solved(case.solve())) < 3e-9
+
+
+@settings(max_examples=40)
+@given(CASES)
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+def test_it_reaches_the_least_objective_and_both_back_ends_agree(case):
+    ours, other = solved(case.solve()), solved(case.solve(backend="cvxpy"))
+    assert_allclose(case.objective(ours.x), case.least_objective(), rtol=1e-5, atol=1e-5)
+    assert ours.tied == other.tied
+    assert_allclose(ours.x, other.x, atol=1e-6)
+
+
+@settings(max_examples=150)
+@given(st.integers(0, 10**6))
+def test_a_real_problem_turned_by_phases_has_the_first_engines_answer_and_ties(seed):
+    seed, m, n, matrix, weights, *_, fit = conic.drawn(seed)
+    real = conic.case(seed, m, n, matrix, weights, "real", "single", 1, fit)
+    rng = np.random.default_rng(seed)
+    rows, columns = np.exp(6j * rng.random(m)), np.exp(6j * rng.random(n))
+    first = solved(real.solve())
+    second = solved(real._replace(A=rows[:, None] * real.A * columns, y=rows * real.y).solve())
+    assert first.tied == second.tied
+    assert_allclose(second.x * columns, first.x, atol=1e-5)
+
+
+def test_complex_l1_recovers_with_exact_zeros():
+    A, y, x = gaussian(48, 160, 14)
+    solution = solved(basis_pursuit(A, y))
+    assert_allclose(solution.x, x, atol=1e-8)
+    assert_array_equal(solution.x != 0, x != 0)
+    assert solution.certificate.unique
+
+
+def test_blocks_shrink_as_a_whole_in_the_order_of_their_labels():
+    y, labels = [3, 1, 4, 2], ["b", "a", "b", "c"]
+    solution = solved(weighted_lasso(np.eye(4), y, [0, 1, np.inf], penalty=2.5, blocks=labels))
+    assert_allclose(solution.x, [1.5, 1, 2, 0])
+    rows = solved(weighted_lasso(np.eye(2), [[3, 4], [1, 1]], penalty=2.5))
+    assert_allclose(rows.x, [[1.5, 2], [0, 0]])
+    assert basis_pursuit(1j * np.eye(2), [[1], [2]]).x.shape == (2,)
+
+
+@pytest.mark.parametrize("fit", conic.FITS)
+@pytest.mark.parametrize(("a", "b", "w"), [(1e-40, 1e30, 1), (1e40, 1e-30, 1e-20), (1, 1, 1e30)])
+def test_units_change_only_the_units_of_the_answer(fit, a, b, w):
+    case = conic.case(4, 12, 30, "gaussian", "random", "complex", "labels", 1, fit)
+    level = case.level * {"penalty": a * b / w, "ratio": a / w}.get(fit, b)
+    scaled = case._replace(A=a * case.A, y=b * case.y, weights=w * case.weights, level=level)
+    assert_allclose(solved(scaled.solve()).x * a / b, solved(case.solve()).x, atol=1e-7)
+
+
+@pytest.mark.parametrize("oversampling", [2, 10])
+def test_nearly_parallel_columns_are_separated(oversampling):
+    A, y = awkward.oversampled_dct(0, oversampling, 6, m=32, n=256)
+    assert_allclose(solved(basis_pursuit(A, 1j * y)).x, 1j * basis_pursuit(A, y).x, atol=1e-5)
+
+
+@pytest.mark.parametrize("backend", ["native", "cvxpy"])
+@pytest.mark.parametrize("share", [0, 0.9])
+def test_an_unreachable_y_is_infeasible_and_gets_the_closest_fit(backend, share):
+    A, y, _ = gaussian(12, 20, 20)
+    weights = np.r_[np.ones(8), np.full(12, np.inf)]
+    fit, (squares,), *_ = np.linalg.lstsq(A[:, :8], y)
+    solution = basis_pursuit(A, y, weights, radius=share * np.sqrt(squares), backend=backend)
+    assert solution.status == "infeasible"
+    assert_allclose(solution.x, np.r_[fit, np.zeros(12)], atol=1e-9)
+
+
+def test_a_start_and_a_path_change_no_answer():
+    A, y, x = gaussian(20, 60, 12)
+    penalties = [3, 40, 0.01]
+    for penalty, along in zip(penalties, lasso_path(A, y, penalties=penalties), strict=True):
+        assert_allclose(solved(along).x, weighted_lasso(A, y, penalty=penalty).x, atol=1e-7)
+    for start in x, np.ones(60):
+        assert_allclose(
+            solved(basis_pursuit(A, y, start=start)).x, basis_pursuit(A, y).x, atol=1e-7
+        )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"bounds": (0, None)}, "bounds cannot be combined with complex entries"),
+        ({"y": np.ones(4), "blocks": 2, "bounds": (0, 1)}, "with blocks"),
+        ({"y": np.ones((4, 2)), "bounds": (0, 1)}, "with several columns"),
+        ({"linear": np.ones(4)}, "linear needs"),
+        ({"blocks": 3}, "does not divide"),
+        ({"blocks": 0}, "whole number"),
+        ({"blocks": True}, "whole number"),
+        ({"blocks": [[0, 1], [2, 3]]}, "a label for each"),
+        ({"blocks": [[0], [1, 2, 3]]}, "a label for each"),
+        ({"blocks": [0, 0, 1, np.nan]}, "whole numbers or strings"),
+        ({"blocks": 2, "weights": np.ones(4)}, "there are 2 blocks"),
+        ({"weights": [1, -1, 1, 1]}, r"weights\[1\]"),
+        ({"y": np.ones((3, 2))}, "A has 4 rows"),
+        ({"y": [1j, np.nan, 0, 0]}, "must be finite"),
+        ({"start": np.ones(3)}, "start has shape"),
+        ({"backend": "other"}, "is unknown"),
+    ],
+)
+def test_what_makes_no_sense_is_refused(change, message):
+    with pytest.raises(InputError, match=message):
+        weighted_lasso(**{"A": np.eye(4), "y": np.full(4, 1j), "penalty": 1} | change)
+
+
+def test_the_square_root_lasso_shrinks_a_modulus():
+    assert_allclose(solved(sqrt_lasso(np.eye(2), [9j, 3], penalty=0.8)).x, [5j, 0], atol=1e-9)
