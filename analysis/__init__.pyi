@@ -1,5 +1,6 @@
 from .figures.diagrams import plot_phase_diagram, plot_thresholds
 from .figures.histograms import plot_eta
+from .figures.maps import plot_fastest, plot_transitions
 from .figures.plots import plot_error, plot_mean, plot_recovery
 from .figures.saving import save_figure
 from .figures.traces import plot_trace
@@ -19,6 +20,7 @@ from .statistics.etas import collapse, eta_ranking, eta_summary
 from .statistics.fit import Fit, goodness_of_fit
 from .statistics.medians import errors
 from .statistics.rates import recovery, transitions
+from .statistics.regions import fastest
 from .theory.accuracy import (
     ErrorPrediction,
     basis_pursuit_error,
@@ -66,6 +68,7 @@ __all__ = [
     "eta_ranking",
     "eta_summary",
     "exact_interval",
+    "fastest",
     "goodness_of_fit",
     "lasso_error",
     "lasso_probability",
@@ -75,11 +78,13 @@ __all__ = [
     "optimal_weights",
     "plot_error",
     "plot_eta",
+    "plot_fastest",
     "plot_mean",
     "plot_phase_diagram",
     "plot_recovery",
     "plot_thresholds",
     "plot_trace",
+    "plot_transitions",
     "predicted",
     "recovery",
     "requirements",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,25 +14,19 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize
 
-from ..meaning.signals import is_nonnegative
 from ..meaning.weighting import Floats
 from ..reading.dataset import (
-    cells,
     curves,
-    definition,
     labels,
-    ratios_in,
-    row_dimension,
-    varying,
     with_dimensions,
 )
 from ..reading.options import knows_signal
+from ..reading.planes import across, crossing_size, plane_ratios, within_plane
 from ..reading.refusals import AnalysisError
 from ..reading.variables import ERROR_DB, FLOOR_DB, is_criterion, is_verdict, own_numbers
 from ..statistics.medians import errors
 from ..statistics.rates import recovery, shortfall, transitions
-from ..theory.programs import obstacle, program_of
-from ..theory.thresholds import weak_threshold
+from ..theory.planes import own_line, threshold_curve
 from .captions import Term, axis_label, literal, term
 from .charts import Painter, Style, chart, explain, panel_axes, set_title
 from .legends import fit_legends
@@ -39,18 +34,12 @@ from .series import Key, Names, Series, grouped, renamed
 from .style import finish
 
 
-def threshold_curve(**pattern: Any) -> tuple[Floats, Floats]:
-    """m/n and k/n along a `weak_threshold`."""
-    most = 1 / (2 - pattern["known_fraction"]) if pattern.get("hidden") else 1.0
-    beta = most * np.r_[np.geomspace(1e-5, 0.02, 25), np.linspace(0.03, 1, 80)]
-    return weak_threshold(beta, **pattern), beta
-
-
 def plot_thresholds(
     known_fractions: Iterable[float] = (0.0,),
     *,
     hidden: bool = False,
     nonnegative: bool = False,
+    block: int = 1,
     names: Names = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -64,6 +53,8 @@ def plot_thresholds(
         Whether the known indices are hidden in a set of size k.
     nonnegative
         Whether the signal is non-negative, and the solver is told so.
+    block
+        The real entries in a block; 2 for complex entries.
     names
         The legend's texts: a list, or a mapping from old to new.
     ax
@@ -80,7 +71,10 @@ def plot_thresholds(
 
     def draw(ax: Axes, series: Series, style: Style) -> dict[str, str]:
         alpha, beta = threshold_curve(
-            known_fraction=fractions[series.at[0][0]], hidden=hidden, nonnegative=nonnegative
+            known_fraction=fractions[series.at[0][0]],
+            hidden=hidden,
+            nonnegative=nonnegative,
+            block=block,
         )
         ax.plot(alpha, beta / alpha, color=style["color"], label=style["label"])
         return {}
@@ -99,49 +93,18 @@ def _edges(centres: Floats, lone: float) -> Floats:
     return np.concatenate((ends[:1], centres[:-1] + np.diff(centres) / 2, ends[1:]))
 
 
-def _pattern(data: xr.Dataset) -> dict[str, Any] | None:
-    """The arguments of the one `weak_threshold` that describes all the cells, if there is one."""
-    sweep, rows = definition(data), cells(data)
-    algorithm = sweep["algorithms"][labels(data)[0]]
-    given = rows[0] | algorithm["options"]
-    if not program_of(algorithm).weak or obstacle(
-        rows[0], algorithm, sweep["criterion"], matrix=False
-    ):
-        return None
-    weighted = given["known_weight"] and (given["known_fraction"] or given["hidden"])
-    counted = "known" in algorithm["options"] or len({row["known_fraction"] for row in rows}) > 1
-    if (
-        weighted
-        or counted
-        or given["groups"]
-        or "group_weights" in given
-        or (given["wrong"] and not given["hidden"])
-    ):
-        return None
-    return {key: given[key] for key in ("known_fraction", "hidden")} | {
-        "nonnegative": is_nonnegative(given)
-    }
+def _diagram_axis(data: xr.Dataset) -> str:
+    """The key that runs within each column or row of tiles."""
+    return "rho" if "rho" in plane_ratios(data) else crossing_size(data)
 
 
-def _ratios(data: xr.Dataset) -> list[str]:
-    """Which of delta and rho set the sizes of every cell or curve."""
-    return [key for key in ratios_in(cells(data, row_dimension(data))) if data[key].all()]
-
-
-def _across(data: xr.Dataset) -> Floats:
-    return np.asarray(data["delta"] if "delta" in _ratios(data) else data["m"] / data["n"])
-
-
-def _tiles(data: xr.Dataset) -> tuple[str, list[Floats]]:
-    """The key that runs within each column or row of tiles, and each cell's corners."""
+def tiles_along(data: xr.Dataset, along: str) -> list[Floats]:
+    """Each cell's corners. Up the plane runs rho, k/m or, along m, k/n."""
     n, k, m = (data[name].values for name in "nkm")
-    across = _across(data)
-    if "rho" in _ratios(data):
-        along, inner, outer = "rho", data["rho"].values, across
-    elif len(curves(data, "k")[1]) <= len(curves(data, "m")[1]):
-        along, inner, outer = "k", k / m, across
+    if along == "m":
+        inner, outer = across(data), k / n
     else:
-        along, inner, outer = "m", across, k / n
+        inner, outer = data["rho"].values if along == "rho" else k / m, across(data)
     levels = np.unique(outer)
     sides, tiles = _edges(levels, 0.05), {}
     for group in curves(data, along)[1]:
@@ -151,7 +114,7 @@ def _tiles(data: xr.Dataset) -> tuple[str, list[Floats]]:
                 [sides[[level, level + 1, level + 1, level]], [start, start, stop, stop]]
             ).T
             tiles[cell] = corners[:, ::-1] if along == "m" else corners
-    return along, [tiles[cell] for cell in sorted(tiles)]
+    return [tiles[cell] for cell in sorted(tiles)]
 
 
 def _mark_transitions(ax: Axes, found: xr.Dataset, along: str) -> None:
@@ -164,16 +127,17 @@ def _mark_transitions(ax: Axes, found: xr.Dataset, along: str) -> None:
     if along == "m":
         ax.errorbar(middle, found["k"].values / n, xerr=reach, **style)
     else:
-        ax.errorbar(_across(found), middle, reach, **style)
+        ax.errorbar(across(found), middle, reach, **style)
 
 
 def _diagram(ax: Axes, data: xr.Dataset, variable: str, values: Floats, colours: Style) -> Any:
     """Draw one algorithm's plane, and give its tiles."""
-    (along, tiles), verdict = _tiles(data), is_verdict(data, variable)
+    along, verdict = _diagram_axis(data), is_verdict(data, variable)
+    tiles = tiles_along(data, along)
     painted = PolyCollection(tiles, array=values, edgecolors="face", linewidths=0.2, **colours)
     ax.add_collection(painted)
-    if pattern := _pattern(data):
-        alpha, beta = threshold_curve(**pattern)
+    if line := own_line(data):
+        alpha, beta = line
         text = "weak threshold" if data["matrix"].item(0) == "gaussian" else "Gaussian reference"
         ax.plot(alpha, beta if along == "m" else beta / alpha, "k", linewidth=1.3, label=text)
     if verdict:
@@ -253,12 +217,6 @@ def plot_phase_diagram(
 
 def planes_of(data: xr.Dataset, names: Names = None) -> list[Series]:
     """The algorithm and cells of each phase diagram."""
-    rows = cells(data)
-    ratios = ratios_in(rows)
-    told = varying([{key: v for key, v in row.items() if key not in ratios} for row in rows])
-    merged = [key for key in rows[0] if key in ("n", "k", "m") or key not in told]
-    # Sizes that each cover their own columns make one plane, as in Stojnic's Fig. 5.
-    columns = set(zip(_across(data), data["n"].values, strict=True))
-    if len(columns) > len(dict(columns)):
-        merged.remove("n")
-    return grouped(data, names, merged)
+    planned = data["planned"].values > 0  # A search's algorithms each try cells of their own.
+    planes = ((item, planned[item.at]) for item in grouped(data, names, within_plane(data)))
+    return [replace(p, at=(p.at[0][own], p.at[1][own])) for p, own in planes if own.any()]

@@ -12,7 +12,7 @@ from .settings import (
     named_groups,
     weight_groups,
 )
-from .signals import entry_size, tuned_penalty
+from .signals import block_of, entry_size, tuned_penalty
 from .statuses import TrialStatus
 from .weighting import Groups, round_half_up
 
@@ -24,6 +24,7 @@ __all__ = [
     "TUNED",
     "Groups",
     "TrialStatus",
+    "block_of",
     "criterion_of",
     "entry_size",
     "is_noisy",

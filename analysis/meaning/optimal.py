@@ -6,6 +6,10 @@ The statistical dimension of weighted l1 (Amelunxen, Lotz, McCoy and Tropp), for
 
 Stojnic's (9), (26) and (41) are its cases for three patterns of zero weights. For non-negative
 signals, g stands for |g|.
+
+For blocks of d real entries, with a weight on each block's 2-norm, |g| becomes a chi variable of d
+degrees of freedom, and a block on the support costs d in place of 1. Counts are still of entries,
+so each term is divided by d. That holds for complex entries and measurements too, with d = 2.
 """
 
 from __future__ import annotations
@@ -16,24 +20,40 @@ import numpy as np
 import scipy  # Its submodules load on first use, and few workers need them.
 from numpy.typing import ArrayLike
 
+from .refusal import NoPrediction
 from .weighting import Floats, Groups
 
+LARGEST_BLOCK = 1_000_000  # Past it, the moments lose too many digits.
 
-def tail_moments(a: Floats, nonnegative: bool) -> tuple[Floats, Floats, Floats]:
-    """``E (|g| - a)_+^p`` for p = 0, 1 and 2."""
+
+def check_block(block: int, nonnegative: bool) -> None:
+    if not (1 <= block <= LARGEST_BLOCK and block % 1 == 0):
+        raise ValueError(f"block={block} must be a whole number from 1 to {LARGEST_BLOCK:,}")
+    if nonnegative and block > 1:
+        raise NoPrediction("theory knows non-negative signals only in single real entries")
+
+
+def tail_moments(a: Floats, nonnegative: bool, block: int = 1) -> tuple[Floats, Floats, Floats]:
+    """``E (|g| - a)_+^p`` for p = 0, 1 and 2, where g has ``block`` entries."""
+    if block > 1:
+        tail, first, second = (
+            scipy.special.gammaincc((block + p) / 2, a * a / 2) for p in range(3)
+        )
+        first = first * np.sqrt(2) * scipy.special.poch(block / 2, 0.5)
+        return tail, first - a * tail, block * second - 2 * a * first + a * a * tail
     sides = 1 if nonnegative else 2
     tail, density = sides * scipy.special.ndtr(-a), sides * np.exp(-a * a / 2) / np.sqrt(2 * np.pi)
     return tail, density - a * tail, (1 + a * a) * tail - a * density
 
 
-def best_scale(groups: Groups, nonnegative: bool) -> float:
+def best_scale(groups: Groups, nonnegative: bool, block: int = 1) -> float:
     """The minimising t, by Newton's method, which rises to it monotonically from zero."""
     counts, weights = groups.off_support()
     on_support, t = groups.support_squares(), 0.0
     if on_support == 0:
         return np.inf
     for _ in range(200):
-        tail, excess, _ = tail_moments(t * weights, nonnegative)
+        tail, excess, _ = tail_moments(t * weights, nonnegative, block)
         curvature = on_support + counts @ (weights**2 * tail)
         step = (counts @ (weights * excess) - t * on_support) / curvature
         t += float(step)
@@ -42,16 +62,17 @@ def best_scale(groups: Groups, nonnegative: bool) -> float:
     return t
 
 
-def dimension(groups: Groups, nonnegative: bool = False) -> float:
-    """The statistical dimension of groups of equal weights."""
+def dimension(groups: Groups, nonnegative: bool = False, block: int = 1) -> float:
+    """The statistical dimension of groups of equal weights, in the unit that they count."""
+    check_block(block, nonnegative)
     if groups.support_squares() == np.inf:
         return np.inf
-    t, (counts, weights) = best_scale(groups, nonnegative), groups.off_support()
+    t, (counts, weights) = best_scale(groups, nonnegative, block), groups.off_support()
     fixed = groups.k + groups.wrong_zeros() * (0.5 if nonnegative else 1.0)
     if t == np.inf:
         return fixed
-    _, _, squares = tail_moments(t * weights, nonnegative)
-    return float(fixed + t * t * groups.support_squares() + counts @ squares)
+    _, _, squares = tail_moments(t * weights, nonnegative, block)
+    return float(fixed + t * t * groups.support_squares() / block + counts @ squares / block)
 
 
 @dataclass(frozen=True)
@@ -88,7 +109,7 @@ class OptimalWeights:
 
 
 def optimal_weights(
-    sizes: ArrayLike, chances: ArrayLike, *, nonnegative: bool = False
+    sizes: ArrayLike, chances: ArrayLike, *, nonnegative: bool = False, block: int = 1
 ) -> OptimalWeights:
     """The weights of least statistical dimension, for groups with known chances of being nonzero.
 
@@ -103,6 +124,9 @@ def optimal_weights(
         Each group's chance that an entry is nonzero.
     nonnegative
         Whether the signal is non-negative, and the solver is told so.
+    block
+        The real entries in a block, which share a weight on their 2-norm; 2 for complex entries.
+        Sizes and measurements still count entries, real or complex.
 
     Returns
     -------
@@ -122,12 +146,14 @@ def optimal_weights(
         )
     if not np.all((size >= 0) & (size < np.inf) & (chance >= 0) & (chance <= 1)):
         raise ValueError("sizes must be finite and not negative, and chances between 0 and 1")
-    scales = np.array([best_scale(Groups.known_set(1, c, 0, 0, 1), nonnegative) for c in chance])
+    check_block(block, nonnegative)
+    alone = (Groups.known_set(1, share, 0, 0, 1) for share in chance)
+    scales = np.array([best_scale(group, nonnegative, block) for group in alone])
     weights = scales / (scales[np.isfinite(scales)].max(initial=0) or 1.0)
 
     def needed(weights: ArrayLike) -> float:
         groups = Groups(size * chance, size * (1 - chance), np.asarray(weights, float))
-        return dimension(groups, nonnegative)
+        return dimension(groups, nonnegative, block)
 
     zeroed = min(needed(chance < least) for least in np.unique(chance))
     return OptimalWeights(weights, needed(weights), needed(np.ones(len(size))), zeroed)

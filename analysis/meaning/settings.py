@@ -10,17 +10,12 @@ from typing import Any
 import numpy as np
 
 from .optimal import optimal_weights
-from .signals import Values, evolution_of, is_nonnegative
+from .signals import Values, block_of, evolution_of, is_nonnegative, real_block
 from .weighting import Groups, round_half_up
 
 LASSO, ROOT_LASSO, PURSUIT = "lasso", "sqrt_lasso", "basis_pursuit"  # as a store names them
 TUNED = "tuned"  # the penalty rule, and the group weights, of least predicted error
 DEFAULT_PENALTY: Values = {"rule": "theory", "phi": 9.0}
-
-
-def block_of(cell: Values) -> int:
-    """The size of a built-in signal's blocks. A generator's key may mean anything."""
-    return 1 if ":" in cell.get("kind", "") else int(cell.get("block", 1))
 
 
 def known_counts(k: int, given: Values) -> tuple[int, int]:
@@ -68,7 +63,8 @@ def weight_groups(cell: Values, options: Values) -> Groups:
         return groups
     if chosen == "optimal":
         chances = groups.inside / np.maximum(sizes, 1)
-        chosen = optimal_weights(sizes, chances, nonnegative=is_nonnegative(options)).weights
+        positive, block = is_nonnegative(options), real_block(cell, options)
+        chosen = optimal_weights(sizes, chances, nonnegative=positive, block=block).weights
     elif chosen == TUNED:
         chosen = evolution_of(cell, options, groups).best_weights()
     if len(chosen) != len(sizes):

@@ -18,11 +18,33 @@ POSITIVE_AMPLITUDES = ("nonnegative", "binary")
 # Each scaling multiplies a matrix of unit variance by this power of m; the last does on average.
 SCALINGS = {"unit_variance": 0.0, "sqrt_m": -0.5, "unit_columns": -0.5}
 FOREIGN_SIGNAL = "the signal model is not a built-in sparse one"
+JOINT_ENTRIES = "that theory is for single real entries, not blocks, complex ones or vectors"
 FOREIGN_BOUNDS = "its bounds are not those of a non-negative signal"
 
 
 def is_built_in(cell: Values) -> bool:
     return ":" not in cell["kind"] and not cell.get("signals", True)  # Other kinds lack that key.
+
+
+def block_of(cell: Values) -> int:
+    """The size of a built-in signal's blocks. A generator's key may mean anything."""
+    return 1 if ":" in cell.get("kind", "") else int(cell.get("block", 1))
+
+
+def solved_block(cell: Values, options: Values) -> int:
+    """The size of the blocks that an algorithm with these options keeps together."""
+    return 1 if options.get("ignore_blocks") else block_of(cell)
+
+
+def real_block(cell: Values, options: Values) -> int:
+    """How many real numbers share one norm in that algorithm's objective."""
+    if ":" in cell.get("kind", ""):
+        return 1
+    return (
+        solved_block(cell, options)
+        * int(cell.get("vectors", 1))
+        * (2 if cell.get("complex") else 1)
+    )
 
 
 def is_nonnegative(options: Values) -> bool:
@@ -35,6 +57,7 @@ def is_bounded(options: Values) -> bool:
 
 def bounds_fit(cell: Values, options: Values) -> bool:
     positive = is_nonnegative(options) and cell["amplitudes"] in POSITIVE_AMPLITUDES
+    positive &= real_block(cell, options) == 1
     return positive or not is_bounded(options)
 
 
@@ -44,7 +67,8 @@ def entry_size(cell: Values) -> float:
 
 
 def power_law(cell: Values, count: int) -> Floats:
-    return np.asarray(cell["amplitude"] * np.arange(1.0, count + 1) ** -cell["decay"])
+    ranks = 1.0 + np.arange(count) // block_of(cell)
+    return np.asarray(cell["amplitude"] * ranks ** -cell["decay"])
 
 
 def _even(sizes: Floats) -> tuple[Floats, Floats]:
@@ -84,6 +108,8 @@ def evolution_of(cell: Values, options: Values, groups: Groups) -> Evolution:
     """The path of an algorithm with these options and weights, once A has unit variance."""
     if not is_built_in(cell):
         raise NoPrediction(FOREIGN_SIGNAL)
+    if real_block(cell, options) > 1:
+        raise NoPrediction(JOINT_ENTRIES)
     if not bounds_fit(cell, options):
         raise NoPrediction(FOREIGN_BOUNDS)
     signal, noise = population(cell, groups), unit_noise(cell, groups)

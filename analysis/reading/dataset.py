@@ -122,7 +122,7 @@ def varying(rows: list[dict[str, Any]]) -> list[str]:
     """The keys whose values differ among ``rows``, without those that follow from the others."""
     names = [name for name in rows[0] if len({row[name] for row in rows}) > 1] if rows else []
     followers = ("known", "known_fraction", "wrong", "correlation", "matrix_density", "decay")
-    for name in (*followers, "shape", *(RATIOS[ratio] for ratio in ratios_in(rows))):
+    for name in (*followers, "degree", "shape", *(RATIOS[ratio] for ratio in ratios_in(rows))):
         others = [other for other in names if other != name]
         if name in names and len(_groups(rows, others)) == len(_groups(rows, names)):
             names = others

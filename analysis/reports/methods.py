@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from ..meaning.settings import PURSUIT, ROOT_LASSO, criterion_of, is_noisy
+from ..meaning.signals import real_block
 from ..reading.dataset import cells, definition, labels, runs
 from ..reading.variables import FLOOR_DB
 from ..statistics.rates import recovery, unknown
@@ -107,6 +108,8 @@ def _option(name: str, key: str, values: list[Any], rows: Rows) -> str:
     for rule, tables in rules.items():
         gaps = {field: listed(table[field] for table in tables) for field in tables[0]}
         ways.append(f"a {key} {RULES[rule].format(**gaps)}")
+        if rule in ("theory", "root") and any(real_block(row, {}) > 1 for row in rows):
+            ways[-1] += ", adapted to the norms of blocks, complex entries or vectors"
         if rule == "theory" and not all(map(is_noisy, rows)):
             ways[-1] += " (without noise, an exact fit of y in its place)"
     return ", or ".join(ways)
@@ -129,6 +132,23 @@ def _algorithms(entries: Mapping[str, Entry], rows: Rows) -> list[str]:
         bound = " That reads the true x, so it is a reference and not a method." if knowing else ""
         found.append(f"“{stem}” {lead}{told}.{bound}")
     return found
+
+
+def _norms(entries: Mapping[str, Entry], rows: Rows) -> str:
+    """What the formulas mean where an entry is not one real number."""
+    built_in = [row for row in rows if ":" not in row["kind"]]
+    meanings = {
+        "the modulus of a complex entry": any(row.get("complex") for row in built_in),
+        "the 2-norm of a block": any(row.get("block", 1) > 1 for row in built_in),
+        "the 2-norm across the vectors": any(row.get("vectors", 1) > 1 for row in built_in),
+    }
+    if not any(meanings.values()):
+        return ""
+    ignoring = any(entry["options"].get("ignore_blocks") for entry in entries.values())
+    return (
+        f"Here |xᵢ| is {joined((words for words, used in meanings.items() if used), 'or')}"
+        f"{'; with ignore_blocks, each entry of a block stood alone' if ignoring else ''}."
+    )
 
 
 def _trials(data: xr.Dataset, counts: xr.Dataset) -> list[str]:
@@ -172,6 +192,8 @@ def _criterion(criterion: Entry, rows: Rows) -> str:
     if len(set(ways.values())) > 1:
         text = f"{ways[False]} without noise, and with noise if {ways[True]}"
     failing = " An estimate that diverged, or was only one of several minimisers, failed."
+    if "signs" in text and any(real_block(row, {}) > 1 for row in rows):
+        text += " (blocks or complex entries agree in sign if they are within a right angle)"
     return f"A trial with the estimate x̂ counted as a recovery if {text}." + (
         "" if criterion["name"] == "lemma" else failing
     )
@@ -205,6 +227,7 @@ def methods(data: xr.Dataset) -> str:
     sentences = [
         *problem_sentences(rows),
         *_algorithms(entries, rows),
+        _norms(entries, rows),
         *_trials(data, counts),
         _criterion(sweep["criterion"], rows),
         "Probabilities have Clopper and Pearson's exact 95% intervals.",

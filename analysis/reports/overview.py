@@ -18,11 +18,14 @@ from ..reading.dataset import (
     with_dimensions,
 )
 from ..reading.options import knows_signal, shown_labels
+from ..reading.planes import plane_ratios
+from ..reading.results import CURVES
 from ..reading.variables import ERROR_DB, FLOOR_DB, MARKS, Better, Level, Outcome, is_verdict, lost
 from ..statistics.comparisons import DIFFERENCES, compare, places_of, shifts_of
 from ..statistics.fit import fit_of
 from ..statistics.medians import errors
 from ..statistics.rates import UNFINISHED, counted_along, shortfall, transitions_of, unknown
+from ..theory.planes import critical_nonzeros
 from ..theory.predictions import criterion_for, expected, expected_errors, requirements
 from ..theory.programs import obstacle
 from .tables import Table
@@ -131,6 +134,11 @@ def transition_table(
             gaussian_threshold=needs["threshold"].variable,
         )
         names += ["predicted_least_m", "gaussian_threshold"]
+    upright = along == "k" or (along == "rho" and along in plane_ratios(counts))
+    if theory and upright and variable == "recovered":
+        most = critical_nonzeros(counts, curves(counts, along)[1])
+        found["gaussian_threshold"] = CURVES, most / (found["m"].values if along == "rho" else 1)
+        names.append("gaussian_threshold")
     names += _present(found, MARKS, full)
     points = f"Where the median {variable}" if isinstance(variable, Level) else "50% points"
     title = f"{points}, with 95% intervals (- where a curve does not cross)"

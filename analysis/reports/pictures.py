@@ -12,6 +12,7 @@ from ..figures.captions import named
 from ..figures.charts import Painter, draw_panels, explain, set_title
 from ..figures.diagrams import planes_of, plot_phase_diagram
 from ..figures.legends import fit_legends
+from ..figures.maps import planes, plot_fastest, plot_transitions
 from ..figures.painters import measure_painter, part_of
 from ..figures.panels import Panel, Scale, arranged
 from ..figures.series import Abscissa, series_along, swept_axis
@@ -49,17 +50,25 @@ def _side_by_side(
     return _png(figure)
 
 
+def _is_plane(part: xr.Dataset) -> bool:
+    columns, rows = (len(np.unique(part[key] / part["n"])) for key in "mk")
+    lines = min(columns, rows) if len(np.unique(part["n"])) == 1 else columns
+    return min(columns, rows) >= LEAST_FOR_PLANE and part.sizes["cell"] >= 2 * lines
+
+
 def _planes(data: xr.Dataset) -> list[tuple[str, xr.Dataset]]:
     parts = (
         (plane.text(), data.isel(algorithm=plane.at[0][:1], cell=plane.at[1]))
         for plane in planes_of(data)
     )
-    return [
-        (title, part)
-        for title, part in parts
-        if all(len(np.unique(part[key] / part["n"])) >= LEAST_FOR_PLANE for key in "km")
-        and part.sizes["cell"] >= 2 * len(np.unique(part["m"] / part["n"]))
-    ]
+    return [(title, part) for title, part in parts if _is_plane(part)]
+
+
+def _maps(title: str, part: xr.Dataset) -> bytes:
+    figure, ((left, right),) = new_figure(1, 2, width=5.3, height=4.2)
+    set_title(plot_transitions(part, ax=left), title)
+    set_title(plot_fastest(part, ax=right), "The fastest that succeeds")
+    return _png(figure)
 
 
 def _diagram(title: str, part: xr.Dataset, variables: list[str]) -> bytes:
@@ -92,6 +101,10 @@ def pictures(data: xr.Dataset) -> tuple[dict[str, bytes], list[str]]:
 
     inexact = shows_error(data, recovery(data))
     variables = [ERROR_DB, "recovered"] if inexact else ["recovered"]
+    if data.sizes["algorithm"] > 1:
+        shared = [(title, part) for title, part in planes(data).items() if _is_plane(part)]
+        for number, (title, part) in first(shared, MOST_PANELS, "Maps"):
+            images[f"50% curves and the fastest algorithm {number}"] = _maps(title, part)
     for number, (title, part) in first(_planes(data), MOST_PANELS, "Phase diagrams"):
         images[f"Phase diagram {number}"] = _diagram(title, part, variables)
     series, abscissa = series_along(data, swept_axis(data), None)

@@ -22,6 +22,10 @@ MATRICES = {
     "dct": "random rows of the DCT matrix, scaled so that its entries have unit mean square",
     "correlated": "standard Gaussian entries, columns i and j having correlation c^|i − j| with "
     "c = {correlation}",
+    "fourier": "random rows of the discrete Fourier matrix, whose entries have modulus 1",
+    "hadamard": "random rows of Sylvester's Hadamard matrix, whose entries are ±1",
+    "expander": "{degree} equal positive entries in random rows of each column, scaled so that all "
+    "its entries have unit mean square",
 }
 SCALINGS = {
     "unit_variance": "left as it was",
@@ -35,12 +39,18 @@ AMPLITUDES = {
     "binary": "all 1",
     "power_law": "±i^(−d) for i = 1, 2, ..., with random signs and d = {decay}",
 }
+COMPLEX_AMPLITUDES = AMPLITUDES | {
+    "signs": "of modulus 1 and uniform phase",
+    "gaussian": "circular Gaussian with unit variance",
+    "power_law": "of modulus i^(−d) for i = 1, 2, ..., with uniform phases and d = {decay}",
+}
+TRANSFORMS = ("dct", "fourier", "hadamard", "expander")  # the ensembles that are drawn only once
 SIZES = ("kind", "n", "k", "m", "delta", "rho")
 PRIOR = ("known", "known_fraction", "wrong", "hidden", "known_weight", "groups")
 SENSING = ("matrix", "matrix_density", "correlation", "scaling", "same_matrix", "same_signal")
 SIGNAL = ("amplitudes", "amplitude", "decay", "signals", "tail", "basis", "shape")
-SHARED = (*SIZES, *PRIOR, *SENSING, "noise_std", "snr_db")
-BUILT_IN = (*SHARED, *SIGNAL, "density", "tau")
+SHARED = (*SIZES, *PRIOR, *SENSING, "degree", "noise_std", "snr_db")
+BUILT_IN = (*SHARED, *SIGNAL, "complex", "block", "vectors", "density", "tau")
 
 
 def joined(items: Iterable[str], word: str = "and") -> str:
@@ -122,6 +132,13 @@ def _matrices(rows: Rows) -> list[str]:
     }
     scaled = [row | {"scaling": row.get("scaling", "unit_variance")} for row in rows]
     found = [f"The matrix A had {_choices(rows, 'matrix', texts, 'entries from the {} ensemble')}."]
+    found.append(
+        _where(
+            rows,
+            lambda r: r.get("complex") and r["matrix"] not in (*TRANSFORMS, *own),
+            lambda _: "its real and imaginary parts were two such matrices, divided by √2.",
+        )
+    )
     if any(row["scaling"] != "unit_variance" for row in scaled):
         what = "Its product with the basis" if any(row.get("basis") for row in rows) else "It"
         found.append(f"{what} was then {_choices(scaled, 'scaling', SCALINGS)}.")
@@ -146,9 +163,36 @@ def _basis(rows: Rows) -> str:
     )
 
 
+def _structure(rows: Rows) -> list[str]:
+    def blocks(some: Rows) -> str:
+        ranked = any(row["signals"] or row["decay"] for row in some)
+        return (
+            f"the support consisted of whole, aligned blocks of {of(some, 'block')} entries"
+            f"{', and sizes and ranks were those of blocks' if ranked else ''}; n and k count "
+            "entries."
+        )
+
+    def vectors(some: Rows) -> str:
+        return (
+            f"there were {of(some, 'vectors')} such vectors with one support, all measured by the "
+            "same A; n, m and k are those of one, and norms are over all."
+        )
+
+    field = "the signal, the measurements and any noise were complex, and n, m and k count complex"
+    return [
+        _where(rows, lambda row: row.get("complex"), lambda _: f"{field} numbers."),
+        _where(rows, lambda row: row.get("block", 1) > 1, blocks),
+        _where(rows, lambda row: row.get("vectors", 1) > 1, vectors),
+    ]
+
+
 def _sparse_signals(rows: Rows) -> list[str]:
     def drawn(some: Rows, support: str) -> str:
-        values = _choices(some, "amplitudes", AMPLITUDES)
+        real, turned = (
+            _choices([r for r in some if bool(r.get("complex")) == field], "amplitudes", words)
+            for field, words in ((False, AMPLITUDES), (True, COMPLEX_AMPLITUDES))
+        )
+        values = f"{real}; or, if complex, {turned}" if real and turned else real or turned
         return f"the vector x had {support}, whose values were {values}."
 
     def own(some: Rows, kept: str) -> str:
@@ -182,6 +226,7 @@ def _sparse_signals(rows: Rows) -> list[str]:
             lambda some: f"it was multiplied by {of(some, 'amplitude')}.",
         ),
         _where(rows, lambda row: row.get("basis"), _basis),
+        *_structure(rows),
     ]
 
 

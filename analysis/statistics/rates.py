@@ -180,8 +180,10 @@ def _in_steps(counts: xr.Dataset, along: str, x: Any, group: list[int]) -> tuple
     """
     size = RATIOS.get(along, along)
     if size in ("k", "m"):
-        block = counts["block"].values[group] if size == "k" and "block" in counts else 1
-        steps = counts[size].values[group] / block
+        blocked = size == "k" and "block" in counts and counts["block"].dtype.kind == "i"
+        steps = counts[size].values[group] / (
+            counts["block"].values[group].clip(1) if blocked else 1
+        )
         units = x[group] / steps
         if units[0] > 0 and not (steps % 1).any() and np.ptp(units) <= 1e-9 * units[0]:
             return steps.astype(int), float(units[0])

@@ -9,7 +9,6 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ..figures.diagrams import threshold_curve
 from ..figures.legends import shared_legend
 from ..figures.plots import plot_recovery
 from ..figures.style import finish, new_figure, series_style
@@ -25,6 +24,7 @@ from ..statistics.claims import (
 )
 from ..statistics.comparisons import shifts
 from ..statistics.rates import shortfall, transitions
+from ..theory.planes import threshold_curve
 from ..theory.predictions import expected
 from .stojnic import AGREES, falling_curves, threshold_gaps
 from .study import Study

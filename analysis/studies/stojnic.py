@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from ..figures.diagrams import plot_phase_diagram, plot_thresholds, threshold_curve
+from ..figures.diagrams import plot_phase_diagram, plot_thresholds
 from ..figures.legends import shared_legend
 from ..figures.plots import plot_recovery
 from ..figures.style import new_figure
@@ -25,6 +25,7 @@ from ..statistics.claims import (
     midpoint,
 )
 from ..statistics.crossings import Crossing
+from ..theory.planes import threshold_curve
 from ..theory.programs import threshold_of
 from ..theory.thresholds import break_even_fraction, weak_threshold
 from .study import Study

@@ -7,24 +7,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.random import SFC64, Generator
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import erf, ndtri
+from scipy.special import erf
 
 from ..meaning.factors import rule_penalty
-from ..meaning.optimal import best_scale, tail_moments
+from ..meaning.optimal import check_block
 from ..meaning.refusal import NoPrediction
 from ..meaning.weighting import Floats, Groups, checked_weights, support_mask
+from .faces import face_distribution
+from .sampling import batches, pooled
 
 SAMPLES = 40_000  # The standard error is then at most 0.0025.
-BLOCK = 200_000  # random numbers in hand at a time
-MOST_NUMBERS = 2e9
-WEIGHT_BIN = 0.002  # Off the support, weights within this ratio are pooled at their mean.
-NARROW = 3.0  # Below this standard deviation of D, its distribution is too rough to smooth.
 
 Magnitudes = Callable[[Generator, int], Floats]  # (rng, samples) -> |x| on the support
 
@@ -43,23 +40,6 @@ class Prediction:
 
     probability: Any
     standard_error: Any
-
-
-def _pooled(groups: Groups) -> tuple[NDArray[np.int64], Floats]:
-    counts, weights = groups.off_support()
-    bins = np.unique(np.floor(np.log(weights) / WEIGHT_BIN), return_inverse=True)[1]
-    totals = np.bincount(bins, counts)
-    return totals.astype(np.int64), np.bincount(bins, counts * weights) / totals
-
-
-def _blocks(samples: int, width: float) -> list[int]:
-    if samples * width > MOST_NUMBERS:
-        raise NoPrediction(
-            f"it would take {samples * width:.1e} random numbers; at this size the asymptotic "
-            "threshold is accurate, or ask for fewer samples"
-        )
-    size = max(int(BLOCK / (width + 1)), 1)
-    return [min(size, samples - start) for start in range(0, samples, size)]
 
 
 def checked_rows(m: ArrayLike) -> NDArray[np.int64]:
@@ -104,10 +84,10 @@ def lasso_chances(
     if partial and m.min() < free:
         raise NoPrediction("with more zero weights than rows, the minimiser is not unique")
     doomed = length == np.inf or (groups.wrong_zeros() and not partial and (noises.any() or length))
-    sums, (counts, weights) = np.zeros((2, m.size)), _pooled(groups)
+    sums, (counts, weights) = np.zeros((2, m.size)), pooled(groups)
     direction = (on_support / length if 0 < length < np.inf else np.eye(1, k)[0]).astype("f4")
-    for block, count in enumerate([] if doomed else _blocks(samples, k)):
-        rng = Generator(SFC64([seed, block]))
+    for batch, count in enumerate([] if doomed else batches(samples, k)):
+        rng = Generator(SFC64([seed, batch]))
         sizes, spread = magnitudes(rng, count).astype("f4"), rng.standard_normal((k, count), "f4")
         spread -= np.outer(direction, direction @ spread)
         along, ratios, signs = rng.standard_normal(count), [], []
@@ -115,7 +95,7 @@ def lasso_chances(
         for rows, penalty, noise_std in zip(
             *(v.ravel()[feasible] for v in (m, penalties, noises)), strict=True
         ):
-            rng = Generator(SFC64([seed, block, 1]))  # The same numbers for every m.
+            rng = Generator(SFC64([seed, batch, 1]))  # The same numbers for every m.
             noise, own, others = (
                 2 * rng.standard_gamma((rows - size + i) / 2, count) for i in range(3)
             )
@@ -213,90 +193,52 @@ def lasso_probability(
     )
 
 
-def _least_scale(groups: Groups, nonnegative: bool) -> float:
-    """A t that a sample's own t falls below about once in a million."""
-    (counts, weights), squares = _pooled(groups), groups.support_squares()
-    for t in best_scale(groups, nonnegative) * np.linspace(1, 0, 101):
-        _, first, second = tail_moments(t * weights, nonnegative)
-        deviation = np.sqrt(squares + counts @ (weights**2 * (second - first**2)))
-        if counts @ (weights * first) - t * squares > 4.75 * deviation:
-            break
-    return float(t)
-
-
-def _face_dimensions(
-    groups: Groups, nonnegative: bool, samples: int, seed: int
-) -> NDArray[np.int64]:
-    """Samples of D. Of the entries off the support, only those that can exceed t w are drawn."""
-    rng, squares, (counts, weights) = (
-        Generator(SFC64(seed)),
-        groups.support_squares(),
-        _pooled(groups),
-    )
-    zeros = int(groups.wrong_zeros())
-    fixed = int(groups.k) + rng.binomial(zeros, 0.5 if nonnegative else 1.0, samples)
-    if squares == 0:
-        return fixed
-    start, typical = _least_scale(groups, nonnegative), np.float32(best_scale(groups, nonnegative))
-    tails, parts = tail_moments(start * weights, nonnegative)[0], []
-    possible = counts * tails > 1e-12
-    counts, weights, tails = counts[possible], weights[possible], tails[possible]
-    for count in _blocks(samples, float(counts @ tails) + len(counts)):
-        drawn = rng.binomial(counts, tails, (count, len(counts)))
-        lengths = drawn.sum(axis=1) + 1  # One inert entry more, so that no sample is empty.
-        starts, repeats = np.cumsum(lengths) - lengths, np.c_[np.ones(count, int), drawn].ravel()
-        w, tail = (
-            np.repeat(np.tile(np.r_[1, v].astype("f4"), count), repeats) for v in (weights, tails)
-        )
-        knots = -ndtri((1 - rng.random(len(w), "f4")) * tail / (1 if nonnegative else 2)) / w
-        knots[starts] = -1e30
-        pull, mass = np.sqrt(squares) * rng.standard_normal(count), w * w
-        t, active = np.full(count, typical), np.full(count, -1)
-        for _ in range(30):  # Newton's method, which ends on a piecewise-linear, convex equation.
-            above = knots > np.repeat(t, lengths)
-            before, active = active, np.add.reduceat(above, starts, dtype=np.int32)
-            if np.array_equal(before, active):
-                break
-            held = mass * above
-            t = (pull + np.add.reduceat(held * knots, starts)) / (
-                squares + np.add.reduceat(held, starts)
-            )
-            t = np.maximum(t, 0).astype("f4")
-        parts.append(active - (t > 0))
-    return np.asarray(fixed + np.concatenate(parts))
-
-
-@lru_cache(maxsize=1024)
-def _face_distribution(
-    packed: bytes, nonnegative: bool, samples: int, seed: int
-) -> tuple[Any, Floats, int, bool]:
-    groups = Groups(*np.frombuffer(packed).reshape(3, -1))
-    dimensions = _face_dimensions(groups, nonnegative, samples, seed)
-    if narrow := dimensions.std() < NARROW:
-        dimensions = np.r_[dimensions, _face_dimensions(groups, nonnegative, 3 * samples, seed + 1)]
-    values, counts = np.unique(dimensions, return_counts=True)
-    return values, counts / len(dimensions), len(dimensions), narrow
-
-
-def pursuit_chances(
-    groups: Groups, m: NDArray[np.int64], nonnegative: bool, samples: int, seed: int
+def _real_chances(
+    groups: Groups, m: NDArray[np.int64], nonnegative: bool, block: int, samples: int, seed: int
 ) -> Prediction:
-    """The conic Crofton formula: ``P = 2 P(D < m and m - D is odd)``."""
+    """The conic Crofton formula, ``P = 2 P(D < m and m - D is odd)``, for groups of real blocks."""
     squares, sizes = groups.support_squares(), m.ravel()
-    least = groups.k + groups.wrong_zeros()
+    least = block * (groups.k + groups.wrong_zeros())
     if squares == np.inf or (squares == 0 and not (nonnegative and groups.wrong_zeros())):
         certain = np.where((sizes >= least) & (squares == 0), 1.0, 0.0)
         return _shaped(certain, certain, 1, m)
     packed = np.concatenate((groups.inside, groups.outside, groups.weights)).astype(float).tobytes()
-    values, shares, count, narrow = _face_distribution(packed, nonnegative, samples, seed)
+    values, shares, count, narrow = face_distribution(packed, nonnegative, block, samples, seed)
     gap = sizes[:, None] - values
     if narrow:  # D is as often odd as even, so either tail gives P; the lighter has less noise.
         odd, upper = gap % 2 == 1, ((gap > 0) @ shares > 0.5)[:, None]
         terms = np.where(upper, 1 - 2.0 * (odd & (gap < 0)), 2.0 * (odd & (gap > 0)))
     else:  # Euler's transform of the alternating sum, whose next term is below 0.001.
         terms = np.interp(gap, [-2, -1, 0, 1, 2], [0, -1 / 8, 1 / 2, 9 / 8, 1])
-    terms[sizes >= least + groups.off_support()[0].sum()] = 1.0
+    terms[sizes >= least + block * groups.off_support()[0].sum()] = 1.0
     return _shaped(terms @ shares, terms**2 @ shares, count, m)
+
+
+def pursuit_chances(
+    groups: Groups,
+    m: NDArray[np.int64],
+    nonnegative: bool,
+    block: int,
+    complex: bool,
+    samples: int,
+    seed: int,
+) -> Prediction:
+    """For groups that count blocks. It is exact for real entries, and close for complex ones.
+
+    A complex matrix does a little better than 2m real rows, since its rows span all their phases.
+    Where all the entries off the support form one block, both chances are beta distributions, whose
+    means agree at ``gain`` real rows more. That gain is taken for any blocks.
+    """
+    check_block(block * (1 + complex), nonnegative)
+    if not complex:
+        return _real_chances(groups, m, nonnegative, block, samples, seed)
+    spare = m - block * (groups.k + groups.wrong_zeros())
+    gain = np.clip(1 - (spare + 1) / (block * groups.off_support()[0].sum() + 1), 0, 1)
+    both = _real_chances(groups, np.stack([2 * m, 2 * m + 1]), False, 2 * block, samples, seed)
+    chance, error = (
+        (1 - gain) * v[0] + gain * v[1] for v in (both.probability, both.standard_error)
+    )
+    return Prediction(chance, error)
 
 
 def basis_pursuit_probability(
@@ -305,6 +247,8 @@ def basis_pursuit_probability(
     m: ArrayLike,
     *,
     nonnegative: bool = False,
+    block: int = 1,
+    complex: bool = False,
     samples: int = SAMPLES,
     seed: int = 0,
 ) -> Prediction:
@@ -320,6 +264,10 @@ def basis_pursuit_probability(
         One number of measurements, or an array of them.
     nonnegative
         Whether the signal is non-negative, and the solver is told so.
+    block
+        The entries in a block. The weights and the support are then those of the blocks.
+    complex
+        Whether the entries and the measurements are complex. The result is then approximate.
     samples
         The size of the prediction's own Monte-Carlo sample.
     seed
@@ -335,7 +283,9 @@ def basis_pursuit_probability(
     >>> basis_pursuit_probability(np.ones(100), range(20), [45, 51, 57]).probability.round(1)
     array([0.1, 0.5, 0.9])
     """
-    return pursuit_chances(Groups.of(weights, support), checked_rows(m), nonnegative, samples, seed)
+    check_block(block, nonnegative)
+    groups, sizes = Groups.of(weights, support), checked_rows(m)
+    return pursuit_chances(groups, sizes, nonnegative, int(block), complex, samples, seed)
 
 
 def least_measurements(

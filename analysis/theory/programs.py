@@ -27,6 +27,7 @@ from ..meaning.signals import (
     EQUAL_AMPLITUDES,
     FOREIGN_BOUNDS,
     FOREIGN_SIGNAL,
+    JOINT_ENTRIES,
     NORMAL_AMPLITUDES,
     Values,
     bounds_fit,
@@ -36,6 +37,8 @@ from ..meaning.signals import (
     is_built_in,
     is_nonnegative,
     power_law,
+    real_block,
+    solved_block,
     unit_noise,
 )
 from ..meaning.weighting import Groups
@@ -46,6 +49,7 @@ from .finite import Magnitudes, Prediction, lasso_chances, pursuit_chances
 MOST_SHRINKAGE = 0.5  # of a nonzero, at the Lasso's threshold
 USUAL_ROOT_PENALTY: Values = {"rule": "theory", "phi": 1.0}
 ENOUGH_ROUNDS, FEW_ROUNDS = 500, "max_rounds may stop it short of its fixed point"
+UNCORRELATED_AMPLITUDES = ("signs", "gaussian", "power_law")
 FROM_THE_DATA = "its penalty depends on each trial's data"
 
 
@@ -157,6 +161,8 @@ def _pursuit_point(setting: Setting, path: Evolution) -> State:
 
 
 def _lasso_obstacle(cell: Values, options: Values, rule: Values) -> str:
+    if real_block(cell, options) > 1:
+        return JOINT_ENTRIES
     if is_bounded(options):
         return "the Lasso has bounds"
     if _rule(options) not in ("", "theory"):
@@ -165,7 +171,10 @@ def _lasso_obstacle(cell: Values, options: Values, rule: Values) -> str:
 
 
 def _lasso_threshold(setting: Setting) -> float:
-    return scaling_law(setting.groups) if setting.groups.off_support()[0].sum() > 1 else np.nan
+    applies = (
+        real_block(setting.cell, setting.options) == 1 and setting.groups.off_support()[0].sum() > 1
+    )
+    return scaling_law(setting.groups) if applies else np.nan
 
 
 def _lasso_chances(setting: Setting, rule: Values, m: Any, samples: int, seed: int) -> Prediction:
@@ -204,6 +213,16 @@ def _lasso_bounds(setting: Setting) -> dict[str, float]:
     return {f"bound_{e}": sample_bound(groups, e, 0.0, phi) for e in equations}
 
 
+def acts_as_blocks(cell: Values) -> bool:
+    """Whether the threshold is that of blocks of `real_block` entries.
+
+    Several vectors meet one matrix, so they count only as far as they differ: equal ones are no
+    better than one. In the limit they act as a block if their rows point evenly in all directions.
+    """
+    even = is_built_in(cell) and cell["amplitudes"] in UNCORRELATED_AMPLITUDES
+    return even or real_block(cell, {}) == 1 or cell.get("vectors", 1) == 1
+
+
 def _pursuit_obstacle(cell: Values, options: Values, rule: Values) -> str:
     if is_noisy(cell):
         return "basis pursuit is given noisy measurements"
@@ -211,6 +230,8 @@ def _pursuit_obstacle(cell: Values, options: Values, rule: Values) -> str:
         return "a radius rules out exact recovery"
     if not bounds_fit(cell, options):
         return FOREIGN_BOUNDS
+    if not acts_as_blocks(cell):
+        return "vectors that share a matrix act as blocks only if their entries have mean zero"
     exact = rule["name"] in ("signs", "support") or (
         rule["name"] == "relative_error" and rule["tolerance"] <= 1e-3 and not cell["decay"]
     )
@@ -218,7 +239,10 @@ def _pursuit_obstacle(cell: Values, options: Values, rule: Values) -> str:
 
 
 def _pursuit_threshold(setting: Setting) -> float:
-    return dimension(setting.groups, is_nonnegative(setting.options))
+    cell, options, groups = setting
+    if not acts_as_blocks(cell):
+        return np.nan
+    return dimension(groups, is_nonnegative(options), real_block(cell, options))
 
 
 def _pursuit_chances(setting: Setting, rule: Values, m: Any, samples: int, seed: int) -> Prediction:
@@ -226,7 +250,9 @@ def _pursuit_chances(setting: Setting, rule: Values, m: Any, samples: int, seed:
     tied = nonnegative and groups.support_squares() == 0
     if tied and m.min() < groups.k + groups.wrong_zeros():
         raise NoPrediction("with more zero weights than rows, the minimiser may not be unique")
-    return pursuit_chances(groups, m, nonnegative, samples, seed)
+    block, complex = solved_block(*setting[:2]), setting.cell.get("complex", False)
+    blocks = Groups(groups.inside / block, groups.outside / block, groups.weights)
+    return pursuit_chances(blocks, m, nonnegative, block, complex, samples, seed)
 
 
 def _passing_obstacle(cell: Values, options: Values, rule: Values) -> str:
@@ -321,6 +347,8 @@ def _inexact(cell: Values) -> str:
     """Why a threshold holds only in the limit, with no exact probability beside it, or ""."""
     if cell.get("scaling") == "unit_columns":
         return "columns of unit length are not Gaussian"
+    if cell.get("vectors", 1) > 1:
+        return "several vectors share one matrix"
     if cell.get("same_matrix"):
         return "all trials share one matrix"
     return "the noise follows each trial's ||A x||" if cell.get("snr_db", inf) < inf else ""

@@ -7,16 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..meaning.optimal import dimension
+from ..meaning.optimal import check_block, dimension
 from ..meaning.weighting import Groups
 
 
 def statistical_dimension(
-    weights: ArrayLike, support: ArrayLike, *, nonnegative: bool = False
+    weights: ArrayLike,
+    support: ArrayLike,
+    *,
+    nonnegative: bool = False,
+    block: int = 1,
+    complex: bool = False,
 ) -> float:
     """The number of Gaussian measurements at which weighted basis pursuit starts to succeed.
 
-    ``support`` is a mask or a list of indices.
+    ``support`` is a mask or a list of indices. With a ``block``, it and the weights are those of
+    the blocks, as the solvers take them.
 
     Parameters
     ----------
@@ -26,6 +32,10 @@ def statistical_dimension(
         The nonzeros' indices, or a mask of n booleans.
     nonnegative
         Whether the signal is non-negative, and the solver is told so.
+    block
+        The entries in a block.
+    complex
+        Whether the entries and the measurements are complex.
 
     Returns
     -------
@@ -37,7 +47,8 @@ def statistical_dimension(
     >>> round(statistical_dimension(np.ones(1000), range(100)), 1)
     328.8
     """
-    return dimension(Groups.of(weights, support), nonnegative)
+    check_block(block, nonnegative)
+    return block * dimension(Groups.of(weights, support), nonnegative, block * (1 + complex))
 
 
 def weak_threshold(
@@ -46,6 +57,7 @@ def weak_threshold(
     known_fraction: float = 0.0,
     hidden: bool = False,
     nonnegative: bool = False,
+    block: int = 1,
 ) -> Any:
     """The critical m/n for k/n = ``beta``, a number or an array.
 
@@ -63,6 +75,9 @@ def weak_threshold(
         Whether the known indices are hidden in a set of size k.
     nonnegative
         Whether the signal is non-negative, and the solver is told so.
+    block
+        The real entries in a block, whose 2-norms are summed. Complex entries are blocks of 2, and
+        m, n and k then count complex numbers.
 
     Returns
     -------
@@ -73,7 +88,10 @@ def weak_threshold(
     --------
     >>> round(weak_threshold(0.2, known_fraction=0.5), 6)
     0.417295
+    >>> round(weak_threshold(0.1, block=2), 6)
+    0.278614
     """
+    check_block(block, nonnegative)
     shares = np.asarray(beta, float)
     for name, value in (("beta", shares), ("known_fraction", known_fraction)):
         if not np.all((np.asarray(value) >= 0) & (np.asarray(value) <= 1)):
@@ -84,19 +102,21 @@ def weak_threshold(
         wrong = share - known if hidden else 0.0
         if share + wrong > 1 + 1e-12:
             return np.nan
-        return dimension(Groups.known_set(1.0, share, known, wrong, 0.0), nonnegative)
+        return dimension(Groups.known_set(1.0, share, known, wrong, 0.0), nonnegative, block)
 
     thresholds = np.vectorize(one, otypes=[float])(shares)
     return thresholds if shares.ndim else float(thresholds)
 
 
-def break_even_fraction(beta: float) -> float:
+def break_even_fraction(beta: float, *, block: int = 1) -> float:
     """The ``known_fraction`` above which a hidden set needs fewer measurements than plain l1.
 
     Parameters
     ----------
     beta
         The share of nonzeros, k/n.
+    block
+        As in `weak_threshold`.
 
     Returns
     -------
@@ -106,7 +126,7 @@ def break_even_fraction(beta: float) -> float:
     from scipy.optimize import brentq  # Slow to import, and workers never need it.
 
     def loss(fraction: float) -> float:
-        hidden = weak_threshold(beta, known_fraction=fraction, hidden=True)
-        return float(hidden - weak_threshold(beta))
+        hidden = weak_threshold(beta, known_fraction=fraction, hidden=True, block=block)
+        return float(hidden - weak_threshold(beta, block=block))
 
     return float(brentq(loss, max(0.0, 2 - 1 / beta), 1.0))

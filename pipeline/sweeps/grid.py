@@ -271,7 +271,8 @@ class _Table:
         ensemble, most, search = self.kind.ensemble(cell), self._most_rows(cell), None
         least = ensemble.fewest_rows(cell) if ensemble else 1
         if rule:
-            search = Line.through(cell, rule, counted, least, most)
+            block = self.kind.declared(cell)["block"]
+            search = Line.through(cell, rule, counted, block, least, most)
             low, high = (f"{end * search.unit:g}" for end in (search.low, search.high))
             short = f"the search for {rule.key} at {search} needs low={low} below high={high}"
             if not self._possible(search.low < search.high, given, short):

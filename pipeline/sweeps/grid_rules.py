@@ -91,14 +91,14 @@ def _band(table: Any, key: str, place: str) -> Axis:
     rule = read(table, {**fields, "nonnegative": (bool, False)}, place)
     options = {"bounds": [0, np.inf]} if rule["nonnegative"] else {}
 
+    usual = {"known_weight": 0.0, "signals": "", "amplitudes": "signs"}
+
     def threshold(cell: Draft, k: int) -> float:
         given = {"known_fraction": 0.0, "wrong": 0, "hidden": False, "groups": "", **cell, "k": k}
         given["known"] = meaning.known_counts(k, given)[0]
         name = meaning.LASSO if _is_noisy(cell) else meaning.PURSUIT
         try:
-            m = internal.threshold_of(
-                {"known_weight": 0.0, **given}, {"name": name, "options": options}
-            )
+            m = internal.threshold_of(usual | given, {"name": name, "options": options})
         except ValueError:  # The known set does not fit.
             return np.inf if given["known"] <= k else 0.0
         return m if m == m else np.inf
@@ -118,13 +118,16 @@ def _band(table: Any, key: str, place: str) -> Axis:
         return _spread(*edges(cell, m), rule["count"], 1, most)
 
     def around_k(cell: Draft) -> list[int]:
-        ks = range(1, cell["n"])
+        block = meaning.block_of(cell)
+        ks = range(block, cell["n"], block)
         low, high = (
             bisect(ks, m, key=lambda k: threshold(cell, k)) for m in edges(cell, cell["m"])
         )
-        least = max(1, cell.get("known", 1))
+        least = max(1, cell.get("known", 1) // block)
         most = bisect_left(ks, np.inf, key=lambda k: threshold(cell, k))
-        return _spread(low, high, rule["count"], least, max(most, least))
+        if not most:
+            raise SweepError(f"{place}: theory gives no threshold here; list the values")
+        return [block * k for k in _spread(low, high, rule["count"], least, max(most, least))]
 
     if key == "m":
         return Axis(around_m, rule["count"], ("n", "k"))

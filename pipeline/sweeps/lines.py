@@ -24,20 +24,23 @@ class Line:
         Any cell of the line.
     counted
         Whether the known set keeps its number of true indices as k moves, and not its share.
+    step
+        How far the size moves from one place to the next.
     """
 
     rule: Adaptive
     cell: Cell
     counted: bool
+    step: int
     low: int = 1
     high: int = 1
 
     @classmethod
     def through(
-        cls, cell: Cell, rule: Adaptive, counted: bool, fewest_rows: int, most_rows: int
+        cls, cell: Cell, rule: Adaptive, counted: bool, block: int, fewest_rows: int, most_rows: int
     ) -> Self:
         """As long as the rule asks. Along k it ends where the known set no longer fits."""
-        line = cls(rule, cell, counted)
+        line = cls(rule, cell, counted, block if rule.size == "k" else 1)
         low = ceil(round(rule.low / line.unit, 9)) if rule.low else 1
         high = floor(round(rule.high / line.unit, 9)) if rule.high else None
         if rule.size == "m":
@@ -50,11 +53,6 @@ class Line:
     def _overfull(self, place: int) -> bool:
         cell = self.at(place)
         return bool(cell.k + max(cell.get("wrong", 0), 1) > cell.n)
-
-    @property
-    def step(self) -> int:
-        """How far the size moves from one place to the next."""
-        return int(self.cell.get("block", 1)) if self.rule.size == "k" else 1
 
     @property
     def unit(self) -> float:

@@ -10,7 +10,7 @@ from wl1lab.analysis import meaning
 
 from .. import limits
 from ..errors import SweepError
-from ..problems.cells import KNOWN_SET, WITH_K, Cell
+from ..problems.cells import KNOWN_SET, STRUCTURE, WITH_K, Cell
 from ..problems.instances import generator
 from ..problems.kinds import KINDS, describe, kind_of
 from ..trials.definition import Algorithm
@@ -176,6 +176,8 @@ class Roster:
             try:
                 if cell.get("groups") and weighting.keys() & KNOWN_SET:
                     raise ValueError("groups replace the known set; use group_weights")
+                if weighting.get("group_weights") == "optimal" and self._has_own_structure(cell):
+                    raise ValueError('"optimal" knows only built-in blocks; see optimal_weights')
                 groups = algorithm.groups(cell, method)
                 if penalised:
                     self._check_penalty(method, cell, given, groups)
@@ -184,6 +186,11 @@ class Roster:
                 raise SweepError(
                     f"algorithm {algorithm.label} at {describe(cell)}: {error}"
                 ) from None
+
+    def _has_own_structure(self, cell: Cell) -> bool:
+        """Whether a generator is said to make complex signals, blocks or several vectors."""
+        usual = {name: key.default for name, key in STRUCTURE.items()}
+        return bool(self.kind.generator) and self.kind.declared(cell) != usual
 
     def _check_tuned(self, cell: Cell, options: Mapping[str, Any], groups: meaning.Groups) -> None:
         penalty = options.get("penalty") == {"rule": meaning.TUNED}

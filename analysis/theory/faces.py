@@ -1,0 +1,101 @@
+"""Sampling D, the dimension whose distribution gives basis pursuit's chances at finite n."""
+
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.random import SFC64, Generator
+from numpy.typing import NDArray
+from scipy.special import gammainccinv, ndtr, ndtri
+
+from ..meaning.optimal import best_scale, tail_moments
+from ..meaning.weighting import Floats, Groups
+from .sampling import batches, pooled
+
+NARROW = 3.0  # Below this standard deviation of D, its distribution is too rough to smooth.
+
+
+def _least_scale(groups: Groups, nonnegative: bool, block: int) -> float:
+    """A t that a sample's own t falls below about once in a million."""
+    (counts, weights), squares = pooled(groups), groups.support_squares()
+    for t in best_scale(groups, nonnegative, block) * np.linspace(1, 0, 101):
+        _, first, second = tail_moments(t * weights, nonnegative, block)
+        deviation = np.sqrt(squares + counts @ (weights**2 * (second - first**2)))
+        if counts @ (weights * first) - t * squares > 4.75 * deviation:
+            break
+    return float(t)
+
+
+def _norms(tails: Any, nonnegative: bool, block: int) -> Any:
+    """The values that a normal block's norm exceeds with these probabilities."""
+    if block == 1:
+        return -ndtri(tails / (1 if nonnegative else 2))
+    scores = np.linspace(-8, 6, 561)  # Against these the norm is so smooth that a table will do.
+    table = np.sqrt(2 * gammainccinv(block / 2, ndtr(scores)))
+    return np.interp(ndtri(tails), scores, table).astype("f4")
+
+
+def _face_dimensions(
+    groups: Groups, nonnegative: bool, block: int, samples: int, seed: int
+) -> NDArray[np.int64]:
+    """Samples of D. Of the blocks off the support, only those that can exceed t w are drawn.
+
+    D is the cone's intrinsic-volume variable. Given g, it has a coin for each eigenvalue of the
+    projection's Jacobian, with that chance. Only across a block's direction are they not 0 or 1.
+    """
+    rng, squares, (counts, weights) = (
+        Generator(SFC64(seed)),
+        groups.support_squares(),
+        pooled(groups),
+    )
+    zeros = int(groups.wrong_zeros())
+    fixed = block * (int(groups.k) + rng.binomial(zeros, 0.5 if nonnegative else 1.0, samples))
+    if squares == 0:
+        return fixed
+    start = _least_scale(groups, nonnegative, block)
+    typical = np.float32(best_scale(groups, nonnegative, block))
+    tails, parts = tail_moments(start * weights, nonnegative, block)[0], []
+    possible = counts * tails > 1e-12
+    counts, weights, tails = counts[possible], weights[possible], tails[possible]
+    for count in batches(samples, float(counts @ tails) + len(counts)):
+        drawn = rng.binomial(counts, tails, (count, len(counts)))
+        lengths = drawn.sum(axis=1) + 1  # One inert entry more, so that no sample is empty.
+        starts, repeats = np.cumsum(lengths) - lengths, np.c_[np.ones(count, int), drawn].ravel()
+        w, tail = (
+            np.repeat(np.tile(np.r_[1, v].astype("f4"), count), repeats) for v in (weights, tails)
+        )
+        knots = _norms((1 - rng.random(len(w), "f4")) * tail, nonnegative, block) / w
+        knots[starts] = -1e30
+        pull, mass = np.sqrt(squares) * rng.standard_normal(count), w * w
+        t, active = np.full(count, typical), np.full(count, -1)
+        for _ in range(30):  # Newton's method, which ends on a piecewise-linear, convex equation.
+            above = knots > np.repeat(t, lengths)
+            before, active = active, np.add.reduceat(above, starts, dtype=np.int32)
+            if np.array_equal(before, active):
+                break
+            held = mass * above
+            t = (pull + np.add.reduceat(held * knots, starts)) / (
+                squares + np.add.reduceat(held, starts)
+            )
+            t = np.maximum(t, 0).astype("f4")
+        if block > 1:
+            across = np.zeros(len(knots), np.int32)
+            chances = 1 - np.repeat(t, lengths)[above] / knots[above]
+            across[above] = rng.binomial(block - 1, chances.clip(0, 1))
+            active = active + np.add.reduceat(across, starts)
+        parts.append(active - (t > 0))
+    return np.asarray(fixed + np.concatenate(parts))
+
+
+@lru_cache(maxsize=1024)
+def face_distribution(
+    packed: bytes, nonnegative: bool, block: int, samples: int, seed: int
+) -> tuple[Any, Floats, int, bool]:
+    """D's values, their shares, the number of samples, and whether it is `NARROW`."""
+    groups = Groups(*np.frombuffer(packed).reshape(3, -1))
+    draw = partial(_face_dimensions, groups, nonnegative, block)
+    dimensions = draw(samples, seed)
+    if narrow := dimensions.std() < NARROW:
+        dimensions = np.r_[dimensions, draw(3 * samples, seed + 1)]
+    values, counts = np.unique(dimensions, return_counts=True)
+    return values, counts / len(dimensions), len(dimensions), narrow
