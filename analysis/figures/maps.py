@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,13 +17,15 @@ from ..meaning.settings import is_noisy
 from ..meaning.signals import is_built_in
 from ..meaning.weighting import Floats
 from ..reading.dataset import cells, labels, runs, varying, with_dimensions
-from ..reading.options import knows_signal, told
+from ..reading.options import knows_signal
 from ..reading.planes import crossing_size, plane_ratios, within_plane
 from ..reading.refusals import AnalysisError
 from ..reading.variables import Level, Outcome, outcome_of
+from ..statistics.crossings import Crossing
 from ..statistics.rates import counted_along, counts_of, crossings, shortfall
 from ..statistics.regions import contestants, fastest, region_size
 from ..theory.planes import Line, own_line, plain_line
+from .advantages import advantage
 from .captions import literal, named, term
 from .charts import Painter, Style, chart, explain, panel_axes, set_title
 from .diagrams import tiles_along
@@ -32,7 +36,8 @@ from .style import finish, series_style
 
 BAND: Style = {"linewidth": 4, "alpha": 0.3, "zorder": 1.5, "solid_capstyle": "butt"}
 UNDECIDED, HATCH = "0.85", "////"
-FAR = 1e3  # An open end of an interval is drawn to this factor of the estimate.
+ARROW = 1.25  # An open end of an interval is an arrow, to this factor of the estimate.
+NEARLY_SQUARE = 0.9  # Lines that agree up to this m/n are drawn as one.
 
 
 def _plain(cell: dict[str, Any]) -> tuple[Line | None, str]:
@@ -46,26 +51,37 @@ def _threshold(ax: Axes, line: Line | None, label: str, style: Style) -> None:
     """Each line is drawn once, and each label is given once."""
     if line is None:
         return
-    points = np.c_[line.alpha, line.beta / line.alpha]
-    drawn = [item.get_xydata() for item in ax.lines if item.get_gid() == "threshold"]
-    if not any(np.shape(old) == points.shape and np.allclose(old, points, 1e-3) for old in drawn):
+    alpha, rho = line.alpha, line.beta / line.alpha
+    drawn = [item.get_data() for item in ax.lines if item.get_gid() == "threshold"]
+    usual = alpha < NEARLY_SQUARE
+    if not any(np.allclose(np.interp(alpha, *old)[usual], rho[usual], 0, 2e-3) for old in drawn):
         new = label not in ax.get_legend_handles_labels()[1]
-        ax.plot(*points.T, gid="threshold", label=label if new else None, **style)
+        ax.plot(alpha, rho, gid="threshold", label=label if new else None, **style)
 
 
 def _contenders(data: xr.Dataset, names: Names) -> list[Series]:
     """A series for each algorithm and plane, whose name says what it is told of the signal."""
-    series = grouped(data, names, within_plane(data))
-    for i, item in enumerate(series):
-        hints = told(data, item.at[0][0], cells(data.isel(cell=item.at[1])))
-        words = [item.name, f"told {' and '.join(hints)}" if hints else ""]
-        series[i] = replace(item, name=", ".join(filter(None, words)))
-    return series
+    return [
+        replace(item, name=", ".join(filter(None, [item.name, advantage(data, item)])))
+        for item in grouped(data, names, within_plane(data))
+    ]
 
 
 def _frame(ax: Axes, data: xr.Dataset, top: float) -> None:
     right = max(1, (data["m"] / data["n"]).values.max())
     ax.set(xlim=(0, right), ylim=(0, max(1, top)), xlabel=term("delta").words)
+
+
+def _interval(ax: Axes, place: Callable[[Any], Floats], found: Crossing, colour: str) -> None:
+    """Along its curve, which ``place`` puts on the plane."""
+    for end, factor in (found.low, 1 / ARROW), (found.high, ARROW):
+        if 0 < end < np.inf:
+            points = place(np.geomspace(found.estimate, end, 12))
+            ax.plot(*points, color=colour, linewidth=BAR, gid="interval")
+        else:
+            tip, start = (tuple(place(found.estimate * f)) for f in (factor, 1))
+            arrow = {"arrowstyle": "->", "color": colour, "linewidth": BAR, "shrinkA": 0}
+            ax.annotate("", tip, start, arrowprops=arrow)
 
 
 def _success(outcome: Outcome) -> str:
@@ -95,7 +111,7 @@ def plot_transitions(
     at
         The value that the measure's median crosses, such as -20 for -20 dB.
     theory
-        Whether to draw the threshold of plain l1, and of basis pursuit with other weights.
+        Whether to draw the threshold of plain l1, and an algorithm's own where it has another.
     names
         The legend's texts, as in `plot_recovery`.
     ax
@@ -139,17 +155,14 @@ def plot_transitions(
                 outside(ax, a, groups[c], colour)
                 continue
             points[:, i] = place(groups[c], middle)
-            reach = np.geomspace(*np.clip([item.low, item.high], middle / FAR, middle * FAR), 25)
-            ax.plot(*place(groups[c], reach), color=colour, linewidth=BAR, gid="interval")
+            _interval(ax, partial(place, groups[c]), item, colour)
         tops.append(1.03 * np.nanmax(points[1], initial=0))
-        hinted = told(data, a, [rows[c] for c in own])
-        dashes = ":" if knows_signal(data)[a] else "--" if hinted else "-"
+        dashes = ":" if knows_signal(data)[a] else "--" if advantage(data, series) else "-"
         ax.errorbar(*points, **style | {"linestyle": dashes})
         if theory:
             _threshold(ax, *_plain(rows[series.at[1][0]]), BAND | {"color": "black"})
             weighted = own_line(data.isel(algorithm=[a], cell=series.at[1]))
-            text = ", ".join(filter(None, ["threshold", series.text()]))
-            _threshold(ax, weighted, text, BAND | {"color": colour})
+            _threshold(ax, weighted, "own threshold, in its colour", BAND | {"color": colour})
         return {}
 
     def close(ax: Axes, series: list[Series]) -> str:
@@ -172,7 +185,9 @@ def _tiles(data: xr.Dataset) -> list[Floats]:
         return tiles
     steps = np.linspace(0, 1, 6)[:-1, None, None]  # Lines of equal k are curved here.
     dense = ((t + steps * (np.roll(t, -1, 0) - t)).swapaxes(0, 1).reshape(-1, 2) for t in tiles)
-    return [np.c_[x, beta / x] for x, beta in (t.clip(1e-6).T for t in dense)]
+    k, n = data["k"].values, data["n"].values  # A row says little about any other k.
+    least, most = (1e-6, ((k - 0.5) / n).min()), (np.inf, ((k + 0.5) / n).max())
+    return [np.c_[x, beta / x] for x, beta in (t.clip(least, most).T for t in dense)]
 
 
 def _patch(ax: Axes, label: str, **look: Any) -> None:

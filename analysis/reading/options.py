@@ -12,19 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..meaning.settings import weight_groups
-
 if TYPE_CHECKING:
     from xarray import Dataset
 
 PREFIX = "option_"  # before a name that a variable or a problem key has taken
 WEIGHTING = ("known", "known_fraction", "known_weight", "wrong", "hidden")  # options override these
 KNOWING = "knowing x"
-# What the methods took from a trial, for the stores of 0.2.0 and before, which do not record it.
-EARLY_FACTS = {
-    **dict.fromkeys(("omp", "htp", "cosamp", "subspace_pursuit", "niht", "two_stage"), ("k",)),
-    **dict.fromkeys(("basis_pursuit", "lasso", "sqrt_lasso"), ("weights",)),
-}
 
 
 def labels_and_entries(data: Dataset) -> tuple[list[str], dict[str, Any]]:
@@ -137,23 +130,6 @@ def option_named(data: Dataset, name: str) -> str | None:
 def knows_signal(data: Dataset) -> list[bool]:
     labels, entries = labels_and_entries(data)
     return [bool(entries.get(label, {}).get("knows_signal")) for label in labels]
-
-
-def _favours_support(cell: dict[str, Any], options: Mapping[str, Any]) -> bool:
-    """Whether the weights that the sweep names single out some of the true indices."""
-    if "known" not in cell:
-        return False
-    groups = weight_groups(cell, options)
-    return bool(groups.inside[:-1].any() and len(np.unique(groups.weights)) > 1)
-
-
-def told(data: Dataset, place: int, rows: list[dict[str, Any]]) -> list[str]:
-    """In words, what one algorithm is told of the support in those cells."""
-    labels, entries = labels_and_entries(data)
-    entry = entries[labels[place]]
-    facts = entry.get("facts", EARLY_FACTS.get(entry["name"], ()))
-    known = "weights" in facts and any(_favours_support(row, entry["options"]) for row in rows)
-    return [words for words, has in (("k", "k" in facts), ("part of the support", known)) if has]
 
 
 def disclosed(name: str, knowing: bool) -> str:

@@ -138,7 +138,7 @@ def transition_table(
     if theory and upright and variable == "recovered":
         most = critical_nonzeros(counts, curves(counts, along)[1])
         found["gaussian_threshold"] = CURVES, most / (found["m"].values if along == "rho" else 1)
-        names.append("gaussian_threshold")
+        names += ["gaussian_threshold"] if full or np.isfinite(most).any() else []
     names += _present(found, MARKS, full)
     points = f"Where the median {variable}" if isinstance(variable, Level) else "50% points"
     title = f"{points}, with 95% intervals (- where a curve does not cross)"

@@ -17,7 +17,9 @@ from ..reading.variables import Outcome, bounded, lost, outcome_of, verdicts, wh
 from .medians import describe
 from .rates import counts_of, crossings, unknown
 
-DRIFT = 1.2  # A machine's load and caches can shift all of an algorithm's times by this factor.
+# Load and caches can shift all of an algorithm's times by this factor: the first to meet each
+# matrix takes up to a third longer than it would as the second.
+DRIFT = 1.5
 
 
 def region_size(data: xr.Dataset) -> str:
@@ -110,7 +112,7 @@ def fastest(
         Over ``(algorithm, cell)``. ``succeeds`` is 1, 0, or NaN where trials without a verdict or
         not run leave it open. ``seconds`` has the interval ``low`` to ``high``. ``fastest`` marks
         the best estimate. ``contends`` marks all that could be the fastest: they may succeed, and
-        none that surely does is a fifth faster beyond both intervals. ``clear`` marks a fastest
+        none that surely does is 1.5 times faster beyond both intervals. ``clear`` marks a fastest
         algorithm that surely succeeds, and has no contender.
     """
     data, outcome = with_dimensions(data), outcome_of(variable, at)

@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 
 from ..meaning.optimal import dimension, tail_moments
 from ..meaning.refusal import NoPrediction
-from ..meaning.signals import Values, evolution_of, unit_noise
+from ..meaning.signals import Values, evolution_of, real_block, unit_noise
 from ..meaning.weighting import Floats, Groups
 
 DENSEST = 0.95  # AMP's threshold treats a larger m / n as this.
@@ -144,12 +144,6 @@ def _bayes_error(prior: Prior, m: float, noise_std: float, cutoff: float) -> flo
     return 10 * log10(error / prior.nonzeros)
 
 
-def width_of(cell: Values, options: Values) -> int:
-    """How many real numbers an algorithm knows to be zero or not together."""
-    block = 1 if options.get("ignore_blocks") else cell.get("block", 1)
-    return int(block * cell.get("vectors", 1) * (2 if cell.get("complex") else 1))
-
-
 def vamp_prior(cell: Values, options: Values, groups: Groups) -> Prior:
     """The prior that VAMP learns; raises `NoPrediction` where that is not the true one."""
     weights, labels = np.unique(groups.weights, return_inverse=True)
@@ -162,7 +156,7 @@ def vamp_prior(cell: Values, options: Values, groups: Groups) -> Prior:
     if options.get("restarts") == 0 and cell["amplitudes"] != "gaussian":
         raise NoPrediction("without restarts it takes the amplitudes to be Gaussian")
     sizes = (inside + outside)[used]
-    width = width_of(cell, options)
+    width = real_block(cell, options)
     return Prior(tuple(sizes), tuple(inside[used] / sizes), cell["amplitudes"], width)
 
 

@@ -262,8 +262,8 @@ def _passing_obstacle(cell: Values, options: Values, rule: Values) -> str:
 
 
 def _amp_obstacle(cell: Values, options: Values, rule: Values) -> str:
-    if messages.width_of(cell, options) > 1:
-        return "theory knows it only for single real entries"
+    if real_block(cell, options) > 1:
+        return JOINT_ENTRIES
     return _passing_obstacle(cell, options, rule)
 
 

@@ -72,8 +72,10 @@ class Request:
                     internal.shift_table(*curved, against=self.against, along=along, full=self.full)
                 )
         elif self.transitions:
+            # Along the plane's columns only thresholds are given, and those are always quick.
+            shown_theory = theory or (self.theory is None and along in ("k", "rho"))
             tables = [
-                internal.transition_table(*curved, along=along, theory=theory, full=self.full)
+                internal.transition_table(*curved, along=along, theory=shown_theory, full=self.full)
             ]
             if not self.along and (best := internal.best_axis(data)) != along:
                 hints.append(f"This sweep's curves run along {best}; try --along {best}.")

@@ -80,10 +80,8 @@ def test_a_search_that_makes_no_sense_is_refused(problem, words):
         plane(**problem)
 
 
-def test_a_search_says_in_its_own_units_where_it_found_nothing(tmp_path):
-    (tmp_path / "s.toml").write_text(
-        'algorithm = "oracle"\n[problem]\nn = 40\ndelta = [0.01, 0.5]\nrho = {rule = "adaptive"}\n'
-    )
-    result = cli("run", tmp_path / "s.toml", "--store", tmp_path / "s.zarr", "--workers", 1)
-    assert "n=40, m=20: it does not cross 50% between rho=0.05 and 1" in result.output
-    assert "1 impossible cell" in result.output
+def test_a_search_says_in_its_own_units_where_it_found_nothing(run):
+    sweep = plane("oracle", delta=[0.01, 0.5], rho=ROUGH)
+    assert sweep.left_out == 1
+    with pytest.warns(UserWarning, match=r"m=30: it does not cross 50% between rho=0.03+ and 1"):
+        run(sweep)
