@@ -3,6 +3,8 @@
 from .cache import can_keep_code
 from .equality import HALF
 from .jit import exact_kernel
+from .methods.reweighting import ROOM, Enquiry, Recipe
+from .methods.series import Series
 from .operators import Operator, checked_operator, is_plain
 from .program import (
     Matrix,
@@ -15,8 +17,12 @@ from .program import (
 
 __all__ = [
     "HALF",
+    "ROOM",
+    "Enquiry",
     "Matrix",
     "Operator",
+    "Recipe",
+    "Series",
     "Unchanging",
     "can_keep_code",
     "checked_matrix",

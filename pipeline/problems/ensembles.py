@@ -17,7 +17,7 @@ from ..validation import COUNT, number
 from . import transforms
 from .cells import Cell, Key
 from .instances import Floats, random_signs
-from .normals import standard_normal
+from .streams import standard_normal
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import SFC64, Generator
@@ -128,7 +128,21 @@ class Instance:
         """A checksum of the last draws and the signal, blind to the last bits of libm and BLAS."""
         matrix, precision = self.matrix, "<c8" if self.x.dtype.kind == "c" else "<f4"
         column = matrix.sample() if isinstance(matrix, Implicit) else matrix[:, -1]
-        return zlib.crc32(np.concatenate((column, self.x), None, dtype=precision).data) or 1
+        return checksum(np.concatenate((column, self.x), None, dtype=precision))
+
+
+class Pile(NamedTuple):
+    """Binary instances, one along each first axis. ``columns`` has the transposes of A."""
+
+    columns: Floats
+    y: Floats
+    x: Floats
+    belief: Floats
+    fingerprint: Ints
+
+
+def checksum(sample: NDArray[Any]) -> int:
+    return zlib.crc32(sample.data) or 1
 
 
 def linear_operator(operator: Operator, dtype: Any) -> Any:
@@ -143,12 +157,6 @@ def digest(values: Mapping[str, Any]) -> bytes:
     """The key of the random streams that these values name."""
     plain = {k: int(v) if isinstance(v, float) and v.is_integer() else v for k, v in values.items()}
     return sha256(json.dumps(plain, sort_keys=True).encode()).digest()[:16]
-
-
-def seed_of(rng: Generator) -> int:
-    """The trial's seed, from a stream that `generator` made."""
-    sequence: Any = rng.bit_generator.seed_seq
-    return int(sequence.entropy[-2])
 
 
 def generator(key: bytes, seed: int, purpose: int = 0) -> Generator:

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.random import Generator
 
 from wl1lab.analysis import meaning
-from wl1lab.solvers.internal import exact_kernel
 
 from ..errors import SweepError
 from ..user.functions import Parameter, UserFunction
@@ -25,18 +24,9 @@ from .bases import basis_name, shape_of
 from .cells import RATIO_KEYS, SIZES, STRUCTURE, WEIGHTING, Cell, Identity, Key, dependent_keys
 from .ensembles import ENSEMBLES, Ensemble
 from .generated import generated
-from .instances import (
-    Floats,
-    Instance,
-    Numbers,
-    block_norms,
-    digest,
-    entries_of,
-    generator,
-    seed_of,
-    support_first,
-)
-from .sensing import MATRIX_KEYS, basis_of, measured
+from .instances import Instance, Numbers, Pile, block_norms, digest, entries_of, support_first
+from .sensing import MATRIX_KEYS, basis_of, measured, signal_stream
+from .spectrum import spectrum, spectrum_pile
 
 
 @dataclass(frozen=True)
@@ -59,6 +49,8 @@ class Kind:
         Says why a cell makes no sense, or gives "".
     generator
         The user's function, if the kind is theirs.
+    pile
+        Gives, from ``(key, seeds, cell)``, the binary instances of ``draw`` sooner; or None.
     """
 
     draw: Callable[[Generator, Cell, Inputs], Instance]
@@ -69,6 +61,7 @@ class Kind:
     exclusive: tuple[tuple[str, str], ...] = ()
     objection: Callable[[Cell], str] = lambda cell: ""
     generator: UserFunction | None = None
+    pile: Callable[[bytes, list[int], Cell], Pile | None] | None = None
 
     @property
     def parameters(self) -> Mapping[str, Parameter]:
@@ -99,10 +92,6 @@ class Kind:
         return tuple(item for item in cell.identity() if item[0] not in unread)
 
 
-def _signal_stream(rng: Generator, cell: Cell) -> Generator:
-    return generator(SAME_SIGNAL, seed_of(rng)) if cell["same_signal"] else rng
-
-
 def _given_signal(rng: Generator, cell: Cell, inputs: Inputs) -> Numbers:
     """One of the user's signals, or a column for each of several."""
     rows, basis = inputs.rows[cell["signals"]].values.reshape(-1, cell.n), basis_of(cell)
@@ -116,7 +105,7 @@ def _given_signal(rng: Generator, cell: Cell, inputs: Inputs) -> Numbers:
 
 def _sparse(rng: Generator, cell: Cell, inputs: Inputs) -> Instance:
     n, k, block, vectors = cell["n"], cell["k"], cell["block"], cell["vectors"]
-    own, whole = _signal_stream(rng, cell), None
+    own, whole = signal_stream(rng, cell), None
     x = np.zeros(n if vectors == 1 else (n, vectors), complex if cell["complex"] else float)
     order, amplitudes = own.permutation(n // block), AMPLITUDES[cell["amplitudes"]]
     if cell["signals"]:
@@ -151,24 +140,6 @@ def _sparse_objection(cell: Cell) -> str:
     return ""
 
 
-@exact_kernel
-def _occupy(uniforms: Floats, scale: float, tau: float) -> None:
-    """Turn the rows (prior, luck, spread) into (prior, signal, belief)."""
-    for j in range(uniforms.shape[1]):
-        occupied = uniforms[1, j] < uniforms[0, j] * scale
-        uniforms[1, j] = occupied
-        uniforms[2, j] = (0.4 - tau if occupied else tau) + 0.6 * uniforms[2, j]
-
-
-def _spectrum(rng: Generator, cell: Cell, inputs: Inputs) -> Instance:
-    uniforms = (own := _signal_stream(rng, cell)).random((3, cell["n"]))
-    _occupy(uniforms, cell["density"] * cell["n"] / np.add.reduce(uniforms[0]), float(cell["tau"]))
-    x, belief = uniforms[1], uniforms[2]
-    order = support_first(own, x)
-    A, y, noise_std = measured(rng, cell, inputs, x)
-    return Instance(A, y, x, order, belief, None, noise_std)
-
-
 def _basis_names(given: Any, place: str) -> list[str]:
     return [basis_name(item, place) for item in listed(given, place)]
 
@@ -180,7 +151,6 @@ def _shapes(given: Any, place: str) -> list[str]:
     return ["x".join(map(str, shape_of(shape, place))) for shape in shapes]
 
 
-SAME_SIGNAL = digest({"same_signal": True})
 SAMENESS = {"same_signal": Key(bool, False, rare=True)}
 NOISE = {"noise_std": Key(NOT_NEGATIVE, 0.0)}
 KINDS = {
@@ -207,7 +177,7 @@ KINDS = {
         n_from=("shape", lambda cell: prod(shape_of(cell["shape"], "shape"))),
     ),
     "spectrum": Kind(
-        _spectrum,
+        spectrum,
         {
             "noise_std": Key(POSITIVE, sqrt(0.05)),  # Its square is the methods' penalty.
             **MATRIX_KEYS,
@@ -217,6 +187,7 @@ KINDS = {
             **SAMENESS,
         },
         binary=True,
+        pile=spectrum_pile,
         k_from=("density", lambda cell: meaning.round_half_up(cell["density"] * cell["n"])),
     ),
 }

@@ -15,6 +15,7 @@ from .bases import Basis
 from .cells import Cell, Key, dependent_keys
 from .ensembles import ENSEMBLES
 from .instances import Floats, Implicit, Numbers, complex_normal, digest, generator
+from .streams import seed_of
 from .transforms import ROUNDING, Cosines
 
 
@@ -39,6 +40,8 @@ MATRIX_KEYS = {
     "scaling": Key(tuple(SCALINGS), "unit_variance", in_stream=False, rare=True),
     "same_matrix": Key(bool, False, rare=True),
 }
+
+SAME_SIGNAL = digest({"same_signal": True})
 
 # The latest of the matrices that all seeds share.
 _fixed: dict[tuple[object, ...], Numbers | Implicit] = {}
@@ -162,16 +165,24 @@ def _shared_matrix(cell: Cell, inputs: Inputs) -> Numbers | Implicit:
     return A
 
 
+def sparse_product(columns: Numbers, x: Numbers) -> Numbers:
+    (support,) = x.nonzero()
+    if len(support) < len(x):
+        x, columns = x.take(support), columns.take(support, 0)
+    y: Numbers = x.dot(columns)
+    return y
+
+
 def _image(A: Numbers | Implicit, x: Numbers, plain: bool) -> Numbers:
     if isinstance(A, Implicit):
         if A.is_large(plain):
             return A.operator @ x
         A = A.array
-    if x.ndim > 1:
-        return np.asarray(A @ x)
-    (support,), columns = x.nonzero(), A.T
-    y = x.dot(columns) if len(support) == len(x) else x.take(support).dot(columns.take(support, 0))
-    return np.asarray(y)
+    return A @ x if x.ndim > 1 else sparse_product(A.T, x)
+
+
+def signal_stream(rng: Generator, cell: Cell) -> Generator:
+    return generator(SAME_SIGNAL, seed_of(rng)) if cell["same_signal"] else rng
 
 
 def measured(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,8 @@ from ..trials.criteria import AUTO
 from ..trials.definition import Algorithm, Definition, Score
 from ..trials.methods import METHODS
 from ..trials.results import ANY_TIE, Results
-from ..trials.stacks import Finished
+from ..trials.series import LONGEST_SERIES, run_series
+from ..trials.stacks import Finished, Stack
 from ..trials.trial import Drawn, Setting, failure
 from ..user.inputs import Inputs
 
@@ -39,9 +41,8 @@ class _Backlog:
         self.stacks: dict[tuple[Setting, bool, bool, int], dict[int, Finished]] = {}
 
     def add(self, setting: Setting, row: int, trial: Finished) -> None:
-        self.stacks.setdefault((setting, len(trial.steps) > 0, trial.binary, trial.block), {})[
-            row
-        ] = trial
+        kin = setting, len(trial.steps) > 0, trial.binary, trial.block
+        self.stacks.setdefault(kin, {})[row] = trial
         self.size += trial.x.size * (1 + len(trial.steps) // 16)
         if self.size > LARGEST_BACKLOG:
             self.measure()
@@ -49,7 +50,9 @@ class _Backlog:
     def measure(self) -> None:
         for (setting, *_), stack in self.stacks.items():
             try:
-                self.results.put(list(stack), setting.judge(list(stack.values())))
+                self.results.put(
+                    np.array(list(stack)), setting.judge(Stack.of(list(stack.values())))
+                )
                 for row, trial in stack.items():
                     if trial.values:
                         self.results.put(row, setting.judge.own_values(trial))
@@ -95,35 +98,63 @@ class Trials:
         if method.parameters.get("penalty") is ...:
             values["noise_std"] = 0.1
         toy = Definition(word, (), Score(AUTO, AUTO), (), (), 0, backend, Inputs())
-        Setting(toy, Algorithm(name, name, {}), Cell(values)).run(0)
+        (setting := Setting(toy, Algorithm(name, name, {}), Cell(values))).run(0)
+        if setting.recipe:
+            list(run_series({0: setting}, *np.zeros((2, 1), np.int64)))
 
     def __call__(self, batch: Batch, proceed: Callable[[int], bool]) -> Results:
-        settings: dict[tuple[int, int], Setting] = {}
+        @cache
+        def setting_of(algorithm: int, cell: int) -> Setting:
+            return Setting(self.definition, self.algorithms[algorithm], batch.cells[cell])
+
         stock: dict[int, Drawn] = {}
-        results, done = Results.blank(batch.places), 0
+        results, done, tried = Results.blank(batch.places), 0, 0
         backlog = _Backlog(results)
-        rows, key = (batch.places + np.array([0, 0, self.definition.first_seed])).tolist(), None
-        for algorithm, cell, seed in rows:
-            if not proceed(done):
-                break
+        places = batch.places + np.array([0, 0, self.definition.first_seed])
+        rows, key, settled = places.tolist(), None, bytearray(len(places) + 1)
+        while done < len(rows) and proceed(done):
+            algorithm, cell, seed = rows[done]
             culprit = self.algorithms[algorithm].label
             try:
-                if (setting := settings.get((algorithm, cell))) is None:
-                    setting = Setting(
-                        self.definition, self.algorithms[algorithm], batch.cells[cell]
-                    )
-                    settings[algorithm, cell] = setting
-                if seed not in stock or key != setting.key:
-                    stock, key, culprit = {}, setting.key, f"drawing {self.definition.kind}"
-                    coming = rows[done : done + setting.lookahead]
-                    stock = setting.draw({s for _, c, s in coming if c == cell})
-                    culprit = setting.algorithm.label
-                self._run(setting, stock[seed], done, backlog)
+                setting = setting_of(algorithm, cell)
+                if setting.recipe and done >= tried and not self.ties:
+                    tried = self._run_series(setting_of, places, done, results, settled)
+                if not settled[done]:
+                    if seed not in stock or key != setting.key:
+                        stock, key, culprit = {}, setting.key, f"drawing {self.definition.kind}"
+                        coming = range(done, min(done + setting.lookahead, len(rows)))
+                        waiting = (rows[row] for row in coming if not settled[row])
+                        stock = setting.draw({s for _, c, s in waiting if c == cell})
+                        culprit = setting.algorithm.label
+                    self._run(setting, stock[seed], done, backlog)
             except (Exception, SystemExit) as error:  # Recorded with the trial; the others go on.
                 results.put(done, failure(error, culprit))
-            done += 1
+            done = settled.index(0, done + 1)
         backlog.measure()
         return results.where(np.arange(len(rows)) < done)
+
+    def _run_series(
+        self,
+        setting_of: Callable[[int, int], Setting],
+        places: NDArray[np.int64],
+        first: int,
+        results: Results,
+        settled: bytearray,
+    ) -> int:
+        """Run the next trials of one cell together, and mark those that it ``settled``.
+
+        Return the first row that it did not consider.
+        """
+        algorithms, cells, seeds = places[first : first + LONGEST_SERIES * len(self.algorithms)].T
+        instances = np.cumsum(np.diff(seeds, prepend=-1) != 0)
+        alike = (cells == cells[0]) & (instances <= LONGEST_SERIES)
+        count = int(np.logical_and.accumulate(alike).sum())
+        settings = {a: setting_of(a, int(cells[0])) for a in {*algorithms[:count].tolist()}}
+        able = {number: setting for number, setting in settings.items() if setting.recipe}
+        for positions, values in run_series(able, algorithms[:count], seeds[:count]):
+            results.put(first + positions, values)
+            np.frombuffer(settled, bool)[first + positions] = True
+        return first + count
 
     def _run(self, setting: Setting, drawn: Drawn, row: int, backlog: _Backlog) -> None:
         """A method of its own, so that nothing holds this instance when the next is drawn."""

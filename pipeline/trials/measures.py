@@ -34,8 +34,9 @@ class Measure:
 
 def _eta(solve: int | None, trimmed: bool, stack: Stack) -> Any:
     """For the support of the signal, or of its difference from the centre of one solve."""
-    centred = solve is not None and stack.plain
-    support = stack.head != stack.centres(solve or 0) if centred else stack.support
+    support = stack.support
+    if solve is not None and stack.binary:  # Else the centre is zero.
+        support = stack.head != stack.step(solve)[1]
     return meaning.weight_factors(np.abs(stack.weights), support)[2 if trimmed else 1]
 
 
@@ -49,7 +50,7 @@ MEASURES = {
     "tied": Measure(lambda s: s.tied),
     "penalty": Measure(lambda s: s.penalty, ""),
     "eta": Measure(partial(_eta, None, False), "", "solved"),
-    "solves": Measure(lambda s: list(map(len, s.steps)), needs="solved"),
+    "solves": Measure(lambda s: s.solves, needs="solved"),
     "seconds": Measure(lambda s: s.seconds),
     "initial_errors": Measure(lambda s: s.first_flips[0].sum(1), needs="binary"),
     "flips": Measure(lambda s: s.first_flips[1].sum(1), "", "binary"),

@@ -36,6 +36,8 @@ from .penalties import EVERYTHING, LASSO_RULES, ROOT_LASSO_RULES, PenaltyRule
 # What a trial can tell an algorithm. Only the built-in ones may ask for the instance.
 FACTS = ("k", "weights", "noise_std", "belief", "density", "rng")
 BUILT_IN_FACTS = (*FACTS, "instance", "penalty", "radius", "bounds", "backend", "blocks")
+NOTHING: Mapping[str, Any] = {}
+NO_SOLVES: tuple[Any, ...] = ()
 
 
 class Attempt(NamedTuple):
@@ -130,16 +132,23 @@ class Method:
             recovery = self.function(A, y, **arguments)
             return Attempt(recovery, perf_counter() - start, {})
         result, seconds = self.function.call((A, y), arguments, seed)
-        reported = dict(result) if isinstance(result, Mapping) else {"x": result}
-        result, solves = reported.pop("x", None), tuple[Any, ...]()
-        if isinstance(result, Solution):  # It says nothing of the solves before it.
-            result, reported = Recovery.of(result), {"solves": np.nan} | reported
-        if isinstance(result, Recovery):
-            solves, result = tuple(result.iterations), result.x
-        x = self.function.returned(
-            "estimate", result, (A.shape[1], *y.shape[1:]), y.dtype.kind != "c"
-        )
+        reported, solves = NOTHING, NO_SOLVES
+        if type(result) is not np.ndarray:
+            result, solves, reported = _unpacked(result)
+        shape, real = (A.shape[1], *y.shape[1:]), y.dtype.kind != "c"
+        x = self.function.returned("estimate", result, shape, real)
         return Attempt(Recovery(x, solves), seconds, reported)
+
+
+def _unpacked(result: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
+    """The estimate, the solves and the further values in what a user's algorithm returned."""
+    reported = dict(result) if isinstance(result, Mapping) else {"x": result}
+    result = reported.pop("x", None)
+    if isinstance(result, Solution):  # It says nothing of the solves before it.
+        result, reported = Recovery.of(result), {"solves": np.nan} | reported
+    if isinstance(result, Recovery):
+        return result.x, tuple(result.iterations), reported
+    return result, (), reported
 
 
 class Revised(NamedTuple):

@@ -35,17 +35,17 @@ class Results:
 
     def put(self, rows: Any, values: dict[str, Any]) -> None:
         """Set variables at a list of rows, or at one row, which may have a message and traces."""
-        for name, value in values.items():
-            if name == "message":
-                home = f"{Path.home()}/"
-                text = value.replace(home, "~/" if len(home) > 2 else home)
-                self.messages[rows] = text.encode(errors="replace").decode()
-            elif np.ndim(value) > np.ndim(rows):
-                self.traces.setdefault(name, {})[rows] = value
-            else:
-                if name not in self.columns:
-                    self.columns[name] = self.column(name)
-                with np.errstate(over="ignore"):
+        with np.errstate(over="ignore"):
+            for name, value in values.items():
+                if name == "message":
+                    home = f"{Path.home()}/"
+                    text = value.replace(home, "~/" if len(home) > 2 else home)
+                    self.messages[rows] = text.encode(errors="replace").decode()
+                elif isinstance(rows, int) and np.ndim(value):
+                    self.traces.setdefault(name, {})[rows] = value
+                else:
+                    if name not in self.columns:
+                        self.columns[name] = self.column(name)
                     self.columns[name][rows] = value
 
     def condemn(self, rows: list[int], message: str) -> None:

@@ -1,6 +1,6 @@
 """Applying a sweep's criteria and measures, built-in or the user's, to trials in one cell."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -102,11 +102,10 @@ class Judge:
     def ending(self, ending: Ending) -> dict[str, float]:
         return {variable: float(score(ending)) for variable, score in self.each.items()}
 
-    def __call__(self, trials: Sequence[Finished]) -> dict[str, Any]:
+    def __call__(self, stack: Stack) -> dict[str, Any]:
         """Each variable's values, apart from what the trials' own ``values`` add or replace."""
-        stack = Stack(trials)
         values = {
-            "status": np.full(len(trials), TrialStatus.DONE),
+            "status": np.full(len(stack.x), TrialStatus.DONE),
             "fingerprint": stack.fingerprint,
         }
         with np.errstate(all="ignore"):  # An estimate may be huge, or not finite.

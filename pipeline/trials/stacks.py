@@ -1,8 +1,9 @@
 """Finished trials as criteria and measures see them: in stacks, which is far quicker."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import InitVar, dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from wl1lab.solvers.internal import HALF
 
 from ..problems.cells import Cell
-from ..problems.instances import Floats, Instance, Numbers
+from ..problems.instances import Floats, Instance, Ints, Numbers
 
 
 class Ending(NamedTuple):
@@ -41,37 +42,53 @@ class Finished(NamedTuple):
     block: int = 1
 
 
+@dataclass
 class Stack:
     """Trials, a row each, that are alike in having solves and in being binary.
 
     ``head`` is the ``truth`` on its ``support``, which for a signal with a tail is its k largest.
     Several vectors make a third axis. ``support`` and ``found`` have the n entries of whole blocks.
+    Of each trial's ``steps``, only the first and the last are read.
     """
 
-    def __init__(self, trials: Sequence[Finished]) -> None:
-        (
-            truth,
-            head,
-            x,
-            weights,
-            self.steps,
-            binary,
-            penalty,
-            tied,
-            seconds,
-            fingerprint,
-            self.values,
-            (self.block, *_),
-        ) = zip(*trials, strict=True)
-        self.truth, self.x, self.weights = np.array(truth), np.array(x), np.array(weights)
-        self.penalty, self.tied = np.array(penalty), np.array(tied)
-        self.seconds, self.fingerprint = np.array(seconds), np.array(fingerprint)
-        self.solved, self.binary = len(self.steps[0]) > 0, bool(binary[0])
-        self.head = self.truth if head[0] is None else np.array(head)
+    truth: Numbers
+    x: Numbers
+    weights: Floats
+    steps: Floats | Sequence[Floats]
+    solves: Ints
+    penalty: Floats
+    tied: NDArray[np.bool_]
+    seconds: Floats
+    fingerprint: Ints
+    binary: bool
+    sparse_parts: InitVar[Numbers | None] = None
+    values: Sequence[Mapping[str, Any]] = ()
+    block: int = 1
+
+    def __post_init__(self, sparse_parts: Numbers | None) -> None:
+        self.head = self.truth if sparse_parts is None else sparse_parts
+        self.solved = bool(self.solves[0])
         self.plain = self.block == 1 and self.truth.ndim == 2 and self.truth.dtype.kind != "c"
-        self.x = self.x.astype(self.truth.dtype, copy=False)
         self.support, self.found = self.nonzero(self.head), self.nonzero(self.x)
-        self.diverged = ~np.isfinite(self.x).reshape(len(x), -1).all(1)
+        self.diverged = ~np.isfinite(self.x).reshape(len(self.x), -1).all(1)
+
+    @classmethod
+    def of(cls, trials: Sequence[Finished]) -> Self:
+        columns: Any = dict(zip(Finished._fields, zip(*trials, strict=True), strict=True))
+        first, truth = trials[0], np.array(columns["truth"])
+        alike = ("weights", "penalty", "tied", "seconds", "fingerprint")
+        arrays: dict[str, Any] = {name: np.array(columns[name]) for name in alike}
+        return cls(
+            truth=truth,
+            x=np.array(columns["x"], truth.dtype),
+            steps=columns["steps"],
+            solves=np.array(list(map(len, columns["steps"]))),
+            binary=first.binary,
+            sparse_parts=None if first.head is None else np.array(columns["head"]),
+            values=columns["values"],
+            block=first.block,
+            **arrays,
+        )
 
     def blocks(self, signals: Numbers) -> Floats:
         """The real numbers that make up each trial's each block, along the last of three axes."""
@@ -98,11 +115,14 @@ class Stack:
         """The estimates on those entries, and zero elsewhere."""
         return np.asarray(self.x * (entries if self.x.ndim == 2 else entries[..., None]))
 
-    def centres(self, solve: int) -> Floats:
-        return np.array([solves[solve, 1] for solves in self.steps])
+    def step(self, solve: int) -> Floats:
+        """The weights, the centres and the solutions of each trial's first or last solve."""
+        if isinstance(self.steps, np.ndarray):
+            return self.steps[:, solve].swapaxes(0, 1)
+        return np.array([solves[solve] for solves in self.steps]).swapaxes(0, 1)
 
     @cached_property
     def first_flips(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Where a binary signal's first guess is wrong, and where the first solve flips it."""
-        _, centre, solved = np.array([solves[0] for solves in self.steps]).swapaxes(0, 1)
+        _, centre, solved = self.step(0)
         return centre != self.truth, np.abs(solved - centre) >= HALF

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,18 +12,28 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from wl1lab.analysis.meaning import TrialStatus
 from wl1lab.solvers import InputError, Recovery, Status, UncertifiedError
-from wl1lab.solvers.internal import Operator, Unchanging, checked_matrix, checked_operator
+from wl1lab.solvers.internal import (
+    ROOM,
+    Enquiry,
+    Operator,
+    Recipe,
+    Unchanging,
+    checked_matrix,
+    checked_operator,
+)
 
 from ..errors import OctaveCrashError, OctaveError
 from ..problems.cells import Cell
 from ..problems.instances import Floats, Implicit, Instance, generator, structure_of
+from ..problems.streams import streams
 from .definition import Algorithm, Definition
 from .needs import Abilities
 from .scoring import Judge
-from .stacks import Ending, Finished
+from .stacks import Ending, Finished, Stack
 from .weights import Weigher, block_weights
 
 LONGEST_MESSAGE = 500
@@ -35,6 +46,7 @@ FAULTS = {
 # Python runs a step sooner when it has just run it. So built-in instances of at most TINY entries
 # are drawn for the next LOOKAHEAD trials together.
 TINY, LOOKAHEAD = 10_000, 48
+UNSOLVED = None, np.nan, np.empty(0), False, False  # as `_of_solves` would say
 
 
 @dataclass(frozen=True)
@@ -89,12 +101,19 @@ class Drawn:
 
 
 def _weights_alone(recovery: Recovery, n: int) -> Floats:
-    """In place of `Recovery.steps`: each solve's weight for each entry, and its centre of zero."""
-    steps = np.zeros((len(recovery.iterations), 2, n))
+    """In place of `Recovery.steps`: each solve's weight for each entry."""
+    steps = np.zeros((len(recovery.iterations), 1, n))
     for rows, solve in zip(steps, recovery.iterations, strict=True):
         count = len(solve.weights)  # A user's own blocks may differ in size.
         rows[0] = np.nan if n % count else solve.weights.repeat(n // count)
     return steps
+
+
+def _of_solves(
+    recovery: Recovery, instance: Instance
+) -> tuple[Status | None, float, Floats, bool, bool]:
+    steps = recovery.steps if instance.is_plain else _weights_alone(recovery, len(instance.x))
+    return recovery.status, recovery.penalty, steps, recovery.binary, recovery.tied
 
 
 class Setting:
@@ -131,12 +150,27 @@ class Setting:
         tiny = cell.n * cell.m <= TINY and kind.generator is None
         self.lookahead = LOOKAHEAD if tiny else 1
 
-    def draw(self, seeds: Iterable[int]) -> dict[int, Drawn]:
-        streams = {seed: generator(self.stream, seed) for seed in seeds}
-        instances = [self.kind.draw(rng, self.cell, self.inputs) for rng in streams.values()]
+    @cached_property
+    def recipe(self) -> Recipe | None:
+        """What a `Series` needs in order to run its trials, if one can."""
+        fitting = self.kind.binary and self.lookahead > 1 and not self.judge.each
+        if not fitting or self.method.own or self.arguments.get("backend") != "native":
+            return None
+        facts, enquiry = {"noise_std": self.cell.noise_std}, Enquiry()
+        facts |= {name: enquiry for name in self.varying if name == "belief"}
+        with suppress(InputError):  # Its trials will meet the error again, if it is one.
+            self.method.attempt(enquiry, np.empty(0), self.arguments | facts, 0)
+        return enquiry[0] if enquiry and enquiry[0].max_solves <= ROOM else None
+
+    def draw(self, seeds: Collection[int]) -> dict[int, Drawn]:
+        if self.kind.generator:  # It may keep its rng, or spawn from it.
+            rngs: Iterable[Generator] = (generator(self.stream, seed) for seed in seeds)
+        else:
+            rngs = streams(self.stream, seeds)
+        instances = [self.kind.draw(rng, self.cell, self.inputs) for rng in rngs]
         return {
             seed: Drawn(seed, instance, instance.fingerprint())
-            for seed, instance in zip(streams, instances, strict=True)
+            for seed, instance in zip(seeds, instances, strict=True)
         }
 
     def _fact(self, name: str, drawn: Drawn) -> Any:
@@ -160,10 +194,10 @@ class Setting:
 
     def _matrix(self, drawn: Drawn) -> Any:
         """A as the method takes it."""
-        instance, plain = drawn.instance, drawn.instance.is_plain
+        instance = drawn.instance
         if self.method.own:
             return instance.operator if self.takes_operator else instance.A
-        if not plain:
+        if not (plain := instance.is_plain):
             if objection := self.abilities.objection(structure_of(instance.x, instance.block)):
                 raise InputError(objection)
             plain = not self.by_block and not structure_of(instance.x, 1)
@@ -188,8 +222,9 @@ class Setting:
         seed = fingerprint ^ drawn.seed if self.cell.get("same_matrix") else fingerprint
         recovery, seconds, values = self.method.attempt(matrix, instance.y, arguments, seed)
         seconds += choosing
-        status, penalty, plain = recovery.status, recovery.penalty, instance.is_plain
-        steps = recovery.steps if plain else _weights_alone(recovery, len(instance.x))
+        status, penalty, steps, binary, tied = (
+            _of_solves(recovery, instance) if recovery.iterations else UNSOLVED
+        )
         if values:
             values = self.judge.reported(self.algorithm.label, values)
         if status is not Status.OPTIMAL and status is not None:
@@ -211,9 +246,9 @@ class Setting:
             recovery.x,
             weights,
             steps,
-            recovery.binary,
+            binary,
             penalty,
-            recovery.tied,
+            tied,
             seconds,
             fingerprint,
             values,
@@ -224,7 +259,9 @@ class Setting:
         drawn = self.draw([seed])[seed]
         recovery, record = self.recover(drawn)
         if isinstance(record, Finished):
-            values = {name: values.item() for name, values in self.judge([record]).items()}
+            values = {
+                name: values.item() for name, values in self.judge(Stack.of([record])).items()
+            }
             record = values | self.judge.own_values(record) | {"status": TrialStatus.DONE}
         return Trial(drawn.instance, Recovery(recovery.x, tuple(recovery.iterations)), record)
 

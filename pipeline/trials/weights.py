@@ -47,6 +47,7 @@ class Weigher:
             for counts in (groups.inside, groups.outside)
         )
         self.ranked, self.rest = np.concatenate((self.inside, self.outside)), groups.weights[-1]
+        self.equal = bool((self.ranked == self.rest).all())
         self.weighted = "weights" in method.facts
         chosen = WEIGHT_OPTIONS.keys() & algorithm.weighting(method) or unread_weighting(kind, cell)
         self.named = self.weighted and bool(chosen)
@@ -62,6 +63,8 @@ class Weigher:
     def weights(self, instance: Instance) -> Floats:
         if instance.weights is not None and not self.named:
             return instance.weights
+        if self.equal:
+            return self.ranked
         weights, ranked = np.empty(len(instance.x)), self.ranked
         if not self.has_k_nonzeros and (k := int(instance.support.sum())) != len(self.inside):
             parts = (self.inside, k), (self.outside, len(weights) - k)

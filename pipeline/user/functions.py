@@ -25,6 +25,7 @@ from .sources import Importer, Source, collect, imports_relatively, is_local, re
 from .state import Snapshot, generators_kept, seed_generators
 
 SEQUENCE_HINT = re.compile(r"array|list|tuple|sequence", re.IGNORECASE)
+_UNKEPT = nullcontext()
 
 
 class Parameter(NamedTuple):
@@ -85,7 +86,7 @@ class UserFunction:
     def load(self) -> _Loaded:
         if self._loaded is None:
             importer = Importer(self.sources)
-            with importer.active(), generators_kept():
+            with importer, generators_kept():
                 seed_generators(0)
                 if isinstance(self.target, bytes):
                     function = pickle.loads(self.target)
@@ -125,20 +126,23 @@ class UserFunction:
 
     def call(self, data: tuple[Any, ...], options: dict[str, Any], seed: int) -> tuple[Any, float]:
         """Its result on copies of the arguments, and the seconds that it alone took."""
-        if not self.load().state.restore():
+        function, importer, _, state = self._loaded or self.load()
+        if not state.restore():
             self._loaded = None
-        function, importer, _, _ = self.load()
-        data, options = tuple(map(_copy, data)), {k: _copy(v) for k, v in options.items()}
-        with importer.active(), nullcontext() if self._in_worker else generators_kept():
+            function, importer, _, _ = self.load()
+        copies, options = list(map(_copy, data)), {k: _copy(v) for k, v in options.items()}
+        with importer, _UNKEPT if self._in_worker else generators_kept():
             seed_generators(seed)
             start = perf_counter()
-            result = function(*data, **options)
+            result = function(*copies, **options)
             return result, perf_counter() - start
 
     def returned(
         self, what: str, value: Any, shape: tuple[int, ...], real: bool = True
     ) -> NDArray[Any]:
         """A copy of an array that it returned; a column is as good as a vector."""
+        if type(value) is np.ndarray and value.shape == shape and value.dtype == float:
+            return value.copy(order="K")
         if value is None:
             raise InputError(f"{self.name} returned no {what}")
         array = (real_array if real else number_array)(f"the {what} from {self.name}", value)
@@ -153,7 +157,7 @@ class UserFunction:
 
 def _copy(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        return value.copy(order="K")
+        return value.copy("K")
     return list(map(_copy, value)) if isinstance(value, list) else value
 
 

@@ -4,7 +4,7 @@ import ast
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import decode_source, find_spec
@@ -91,12 +91,13 @@ def collect(
 class Importer:
     """Serves the collected sources and not the files, which may be edited while a sweep runs.
 
-    Its modules are its own: they stand in ``sys.modules`` only while it is `active`.
+    Its modules are its own: they stand in ``sys.modules`` only inside its ``with``.
     """
 
     def __init__(self, sources: dict[str, Source]) -> None:
         self.sources = sources
         self.modules: dict[str, ModuleType] = {}
+        self._displaced: list[dict[str, ModuleType]] = []
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name not in self.sources:
@@ -115,20 +116,25 @@ class Importer:
         exec(compile(source.text, source.file, "exec", dont_inherit=True), vars(module))
 
     def _withdraw(self) -> dict[str, ModuleType]:
-        return {name: sys.modules.pop(name) for name in self.sources if name in sys.modules}
+        modules = {}
+        for name in self.sources:
+            if name in sys.modules:
+                modules[name] = sys.modules.pop(name)
+        return modules
 
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        with _swapping:
-            others = self._withdraw()
-            sys.modules.update(self.modules)
-            sys.meta_path.insert(0, self)
-            try:
-                yield
-            finally:
-                sys.meta_path.remove(self)
-                self.modules = self._withdraw()
-                sys.modules.update(others)
+    def __enter__(self) -> None:
+        _swapping.acquire()
+        self._displaced.append(self._withdraw())
+        sys.modules.update(self.modules)
+        sys.meta_path.insert(0, self)
+
+    def __exit__(self, *error: object) -> None:
+        try:
+            sys.meta_path.remove(self)
+            self.modules = self._withdraw()
+            sys.modules.update(self._displaced.pop())
+        finally:
+            _swapping.release()
 
 
 def refuse_nesting() -> None:

@@ -107,4 +107,4 @@ class Snapshot:
         """Put the state back, and say whether that was possible."""
         for step in self.steps:
             step()
-        return all(_glimpse(item) == seen for item, seen in self.watched)
+        return not self.watched or all(_glimpse(item) == seen for item, seen in self.watched)

@@ -26,6 +26,7 @@ from ..program import (
     Program,
     Unchanging,
     checked_belief,
+    checked_count,
     checked_number,
     checked_penalty,
     checked_program,
@@ -36,7 +37,7 @@ from ..program import (
 )
 from ..solving import Backend
 from .recovery import Recovery, Trail
-from .reweighting import reweight
+from .reweighting import Enquiry, Recipe, reweight
 from .updates import BELIEF, ENERGY, FIXED, INVERSE, JUMP, Update, log_odds
 
 
@@ -70,6 +71,10 @@ def _recover(
         if penalty is not None or bounds is not None or checked_radius(radius):
             raise InputError("a belief means a binary signal: give no penalty, radius or bounds")
         variance = checked_variance(noise_std)
+        if isinstance(A, Enquiry):
+            own = belief if isinstance(belief, float) else None
+            A.append(Recipe(update, checked_count("max_solves", max_solves), variance, own))
+            return Recovery(np.empty(0))
         program = checked_program(A, y, 0.0, variance, (0.0, 1.0))
         prior = checked_belief(belief, len(program.low)).copy()
     elif noise_std != 0 and penalty is None and not checked_radius(radius):

@@ -19,7 +19,7 @@ WEIGHTS, CENTRE, SOLVED = range(3)  # the rows of each of `Recovery.steps`
 
 
 @kernel
-def _rounded(x: Floats, centre: Floats) -> Floats:
+def rounded(x: Floats, centre: Floats) -> Floats:
     ones = np.empty(len(x))
     for j in range(len(x)):
         ones[j] = abs(centre[j] - (abs(x[j] - centre[j]) >= HALF))
@@ -47,7 +47,7 @@ class Iteration:
     @property
     def estimate(self) -> Floats:
         """The estimate of the signal after this solve, rounded if the signal is binary."""
-        return self.solution.x if self.centre is None else _rounded(self.solution.x, self.centre)
+        return self.solution.x if self.centre is None else rounded(self.solution.x, self.centre)
 
 
 @dataclass(slots=True)
@@ -89,7 +89,7 @@ class Trail(Sequence[Iteration]):
 
     def estimate(self) -> Floats:
         x = self.steps[-1, SOLVED]
-        return _rounded(x, self.steps[-1, CENTRE]) if self.binary else x
+        return rounded(x, self.steps[-1, CENTRE]) if self.binary else x
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ the same ``A`` and ``y`` for every centre and the linear term ``weights * (1 - 2
 
 from collections.abc import Callable
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +26,21 @@ from .recovery import CENTRE, SOLVED, WEIGHTS, Trail
 ROOM = 16  # solves, at first
 
 
+class Recipe(NamedTuple):
+    """What an algorithm does with a binary signal. It has its own ``belief``, or the problem's."""
+
+    update: updates.Update
+    max_solves: int
+    variance: float
+    belief: float | None
+
+
+class Enquiry(list[Recipe]):
+    """Given to an algorithm in place of A and the belief, it gets the recipe and no solve."""
+
+
 @kernel
-def _iterate(
+def iterate(
     fields: Fields,
     update: updates.Update,
     belief: Floats,
@@ -90,7 +104,7 @@ def reweight(
             fields, compiled, stop = trail.posed(count)[:], updates.CALLERS, count + 1
         else:
             fields, compiled, stop = program[:], update, min(limit, len(steps))
-        count, waiting = _iterate(
+        count, waiting = iterate(
             fields, compiled, belief, steps, memos, count, stop, native, floats, integers
         )
         if waiting:

@@ -12,7 +12,7 @@ from support import SWEEP, cli, small
 import wl1lab
 from wl1lab import Sweep, run_trial
 from wl1lab.analysis import weak_threshold
-from wl1lab.pipeline.problems.normals import standard_normal
+from wl1lab.pipeline.problems.streams import standard_normal
 
 LASSO = SWEEP.replace("basis_pursuit", "lasso").replace("k = 6", "k = 6\nnoise_std = 0.5")
 
