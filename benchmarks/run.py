@@ -11,6 +11,7 @@ PARTS = {
     **dict.fromkeys(("solves", "programs", "large"), "solves"),
     **dict.fromkeys(("sweeps", "overhead", "against_cvxpy", "scale"), "sweeps"),
     "baselines": "baselines",
+    **dict.fromkeys(("pursuits", "block_lassos", "transforms", "large_transforms"), "structured"),
     "features": "features",
     "prediction": "accuracy",
     "growth": "growth",

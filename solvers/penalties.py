@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from itertools import pairwise
 from math import sqrt
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.linalg import norm
@@ -13,18 +13,21 @@ from numpy.typing import ArrayLike
 
 from .arrays import Floats
 from .equality import EQUAL
+from .operators import MatrixLike, is_plain, real_view
 from .path import Path, top_of_path
 from .program import (
     Bounds,
     InputError,
-    Matrix,
     Program,
     checked_count,
     checked_point,
     checked_program,
 )
 from .solution import Solution, Status
-from .solving import Backend
+from .solving import Backend, candidates
+
+if TYPE_CHECKING:
+    from . import conic
 
 PER_DECADE = 33  # penalties that cross-validation tries
 DECADES, MOST_DECADES = 3, 9  # It goes past the first only while the last penalty is the best.
@@ -33,6 +36,8 @@ SPENT = 1e-6  # It ends sooner if the penalty can move the residual by only this
 GAIN = 1e-3  # A smaller share of the error, 0.009 dB, is not worth looking for.
 BEND = 0.5  # how far the path is taken to stray from a chord, of the chord's length
 NARROWEST = 1e-7  # the least gap between two penalties, of the larger
+BLUR = 1e-7  # the end of a curved path, as for LOWEST; and its shortest chord, of the signal
+GAVE_UP = "a solve that the choice of penalty needs could not be certified"
 
 
 class UncertifiedError(RuntimeError):
@@ -41,21 +46,51 @@ class UncertifiedError(RuntimeError):
 
 def _certified(solution: Solution) -> Solution:
     if solution.status is not Status.OPTIMAL:
-        raise UncertifiedError("a solve that the choice of penalty needs could not be certified")
+        raise UncertifiedError(GAVE_UP)
     return solution
 
 
-def _top(program: Program, backend: str) -> float:
-    top, fit = top_of_path(program, backend)
-    _certified(fit)
+def _posed(
+    A: MatrixLike, y: ArrayLike, weights: Any, blocks: Any, bounds: Bounds | None, storing: str = ""
+) -> Program | conic.Problem:
+    """A checked Lasso for the engine that it belongs to. ``storing`` names what needs A formed."""
+    if is_plain(A, y, blocks):
+        return checked_program(A, y, weights, 1.0, bounds)
+    from . import conic
+
+    problem = conic.checked_problem(A, y, weights, blocks, bounds, penalty=1.0)
+    problem = problem.formed(storing) if storing else problem
+    return problem.as_program() if problem.scalar and problem.stored else problem
+
+
+def _path(posed: Program | conic.Problem, backend: str) -> Path | conic.Path:
+    if isinstance(posed, Program):
+        return Path(posed, posed.weights, backend)
+    from . import conic
+
+    return conic.Path(posed, backend)
+
+
+def _top(posed: Program | conic.Problem, backend: str) -> float:
+    if isinstance(posed, Program):
+        top, fit = top_of_path(posed, backend)
+        _certified(fit)
+        return top
+    from . import conic
+
+    candidates(backend)
+    top, certified = conic.max_penalty(posed)
+    if not certified:
+        raise UncertifiedError(GAVE_UP)
     return top
 
 
 def max_penalty(
-    A: ArrayLike | Matrix,
+    A: MatrixLike,
     y: ArrayLike,
     weights: ArrayLike | None = None,
     *,
+    blocks: ArrayLike | None = None,
     bounds: Bounds | None = None,
     backend: Backend = "native",
 ) -> float:
@@ -66,7 +101,7 @@ def max_penalty(
 
     Parameters
     ----------
-    A, y, weights, bounds, backend
+    A, y, weights, blocks, bounds, backend
         As in `weighted_lasso`.
 
     Returns
@@ -79,14 +114,15 @@ def max_penalty(
     >>> max_penalty([[1, 0], [0, 1]], [3, -4], [1, 2])
     3.0
     """
-    return _top(checked_program(A, y, weights, 1.0, bounds), backend)
+    return _top(_posed(A, y, weights, blocks, bounds), backend)
 
 
 def cross_validated_penalty(
-    A: ArrayLike | Matrix,
+    A: MatrixLike,
     y: ArrayLike,
     weights: ArrayLike | None = None,
     *,
+    blocks: ArrayLike | None = None,
     bounds: Bounds | None = None,
     backend: Backend = "native",
     folds: int = 5,
@@ -99,7 +135,7 @@ def cross_validated_penalty(
 
     Parameters
     ----------
-    A, y, weights, bounds, backend
+    A, y, weights, blocks, bounds, backend
         As in `weighted_lasso`.
     folds
         From 2 to ``m``.
@@ -114,8 +150,9 @@ def cross_validated_penalty(
     UncertifiedError
         If a solver gave up.
     """
-    program = checked_program(A, y, weights, 1.0, bounds)
-    count, rows, m = checked_count("folds", folds), program.matrix.A, len(program.y)
+    program = _posed(A, y, weights, blocks, bounds, "cross-validation")
+    rows = program.matrix.A if isinstance(program, Program) else program.A.formed()
+    count, m = checked_count("folds", folds), len(program.y)
     if not 2 <= count <= m:
         raise InputError(f"folds={folds} must lie between 2 and the {m} rows of A")
     top = _top(program, backend)
@@ -126,15 +163,14 @@ def cross_validated_penalty(
     for fold in range(count):
         seen = np.arange(m) % count != fold
         data = np.asfortranarray(rows[seen]), program.y[seen]
-        part = checked_program(*data, program.weights, 1.0, (program.low, program.high))
-        paths.append(Path(part, part.weights, backend))
+        paths.append(_path(_posed(*data, weights, blocks, bounds), backend))
     ends = range(DECADES * PER_DECADE + 1, len(penalties) + 1, PER_DECADE)
     for start, end in pairwise([0, *ends]):
         for fold, path in enumerate(paths):
-            scaled = penalties[start:end] * sqrt(len(path.program.y) / m)
+            scaled = penalties[start:end] * sqrt((m - len(rows[fold::count])) / m)
             estimates = np.array([_certified(solution).x for solution in path.along(scaled)])
-            missed = program.y[fold::count] - estimates @ rows[fold::count].T
-            errors[start:end] += (missed**2).sum(1)
+            missed = program.y[fold::count].T - estimates.swapaxes(1, -1) @ rows[fold::count].T
+            errors[start:end] += (np.abs(missed) ** 2).reshape(len(missed), -1).sum(1)
         best = int(np.argmax(errors[:end] <= errors[:end].min() * (1 + EQUAL)))
         if best < end - 1:
             break
@@ -150,11 +186,11 @@ class _Point(NamedTuple):
     pattern: bytes
 
 
-def _prospect(upper: _Point, lower: _Point) -> tuple[float, float]:
+def _prospect(upper: _Point, lower: _Point, blur: float) -> tuple[float, float]:
     """The least error that the path may reach between two points, and the penalty to try."""
     chord = lower.miss - upper.miss
     length = float(norm(chord))
-    if length == 0 or lower.penalty > (1 - NARROWEST) * upper.penalty:
+    if length <= blur or lower.penalty > (1 - NARROWEST) * upper.penalty:
         return upper.error, upper.penalty
     share = min(max(-float(upper.miss @ chord) / length / length, 0.0), 1.0)
     nearest = float(norm(upper.miss + share * chord))
@@ -164,22 +200,23 @@ def _prospect(upper: _Point, lower: _Point) -> tuple[float, float]:
 
 
 def least_error_penalty(
-    A: ArrayLike | Matrix,
+    A: MatrixLike,
     y: ArrayLike,
     x: ArrayLike,
     weights: ArrayLike | None = None,
     *,
+    blocks: ArrayLike | None = None,
     bounds: Bounds | None = None,
     backend: Backend = "native",
 ) -> float:
     """The Lasso's penalty whose solution is nearest to the true ``x``. It knows the signal.
 
-    The penalty is halved down the whole path, which is piecewise linear. Then each stretch that
-    could gain 0.009 dB is split, until it is straight or could not.
+    The penalty is halved down the whole path. Then each stretch that could gain 0.009 dB is split,
+    until it is straight or could not.
 
     Parameters
     ----------
-    A, y, weights, bounds, backend
+    A, y, weights, blocks, bounds, backend
         As in `weighted_lasso`.
     x
         The true signal.
@@ -188,7 +225,7 @@ def least_error_penalty(
     -------
     float
         The penalty; 1 if it does not matter. If the error falls all the way to basis pursuit, the
-        penalty is about 1e-10 of `max_penalty`.
+        penalty is about 1e-10 of `max_penalty`, or 1e-7 with blocks or complex entries.
 
     Raises
     ------
@@ -200,32 +237,38 @@ def least_error_penalty(
     >>> round(least_error_penalty([[1, 0], [0, 1]], [3, 0.25], [2.5, 0]), 9)
     0.5
     """
-    program = checked_program(A, y, weights, 1.0, bounds)
-    truth = checked_point("x", x, len(program.low))
+    program = _posed(A, y, weights, blocks, bounds, "the search for the least error")
+    if isinstance(program, Program):
+        truth, end, blur = checked_point("x", x, len(program.low)), LOWEST, 0.0
+    else:
+        truth, end = program.checked_point("x", x), BLUR
+        blur = BLUR * float(norm(truth))
     top = _top(program, backend)
     if top == 0:
         return 1.0
-    path, steepest = Path(program, program.weights, backend), program.steepest()
+    path, steepest = _path(program, backend), program.steepest()
 
     def visit(penalty: float) -> tuple[_Point, Solution]:
         solution = _certified(path.at(penalty))
-        miss, z = solution.x - truth, solution.x
-        pattern = np.concatenate((z > 0, z < 0, z == program.low, z == program.high))
+        miss, z = real_view(solution.x - truth).ravel(), solution.x
+        pattern = np.array(penalty)  # With blocks or complex entries, no stretch is straight.
+        if isinstance(program, Program):
+            pattern = np.concatenate((z > 0, z < 0, z == program.low, z == program.high))
         return _Point(penalty, miss, float(norm(miss)), pattern.tobytes()), solution
 
-    points, lowest = [visit(top)[0]], LOWEST * min(top, float(norm(program.y)) / steepest or top)
+    points, lowest = [visit(top)[0]], end * min(top, float(norm(program.y)) / steepest or top)
     while points[-1].penalty > lowest:
         point, solution = visit(points[-1].penalty / 2)
         points.append(point)
         if SPENT * norm(solution.certificate.dual) > steepest:
             break
     best = min(points, key=lambda point: point.error)
-    stretches = sorted((*_prospect(*ends), ends) for ends in pairwise(points))
+    stretches = sorted((*_prospect(*ends, blur), ends) for ends in pairwise(points))
     while stretches and stretches[0][0] < (1 - GAIN) * best.error:
         _, penalty, (upper, lower) = heapq.heappop(stretches)
         if lower.penalty < penalty < upper.penalty:
             point = visit(penalty)[0]
             best = min(best, point, key=lambda point: point.error)
             for ends in () if upper.pattern == lower.pattern else ((upper, point), (point, lower)):
-                heapq.heappush(stretches, (*_prospect(*ends), ends))
+                heapq.heappush(stretches, (*_prospect(*ends, blur), ends))
     return float(best.penalty)

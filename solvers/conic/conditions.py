@@ -76,7 +76,7 @@ def _primal_error(p: Problem, x: Numbers, dual: Numbers) -> float:
 def measure(p: Problem, x: Numbers, dual: Numbers) -> Measured:
     """Check the conditions at ``x``, with ``dual`` as the witness."""
     pull, size = p.A.adjoint(dual), length(dual)
-    counted = size if p.penalty or p.ratio else min(size, LARGEST_DUAL * p.steepest)
+    counted = size if p.penalty or p.ratio else min(size, LARGEST_DUAL * p.steepest())
     scales = np.where(p.weights < inf, p.weights, 0.0) + ROUNDING_SHARE * counted * p.lengths
     outside = Subdifferential(p, x).outside(pull) / (scales + TINY)
     errors = _primal_error(p, x, dual), max(float(outside.max()), p.ratio * size - 1, 0.0)

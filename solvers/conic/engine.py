@@ -10,24 +10,17 @@ from .. import implied
 from ..arrays import Floats, Numbers
 from ..certificate import Certificate
 from ..kernels.conditions import TOLERANCE
-from ..program import InputError, Warmth, checked_program
+from ..program import Warmth
 from ..solution import Solution, Status
 from ..solving import candidates
 from . import stages
 from .conditions import Measured, measure
 from .ends import OutOfReachError, refuse_if_out_of_reach, top_of_path
-from .problem import FORMABLE, Answer, Problem, Units, in_units
+from .problem import Answer, Problem, Units, in_units
 from .ties import Moves
 
 # Given an answer that is not certified: whether the caller has no use for a better one.
 Enough = Callable[[Problem, Numbers, Measured], bool]
-
-
-def _by_first_engine(p: Problem, backend: str, start: Numbers | None) -> Solution:
-    program = checked_program(
-        p.A.dense, p.y, p.weights, p.penalty, p.bounds, None, p.radius, p.ratio
-    )
-    return implied.solve(program, p.weights, backend, Warmth(start))
 
 
 def _ended(
@@ -107,14 +100,9 @@ def solve(
     """Take the first answer that the certificate accepts, or say why there is none."""
     if backend != "native":
         candidates(backend)
-        if not p.formable:
-            raise InputError(
-                f"backend='cvxpy' must store A, and {p.A.shape} exceeds {FORMABLE:,} entries; "
-                "use the native back end"
-            )
-        p = p.formed()
+        p = p.formed(f"backend={backend!r}")
     if p.scalar and p.stored:
-        return _by_first_engine(p, backend, start)
+        return implied.solve(p.as_program(), p.weights, backend, Warmth(start))
     with np.errstate(all="ignore"):  # The certificate judges what comes of absurd magnitudes.
         return _solve(p, backend, start, enough)
 

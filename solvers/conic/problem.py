@@ -1,7 +1,6 @@
 """The second engine's problem, its input checks, and the units in which it is solved."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import inf, sqrt
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +13,9 @@ from ..operators import UNKNOWNS, Operator, checked_operator
 from ..program import (
     Bounds,
     InputError,
+    Program,
     checked_bounds,
+    checked_program,
     number_array,
     real_array,
     refuse,
@@ -77,15 +78,24 @@ class Problem:
     def formable(self) -> bool:
         return self.stored or self.A.shape[0] * self.A.shape[1] <= FORMABLE
 
-    @cached_property
     def steepest(self) -> float:
         """The largest finite weight, over its block's length; 1 if there is no cost."""
         return float((self.weights / self.lengths).max(initial=0, where=self.weights < inf)) or 1.0
 
-    def formed(self) -> Self:
-        """The same with ``A`` stored."""
+    def formed(self, purpose: str = "") -> Self:
+        """The same with ``A`` stored; or, if it is too large, a refusal that names the purpose."""
+        if not self.formable:
+            raise InputError(
+                f"{purpose} must store A, but an operator of shape {self.A.shape} has more than "
+                f"{FORMABLE:,} entries, the limit"
+            )
         A = self.A.stored()
         return replace(self, A=A, stored=True, lengths=_lengths(A, self.blocks))
+
+    def as_program(self) -> Program:
+        """A `scalar` and stored problem, for the first engine."""
+        fit = self.penalty, self.bounds, None, self.radius, self.ratio
+        return checked_program(self.A.formed(), self.y, self.weights, *fit)
 
     def restricted(self, rows: Ints) -> Operator:
         """The columns of ``A`` that multiply these rows of ``x``."""

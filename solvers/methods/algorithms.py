@@ -18,12 +18,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats
+from ..arrays import Floats, Numbers
+from ..operators import MatrixLike, is_plain
 from ..program import (
     Bounds,
     InputError,
     Matrix,
-    Program,
     Unchanging,
     checked_belief,
     checked_count,
@@ -37,26 +37,25 @@ from ..program import (
 )
 from ..solving import Backend
 from .recovery import Recovery, Trail
-from .reweighting import Enquiry, Recipe, reweight
+from .reweighting import Enquiry, Recipe, reweight, reweight_blocks
 from .updates import BELIEF, ENERGY, FIXED, INVERSE, JUMP, Update, log_odds
 
 
-def _real_program(
-    A: ArrayLike | Matrix, y: ArrayLike, penalty: float | None, radius: float, bounds: Bounds | None
-) -> Program:
+def _fit(penalty: float | None, radius: float) -> tuple[float, float]:
+    """The checked penalty and radius, of which at most one is above 0."""
     if penalty is None:
-        return checked_program(A, y, None, 0.0, bounds, None, checked_radius(radius))
+        return 0.0, checked_radius(radius)
     if checked_radius(radius):
         raise InputError(f"penalty={penalty} and radius={radius} each set the fit; give only one")
-    return checked_program(A, y, None, checked_penalty(penalty), bounds)
+    return checked_penalty(penalty), 0.0
 
 
-def _recovery(A: ArrayLike | Matrix, trail: Trail) -> Recovery:
+def _recovery(A: MatrixLike, trail: Trail) -> Recovery:
     return Recovery(trail.estimate(), trail if isinstance(A, Unchanging) else trail[:])
 
 
 def _recover(
-    A: ArrayLike | Matrix,
+    A: MatrixLike,
     y: ArrayLike,
     belief: ArrayLike | None,
     noise_std: float,
@@ -66,8 +65,11 @@ def _recover(
     update: Update,
     max_solves: int,
     backend: Backend,
+    blocks: ArrayLike | None = None,
 ) -> Recovery:
     if belief is not None:
+        if blocks is not None:
+            raise InputError("a belief means a binary signal: give no blocks")
         if penalty is not None or bounds is not None or checked_radius(radius):
             raise InputError("a belief means a binary signal: give no penalty, radius or bounds")
         variance = checked_variance(noise_std)
@@ -80,18 +82,25 @@ def _recover(
     elif noise_std != 0 and penalty is None and not checked_radius(radius):
         raise InputError("noisy measurements of a real signal need a penalty or a radius")
     else:
-        program, prior = _real_program(A, y, penalty, radius, bounds), np.empty(0)
+        penalty, radius = _fit(penalty, radius)
+        if not is_plain(A, y, blocks):
+            from ..conic import checked_problem
+
+            problem = checked_problem(A, y, None, blocks, bounds, penalty, radius)
+            return reweight_blocks(problem, update, max_solves, backend)
+        program, prior = checked_program(A, y, None, penalty, bounds, None, radius), np.empty(0)
     return _recovery(A, reweight(program, prior, update, max_solves, backend))
 
 
 def reweighted(
-    A: ArrayLike | Matrix,
+    A: MatrixLike,
     y: ArrayLike,
-    update: Callable[[Floats], ArrayLike],
+    update: Callable[[Numbers], ArrayLike],
     *,
     weights: ArrayLike | None = None,
     penalty: float | None = None,
     radius: float = 0.0,
+    blocks: ArrayLike | None = None,
     bounds: Bounds | None = None,
     max_solves: int = 10,
     backend: Backend = "native",
@@ -101,16 +110,18 @@ def reweighted(
     Parameters
     ----------
     A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+        As in `weighted_lasso`.
     update
-        ``update(estimate)`` gives the next solve's ``n`` weights, in ``[0, inf]``. The estimate is
-        a copy.
+        ``update(estimate)`` gives the next solve's weights, in ``[0, inf]``: one for each entry,
+        row or block. The estimate is a copy.
     weights
         Those of the first solve, by default 1.
     penalty
         Solve Lassos with this penalty in place of basis pursuit.
     radius
         Or let basis pursuit miss ``y`` by this much.
+    blocks
+        As in `weighted_lasso`. Each then has one weight, and its 2-norm stands for ``|x|``.
     bounds
         ``(low, high)``, each a number, ``n`` numbers or None.
     max_solves
@@ -132,27 +143,38 @@ def reweighted(
     """
     if not callable(update):
         raise InputError("update must be a function that turns an estimate into the next weights")
-    program = _real_program(A, y, penalty, radius, bounds)
+    penalty, radius = _fit(penalty, radius)
+
+    def updated(estimate: Numbers) -> ArrayLike:
+        if (returned := update(estimate)) is None:
+            raise InputError("update(estimate) returned None; it must return the next weights")
+        return returned
+
+    if not is_plain(A, y, blocks):
+        from ..conic import checked_problem
+
+        problem = checked_problem(A, y, weights, blocks, bounds, penalty, radius)
+        return reweight_blocks(problem, updated, max_solves, backend)
+    program = checked_program(A, y, None, penalty, bounds, None, radius)
 
     def next_weights(estimate: Floats | None) -> Floats:
         if estimate is None:
             first = per_column("weights", weights, len(program.low), 1.0)
             return checked_weights("weights", first, program)
-        if (returned := update(estimate)) is None:
-            raise InputError("update(estimate) returned None; it must return the next weights")
-        return checked_weights("update(estimate)", returned, program)
+        return checked_weights("update(estimate)", updated(estimate), program)
 
     return _recovery(A, reweight(program, np.empty(0), next_weights, max_solves, backend))
 
 
 def bpdn(
-    A: ArrayLike | Matrix,
+    A: MatrixLike,
     y: ArrayLike,
     belief: ArrayLike | None = None,
     *,
     noise_std: float = 0.0,
     penalty: float | None = None,
     radius: float = 0.0,
+    blocks: ArrayLike | None = None,
     bounds: Bounds | None = None,
     backend: Backend = "native",
 ) -> Recovery:
@@ -163,7 +185,7 @@ def bpdn(
     Parameters
     ----------
     A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+        As in `weighted_lasso`; with a belief, real arrays.
     belief
         For a binary signal, the prior probability that each entry is 1.
     noise_std
@@ -172,6 +194,8 @@ def bpdn(
         For a real signal, solve Lassos with this penalty in place of basis pursuit.
     radius
         Or let basis pursuit miss ``y`` by this much.
+    blocks
+        As in `weighted_lasso`. Each then has one weight, and its 2-norm stands for ``|x|``.
     bounds
         ``(low, high)`` for a real signal, each a number, ``n`` numbers or None.
     backend
@@ -183,17 +207,18 @@ def bpdn(
         The estimate, and each solve with its weights and certificate.
     """
     update = FIXED, 1.0, 0.0, 0.0
-    return _recover(A, y, belief, noise_std, penalty, radius, bounds, update, 1, backend)
+    return _recover(A, y, belief, noise_std, penalty, radius, bounds, update, 1, backend, blocks)
 
 
 def irl1(
-    A: ArrayLike | Matrix,
+    A: MatrixLike,
     y: ArrayLike,
     belief: ArrayLike | None = None,
     *,
     noise_std: float = 0.0,
     penalty: float | None = None,
     radius: float = 0.0,
+    blocks: ArrayLike | None = None,
     bounds: Bounds | None = None,
     p: float = 0.0,
     rho: float | None = None,
@@ -210,7 +235,7 @@ def irl1(
     Parameters
     ----------
     A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+        As in `weighted_lasso`; with a belief, real arrays.
     belief
         For a binary signal, the prior probability that each entry is 1.
     noise_std
@@ -219,6 +244,8 @@ def irl1(
         For a real signal, solve Lassos with this penalty in place of basis pursuit.
     radius
         Or let basis pursuit miss ``y`` by this much.
+    blocks
+        As in `weighted_lasso`. Each then has one weight, and its 2-norm stands for ``|x|``.
     bounds
         ``(low, high)`` for a real signal, each a number, ``n`` numbers or None.
     p
@@ -246,17 +273,20 @@ def irl1(
         raise InputError(f"p={p} must lie between 0 and 1")
     offset = 0.0 if rho is None else checked_number("rho", rho, 0, inf)
     update = INVERSE, float(p), offset, checked_number("noise_std", noise_std, -inf, inf)
-    return _recover(A, y, belief, noise_std, penalty, radius, bounds, update, max_solves, backend)
+    return _recover(
+        A, y, belief, noise_std, penalty, radius, bounds, update, max_solves, backend, blocks
+    )
 
 
 def sdrl1(
-    A: ArrayLike | Matrix,
+    A: MatrixLike,
     y: ArrayLike,
     belief: ArrayLike | None = None,
     *,
     noise_std: float = 0.0,
     penalty: float | None = None,
     radius: float = 0.0,
+    blocks: ArrayLike | None = None,
     bounds: Bounds | None = None,
     max_solves: int = 10,
     backend: Backend = "native",
@@ -266,7 +296,7 @@ def sdrl1(
     Parameters
     ----------
     A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+        As in `weighted_lasso`; with a belief, real arrays.
     belief
         For a binary signal, the prior probability that each entry is 1.
     noise_std
@@ -275,6 +305,8 @@ def sdrl1(
         For a real signal, solve Lassos with this penalty in place of basis pursuit.
     radius
         Or let basis pursuit miss ``y`` by this much.
+    blocks
+        As in `weighted_lasso`. Each then has one weight, and its 2-norm stands for ``|x|``.
     bounds
         ``(low, high)`` for a real signal, each a number, ``n`` numbers or None.
     max_solves
@@ -288,17 +320,20 @@ def sdrl1(
         The estimate, and each solve with its weights and certificate.
     """
     update = ENERGY, 0.0, 0.0, 0.0
-    return _recover(A, y, belief, noise_std, penalty, radius, bounds, update, max_solves, backend)
+    return _recover(
+        A, y, belief, noise_std, penalty, radius, bounds, update, max_solves, backend, blocks
+    )
 
 
 def isd(
-    A: ArrayLike | Matrix,
+    A: MatrixLike,
     y: ArrayLike,
     belief: ArrayLike | None = None,
     *,
     noise_std: float = 0.0,
     penalty: float | None = None,
     radius: float = 0.0,
+    blocks: ArrayLike | None = None,
     bounds: Bounds | None = None,
     max_solves: int = 10,
     backend: Backend = "native",
@@ -308,7 +343,7 @@ def isd(
     Parameters
     ----------
     A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+        As in `weighted_lasso`; with a belief, real arrays.
     belief
         For a binary signal, the prior probability that each entry is 1.
     noise_std
@@ -317,6 +352,8 @@ def isd(
         For a real signal, solve Lassos with this penalty in place of basis pursuit.
     radius
         Or let basis pursuit miss ``y`` by this much.
+    blocks
+        As in `weighted_lasso`. Each then has one weight, and its 2-norm stands for ``|x|``.
     bounds
         ``(low, high)`` for a real signal, each a number, ``n`` numbers or None.
     max_solves
@@ -330,7 +367,9 @@ def isd(
         The estimate, and each solve with its weights and certificate.
     """
     update = JUMP, 0.0, 0.0, 0.0
-    return _recover(A, y, belief, noise_std, penalty, radius, bounds, update, max_solves, backend)
+    return _recover(
+        A, y, belief, noise_std, penalty, radius, bounds, update, max_solves, backend, blocks
+    )
 
 
 def cbir(

@@ -6,13 +6,17 @@ is ``x`` where the centre is 0 and ``1 - x`` where it is 1, that is a problem in
 the same ``A`` and ``y`` for every centre and the linear term ``weights * (1 - 2 centre)``.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from math import inf
-from typing import NamedTuple
+from dataclasses import replace
+from math import inf, sqrt
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, Numbers
 from ..implied import solve
 from ..jit import kernel
 from ..kernels.active_set import attempt
@@ -21,7 +25,10 @@ from ..kernels.workspace import allocate
 from ..program import Program, Warmth, checked_count
 from ..solution import Status
 from . import updates
-from .recovery import CENTRE, SOLVED, WEIGHTS, Trail
+from .recovery import CENTRE, SOLVED, WEIGHTS, Iteration, Recovery, Trail
+
+if TYPE_CHECKING:
+    from ..conic import Problem
 
 ROOM = 16  # solves, at first
 
@@ -121,3 +128,38 @@ def reweight(
             break
     trail.steps = steps[:count]
     return trail
+
+
+def reweight_blocks(
+    problem: Problem,
+    update: updates.Update | Callable[[Numbers], ArrayLike],
+    max_solves: int,
+    backend: str,
+) -> Recovery:
+    """The same on the second engine. The built-in updates take each block for one real entry.
+
+    Its size is the block's norm, and the measurements and the noise are counted in blocks too.
+    """
+    from .. import conic
+
+    blocks, limit, m = problem.blocks, checked_count("max_solves", max_solves), len(problem.y)
+    rows = max(round(m * blocks.count / blocks.n), 1)
+    norms = problem.lengths * sqrt(rows * blocks.count / (problem.y.size * blocks.n))
+    steps, solves, x = np.zeros((1, 3, blocks.count)), list[Iteration](), None
+    for count in range(limit):
+        if not callable(update):
+            if not updates.apply(update, np.empty(0), norms, rows, steps, count):
+                break
+            problem = replace(problem, weights=steps[count, WEIGHTS].copy())
+        elif x is not None:
+            weights = problem.checked_weights("update(estimate)", update(x.copy()))
+            problem = replace(problem, weights=weights)
+        solution = conic.solve(problem, backend, x)
+        solves.append(Iteration(solution.weights, solution))
+        if solution.status is not Status.OPTIMAL:
+            break
+        x = solution.x
+        if count + 1 == len(steps):
+            steps = np.concatenate((steps, 0 * steps))
+        steps[count, SOLVED] = blocks.norms(x)
+    return Recovery(solution.x, tuple(solves))

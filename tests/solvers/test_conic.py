@@ -8,7 +8,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from wl1lab.solvers import InputError, basis_pursuit, lasso_path, sqrt_lasso, weighted_lasso
+from wl1lab.solvers import (
+    InputError,
+    basis_pursuit,
+    bpdn,
+    cross_validated_penalty,
+    irl1,
+    isd,
+    lasso_path,
+    least_error_penalty,
+    max_penalty,
+    reweighted,
+    sdrl1,
+    sqrt_lasso,
+    weighted_lasso,
+)
 
 CASES = st.integers(0, 10**6).map(conic.drawn).map(lambda drawn: conic.case(*drawn))
 
@@ -136,3 +150,53 @@ def test_what_makes_no_sense_is_refused(change, message):
 
 def test_the_square_root_lasso_shrinks_a_modulus():
     assert_allclose(solved(sqrt_lasso(np.eye(2), [9j, 3], penalty=0.8)).x, [5j, 0], atol=1e-9)
+
+
+def noisy_twins():
+    """A real problem, the same turned by phases, and the phases of its columns."""
+    rng = np.random.default_rng(3)
+    A, x = rng.standard_normal((24, 60)), np.r_[rng.standard_normal(9), np.zeros(51)]
+    y, rows, columns = (
+        A @ x + 0.05 * rng.standard_normal(24),
+        *(np.exp(6j * v) for v in (A[:, 0], A[0])),
+    )
+    return (A, y, x), (rows[:, None] * A * columns, rows * y, x / columns), columns
+
+
+@pytest.mark.parametrize("fit", [{}, {"penalty": 0.5, "noise_std": 0.05}, {"radius": 0.2}])
+@pytest.mark.parametrize("method", [bpdn, irl1, isd, sdrl1])
+def test_reweighting_takes_the_steps_that_it_takes_on_a_real_twin(method, fit):
+    real, turned, columns = noisy_twins()
+    first, second = method(*real[:2], **fit), method(*turned[:2], **fit)
+    assert (first.status, first.tied) == (second.status, second.tied)
+    for one, other in zip(first.iterations, second.iterations, strict=True):
+        assert_allclose(other.weights, one.weights, atol=1e-6)
+        assert_allclose(other.estimate * columns, one.estimate, atol=1e-6)
+
+
+def test_an_own_update_gives_a_weight_for_each_block():
+    A, y, x = gaussian(24, 90, 15)
+
+    def update(estimate):
+        return 1 / (np.linalg.norm(estimate.reshape(-1, 3), axis=1) + 0.1)
+
+    assert np.linalg.norm(basis_pursuit(A, y, blocks=3).x - x) > 0.1
+    for result in reweighted(A, y, update, blocks=3), irl1(A, y, blocks=3):
+        assert_allclose(result.x, x, atol=1e-7)
+    with pytest.raises(InputError, match=r"update\(estimate\) has shape \(90,\)"):
+        reweighted(A, y, np.abs, blocks=3)
+
+
+def test_the_rules_for_a_penalty_choose_as_on_a_real_twin():
+    real, turned, _ = noisy_twins()
+    for rule in max_penalty, cross_validated_penalty:
+        assert rule(*turned[:2]) == pytest.approx(rule(*real[:2]))
+    errors = [
+        np.linalg.norm(weighted_lasso(A, y, penalty=least_error_penalty(A, y, x)).x - x)
+        for A, y, x in (real, turned)
+    ]
+    assert errors[1] == pytest.approx(errors[0], rel=2e-3)
+    columns = np.column_stack((real[1], real[1]))
+    assert cross_validated_penalty(real[0], columns) == pytest.approx(
+        np.sqrt(2) * cross_validated_penalty(*real[:2])
+    )

@@ -1,0 +1,256 @@
+"""The second engine beside its peers: complex data, blocks and partial transforms.
+
+As in `peers`, each takes a case and a tolerance, and returns a function that solves it.
+"""
+
+import logging
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import fft
+from scipy.sparse.linalg import LinearOperator
+from solves import ACCURACY, at_equal_accuracy, timed
+from timing import cost, row
+
+from wl1lab import solvers
+
+# (field, n, m, k, block, fit). None of these sizes was used in tuning.
+PURSUITS = [
+    ("complex", 256, 96, 24, 1, "exact"),
+    ("complex", 700, 210, 45, 1, "exact"),
+    ("complex", 700, 210, 72, 1, "exact"),
+    ("complex", 700, 210, 110, 1, "exact"),
+    ("complex", 700, 210, 30, 1, "radius"),
+    ("real", 800, 240, 64, 4, "exact"),
+    ("real", 800, 240, 88, 4, "exact"),
+    ("real", 800, 240, 140, 4, "exact"),
+    ("real", 800, 240, 48, 4, "radius"),
+]
+LASSOS = [
+    ("real", 400, 120, 24, 4, 0.1),
+    ("real", 1500, 400, 60, 3, 0.1),
+    ("real", 1500, 400, 120, 6, 0.02),
+    ("real", 6000, 800, 200, 10, 0.1),
+    ("real", 600, 1500, 120, 6, 0.02),
+]
+SHARES = {"dct": (0.12, 0.25), "fourier": (0.16, 0.32)}  # k / m; the thresholds are 0.267 and 0.34
+PATIENCE = 3000  # iterations of a first-order peer
+
+
+@dataclass
+class Case:
+    A: Any
+    y: np.ndarray
+    block: int = 1
+    radius: float = 0.0
+    penalty: float = 0.0
+    rows: np.ndarray | None = None
+
+
+def partial_transform(n, rows, real):
+    forward, inverse = (fft.dct, fft.idct) if real else (fft.fft, fft.ifft)
+
+    def adjoint(u):
+        whole = np.zeros(n, float if real else complex)
+        whole[rows] = u
+        return inverse(whole, norm="ortho", overwrite_x=True)
+
+    def product(x):
+        return forward(x, norm="ortho")[rows]
+
+    return LinearOperator((len(rows), n), product, adjoint, dtype=float if real else complex)
+
+
+def case(field, n, m, k, block, fit, seed):
+    """Gaussian amplitudes. With a radius, or a penalty as a share of the largest, at 26 dB."""
+    rng, real, rows = np.random.default_rng(seed), field in ("real", "dct"), None
+
+    def normal(*shape):
+        return rng.standard_normal(shape) + (0 if real else 1j * rng.standard_normal(shape))
+
+    if field in SHARES:
+        A = partial_transform(n, rows := np.sort(rng.permutation(n)[:m]), real)
+    else:
+        A = normal(n, m).T / np.sqrt(m)
+    x = normal(n // block, block)
+    x[rng.permutation(len(x))[k // block :]] = 0
+    y, noise = A @ x.ravel(), normal(m)
+    if fit == "exact":
+        return Case(A, y, block, rows=rows)
+    noise *= 0.05 * np.linalg.norm(y) / np.linalg.norm(noise)
+    if fit == "radius":
+        return Case(A, y + noise, block, radius=np.linalg.norm(noise), rows=rows)
+    top = solvers.max_penalty(A, y + noise, blocks=block)
+    return Case(A, y + noise, block, penalty=fit * top, rows=rows)
+
+
+def wl1lab(case, tolerance):
+    blocks = case.block if case.block > 1 else None
+
+    def solve():
+        if case.penalty:
+            solution = solvers.weighted_lasso(case.A, case.y, penalty=case.penalty, blocks=blocks)
+        else:
+            solution = solvers.basis_pursuit(case.A, case.y, radius=case.radius, blocks=blocks)
+        assert solution.certificate.unique  # So that the whole certificate is timed.
+        return solution.x
+
+    return solve
+
+
+def _spgl1_options(case, tolerance):
+    from spgl1.spgl1 import oneprojector
+
+    logging.getLogger("spgl1.spgl1").setLevel(logging.ERROR)
+    options = dict.fromkeys(("opt_tol", "bp_tol", "ls_tol"), tolerance)
+    options |= {"sigma": case.radius, "iter_lim": PATIENCE, "iscomplex": np.iscomplexobj(case.y)}
+    if case.block == 1:
+        return options
+
+    def norms(x):
+        blocks = x.reshape(-1, case.block)
+        return np.sqrt(np.einsum("ij,ij->i", blocks, blocks))
+
+    def project(x, weights, tau):
+        sizes = norms(x)
+        return x * (oneprojector(sizes, weights, tau) / (sizes + 1e-300)).repeat(case.block)
+
+    return options | {
+        "project": project,
+        "primal_norm": lambda x, weights: norms(x).sum(),
+        "dual_norm": lambda x, weights: norms(x).max(),
+    }
+
+
+def spgl1(case, tolerance):
+    import spgl1
+
+    options = _spgl1_options(case, tolerance)
+    return lambda: spgl1.spgl1(case.A, case.y, **options)[0]
+
+
+def pylops(case, tolerance):
+    """Its own operators: under its wrapper of spgl1 or, for the Lasso, under its FISTA."""
+    import pylops
+    from pylops.optimization import sparsity
+
+    n, dtype = case.A.shape[1], case.A.dtype
+    whole = pylops.signalprocessing.DCT(n)
+    if dtype.kind == "c":
+        whole = pylops.signalprocessing.FFT(n, engine="scipy")
+    A = pylops.Restriction(n, case.rows, dtype=dtype) @ whole
+    if case.penalty:
+        options = {"eps": 2 * case.penalty, "alpha": 1.0, "tol": tolerance, "niter": PATIENCE}
+        return lambda: sparsity.fista(A, case.y, **options)[0]
+    options = _spgl1_options(case, tolerance)
+    return lambda: sparsity.spgl1(A, case.y, **options)[0]
+
+
+def cvxpy(case, tolerance):
+    import cvxpy as cp
+
+    def solve():
+        x = cp.Variable(case.A.shape[1], complex=np.iscomplexobj(case.y))
+        blocks = cp.reshape(x, (x.size // case.block, case.block), order="C")
+        size = cp.norm1(x) if case.block == 1 else cp.sum(cp.norm(blocks, 2, axis=1))
+        misfit = case.A @ x - case.y
+        fits = cp.norm2(misfit) <= case.radius if case.radius else misfit == 0
+        cp.Problem(cp.Minimize(size), [fits]).solve(solver="CLARABEL", max_threads=1)
+        return x.value
+
+    return solve
+
+
+def adelie(case, tolerance):
+    import adelie
+
+    m, n = case.A.shape
+    options = {
+        "groups": np.arange(0, n, case.block),
+        "penalty": np.ones(n // case.block),
+        "lmda_path": np.array([case.penalty / m]),
+        "tol": tolerance**2,  # It is of the squared change.
+    } | dict.fromkeys(("intercept", "early_exit", "progress_bar"), False)
+    return lambda: adelie.grpnet(case.A, adelie.glm.gaussian(case.y), **options).betas.toarray()[-1]
+
+
+def celer(case, tolerance):
+    from celer import celer_path
+
+    options = {"alphas": np.array([case.penalty / len(case.y)]), "groups": case.block, "prune": 1}
+    return lambda: celer_path(case.A, case.y, "grouplasso", tol=tolerance, **options)[1][:, 0]
+
+
+def skglm(case, tolerance):
+    from skglm.datafits import QuadraticGroup
+    from skglm.penalties import WeightedGroupL2
+    from skglm.solvers import GroupBCD
+    from skglm.utils.data import grp_converter
+    from skglm.utils.jit_compilation import compiled_clone
+
+    m, n = case.A.shape
+    indices, starts = grp_converter(case.block, n)
+    fit = compiled_clone(QuadraticGroup(starts, indices))
+    norm = compiled_clone(
+        WeightedGroupL2(case.penalty / m, np.ones(n // case.block), starts, indices)
+    )
+    solver = GroupBCD(tol=tolerance, fit_intercept=False)
+    return lambda: solver._solve(case.A, case.y, fit, norm)[0]
+
+
+def table(workloads, rivals, seeds, ladder):
+    print(f"Each peer's time over ours; * marks one that was less accurate than {ACCURACY}.\n")
+    row("Workload (n, m, k)", "wl1lab, ms", *(peer.__name__ for peer in rivals), header=True)
+    for field, n, m, k, block, fit in workloads:
+        problems = [case(field, n, m, k, block, fit, seed) for seed in range(7001, 7001 + seeds)]
+        if n <= 2**14:
+            wl1lab(problems[0], None)()  # It compiles.
+        exact, ours = zip(*(timed(wl1lab(problem, None)) for problem in problems), strict=True)
+        cells = []
+        for peer in rivals:
+            if peer is skglm:
+                peer(problems[0], 1e-3)()
+            tolerances, count = (ladder[:1], 1) if peer is cvxpy else (ladder, seeds)
+            pairs = zip(problems[:count], exact, strict=False)
+            runs = [at_equal_accuracy(peer, *pair, tolerances) for pair in pairs]
+            ratio = sum(seconds for seconds, _ in runs) / sum(ours[:count])
+            cells.append(f"{ratio:.1f}x" + ("" if all(met for _, met in runs) else "*"))
+        kind = field if block == 1 else f"blocks of {block}"
+        fitting = fit if isinstance(fit, str) else f"penalty {fit} of the largest"
+        row(f"{kind}, {fitting} ({n}, {m}, {k})", f"{1e3 * np.mean(ours):.3g}", *cells)
+    print()
+
+
+def pursuits():
+    table(PURSUITS, [spgl1, cvxpy], 3, [1e-5, 1e-6, 1e-7, 1e-8, 1e-10])
+
+
+def block_lassos():
+    table(LASSOS, [adelie, celer, skglm], 4, [10.0**-power for power in range(4, 14)])
+
+
+def _transforms(n, fields=tuple(SHARES)):
+    workloads = [
+        (field, n, n // 4, int(share * n / 4), 1, "exact")
+        for field in fields
+        for share in SHARES[field]
+    ]
+    table(workloads, [spgl1, pylops], 1, [1e-5, 1e-6, 1e-7, 1e-9] if n < 2**16 else [1e-5, 1e-7])
+
+
+def transforms():
+    n = 2**15
+    _transforms(n)
+    noisy = [(field, n, n // 4, n // 32, 1) for field in SHARES]
+    table([(*size, "radius") for size in noisy], [spgl1, pylops], 1, [1e-5, 1e-6, 1e-7, 1e-9])
+    table([(*size, 0.02) for size in noisy], [pylops], 1, [1e-4, 1e-5, 1e-6, 1e-7])
+
+
+def large_transforms():
+    _transforms(2**18, ["dct"])
+    for field in SHARES:
+        solve = f"s.wl1lab(s.case({field!r}, 2**20, 2**18, 2**15, 1, 'exact', 1), None)()"
+        used = cost(sys.executable, "-c", f"import structured as s; {solve}", cwd=sys.path[0])
+        print(f"{field} at n = 2^20: {used.wall:.1f} s, {used.megabytes:.0f} MB in all")
