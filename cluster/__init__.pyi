@@ -1,5 +1,6 @@
 from . import internal as internal
 from .clusters import open_cluster as open_cluster
+from .specs import Allocation as Allocation
 from .specs import Cluster as Cluster
 from .specs import ClusterError as ClusterError
 from .specs import Local as Local

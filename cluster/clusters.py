@@ -10,7 +10,7 @@ from .assignment import EXTENSION
 from .isolation import Pool
 from .limits import trial_memory, usable_cores, usable_memory
 from .servers import own_scheduler, silent_loop, untyped
-from .specs import Cluster, ClusterError, Local, Scheduler, Slurm, Spec
+from .specs import Allocation, Cluster, ClusterError, Local, Scheduler, Slurm, Spec
 from .warm import warm_pool
 
 
@@ -75,7 +75,7 @@ def open_cluster(
     Parameters
     ----------
     spec
-        A `Local`, `Slurm` or `Scheduler`.
+        A `Local`, `Slurm`, `Allocation` or `Scheduler`.
     name
         The name of its SLURM jobs. Any that are left over under this name are cancelled.
     preload
@@ -87,7 +87,7 @@ def open_cluster(
         Pass its ``client`` to `wl1lab.run`.
     """
     manager: AbstractContextManager[Cluster]
-    if isinstance(spec, Slurm):
+    if isinstance(spec, Slurm | Allocation):
         from .slurm.driver import slurm_cluster  # dask-jobqueue is slow to load.
 
         manager = slurm_cluster(spec, name, preload)

@@ -4,9 +4,11 @@ from .isolation import Outcome as Outcome
 from .output import catch_up as catch_up
 from .output import harmless_stream as harmless_stream
 from .output import make_streams_harmless as make_streams_harmless
-from .slurm.driver import detach as detach
+from .slurm.detaching import detach as detach
+from .slurm.detaching import detached_script as detached_script
 from .slurm.driver import job_script as job_script
 from .specs import Spec as Spec
+from .specs import default_cluster as default_cluster
 from .streaming import stream as stream
 from .versions import build as build
 from .warm import start_ahead as start_ahead

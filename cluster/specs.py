@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
@@ -42,7 +43,7 @@ class Slurm:
     cores
         The trials that each job runs at a time.
     memory
-        Bytes for each job.
+        Bytes for each job. A job asks for at least 1 GB a core.
     walltime
         Seconds for each job.
     partition, account
@@ -63,6 +64,12 @@ class Slurm:
         Seconds for the driver's own job, under ``--detach``.
     dashboard
         Whether to serve Dask's dashboard on loopback. It needs bokeh.
+    port
+        The scheduler's port; by default any that is free.
+    worker_ports
+        The ports that workers may listen on, such as ``"9000:9100"``.
+    one_job
+        Whether ``--detach`` submits the driver and all the workers as a single job.
     """
 
     jobs: int
@@ -79,6 +86,26 @@ class Slurm:
     skip_directives: list[str] = field(default_factory=list)
     shared_directory: str | None = None
     driver_walltime: int | None = None
+    dashboard: bool = False
+    port: int | None = None
+    worker_ports: str | None = None
+    one_job: bool = False
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """The SLURM job that this process is in, with a worker on each node. Pass it as ``cluster=``.
+
+    Parameters
+    ----------
+    interface, host, port, worker_ports, dashboard
+        As for `Slurm`.
+    """
+
+    interface: str | None = None
+    host: str | None = None
+    port: int | None = None
+    worker_ports: str | None = None
     dashboard: bool = False
 
 
@@ -100,7 +127,15 @@ class Scheduler:
     tls_key: str | None = None
 
 
-Spec = Local | Slurm | Scheduler
+Spec = Local | Slurm | Allocation | Scheduler
+FIRST_SPECIAL_STEP = 0xFFFFFFF0  # SLURM numbers a job's script and its interactive shell from here.
+
+
+def default_cluster() -> Local | Allocation:
+    """This machine; or a whole job of several nodes, unless srun has shared it out already."""
+    nodes, step = os.getenv("SLURM_JOB_NUM_NODES", "1"), os.getenv("SLURM_STEP_ID", "")
+    in_step = step.isdecimal() and int(step) < FIRST_SPECIAL_STEP
+    return Allocation() if nodes.isdecimal() and int(nodes) > 1 and not in_step else Local()
 
 
 def _waiting(workers: list[str]) -> str:

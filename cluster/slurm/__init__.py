@@ -1,1 +1,1 @@
-"""Clusters of SLURM jobs: their scripts, the queue, the fleet, and what runs at either end."""
+"""Clusters under SLURM: workers as jobs or as steps of one job, and what runs at either end."""

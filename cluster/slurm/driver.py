@@ -1,22 +1,25 @@
-"""The driver's end: a scheduler, TLS keys in a private folder, and a fleet of worker jobs."""
+"""The driver's end: a scheduler that needs TLS keys, and the jobs or steps of its workers."""
 
+import os
 import shutil
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from math import inf
 from pathlib import Path
-from time import sleep
 from typing import Any
 
-from distributed.utils import get_ip_interface
-
 from ..servers import own_scheduler, untyped
-from ..specs import Cluster, ClusterError, Slurm
-from . import queue
+from ..specs import Allocation, Cluster, ClusterError, Slurm
+from .address import listening_address
 from .fleet import Fleet
-from .scripts import driver_script, worker_script
+from .queue import Queue, clusters_of
+from .scripts import DRIVER_JOB, job_memory, worker_options, worker_script
+from .steps import Share, Steps, allocated
 
 USABLE_WALLTIME = 0.7  # No item may take more of it, so that a fresh job can always deliver one.
+CONNECTIONS = 8  # between the scheduler and one worker, with a margin
 
 
 def _folder(spec: Slurm, name: str) -> Path:
@@ -28,61 +31,84 @@ def job_script(spec: Slurm, name: str) -> str:
     return worker_script(spec, name, "tls://SCHEDULER:PORT", _folder(spec, name))
 
 
-def _host(spec: Slurm) -> str:
-    try:
-        if spec.interface:
-            return str(get_ip_interface(spec.interface))
-        return socket.gethostbyname(socket.gethostname())
-    except (OSError, ValueError) as error:
-        raise ClusterError(
-            f"workers could not reach the scheduler: {error}; set interface"
-        ) from None
-
-
-def _cancel_quietly(name: str) -> None:
-    with suppress(ClusterError):  # A worker without a scheduler ends by itself.
-        queue.cancel(name)
+def _plan(spec: Slurm | Allocation) -> tuple[dict[str, Share], int, float]:
+    """The workers that run in the driver's own job, how many jobs to add, and their seconds."""
+    if isinstance(spec, Allocation):
+        return allocated(), 0, inf
+    if os.getenv(DRIVER_JOB, "none") != os.getenv("SLURM_JOB_ID"):
+        return {}, spec.jobs, spec.walltime
+    if spec.one_job:
+        return allocated(), 0, spec.driver_walltime or spec.walltime
+    node, share = next(iter(allocated().items()))
+    own = Share(min(share.cores, spec.cores), job_memory(spec))
+    return {node: own}, spec.jobs - 1, spec.walltime
 
 
 @contextmanager
-def slurm_cluster(spec: Slurm, name: str, preload: tuple[str, ...]) -> Iterator[Cluster]:
-    host, folder, security = _host(spec), _folder(spec, name), untyped.Security.temporary()
-    queue.cancel(name)
-    with ExitStack() as stack:
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(mode=0o700, parents=True)
-        stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        for file, text in (
-            ("tls.crt", security.tls_worker_cert),
-            ("tls.key", security.tls_worker_key),
-        ):
+def _shared_keys(folder: Path, keys: list[str]) -> Iterator[None]:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(mode=0o700, parents=True)
+    try:
+        for file, text in zip(("tls.crt", "tls.key"), keys, strict=True):
             (folder / file).touch(mode=0o600)
             (folder / file).write_text(text)
-        options: dict[str, Any] = {
-            "port": 0,
-            "host": host,
-            "protocol": "tls://",
-            "security": security,
-        }
-        client, link = stack.enter_context(own_scheduler(spec.dashboard, **options))
-        port = client.scheduler.address.rpartition(":")[2]
-        script = worker_script(spec, name, f"tls://{spec.host or host}:{port}", folder, preload)
-        stack.callback(_cancel_quietly, name)
-        fleet = Fleet(name, script, spec.jobs, folder)
-        yield Cluster(client, fleet.tend, USABLE_WALLTIME * spec.walltime, link)
+        yield
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
-def detach(spec: Slurm, name: str, arguments: list[str], log: Path) -> str:
-    """Submit the driver, Python with ``arguments``, as a job of its own. Return its number."""
-    driver = f"{name}-driver"
-    if running := queue.queued(driver):
-        raise ClusterError(f"job {', '.join(running)} is driving this sweep already")
-    queue.slurm("sbatch", "--test-only", script=job_script(spec, name))
-    job = queue.submit(driver_script(spec, driver, arguments), log)
-    sleep(1.5)  # Long enough for SLURM to give a reason, while the user is still here to read it.
+def _require_free(host: str, port: int) -> None:
     try:
-        queue.refuse_hopeless([reason for _, reason in queue.queued(driver).values()])
-    except ClusterError:
-        _cancel_quietly(driver)
-        raise
-    return job
+        socket.create_server((host, port)).close()
+    except OSError as error:
+        raise ClusterError(
+            f"the scheduler cannot listen at {host}, port {port}: {os.strerror(error.errno or 0)}; "
+            "choose another port"
+        ) from None
+
+
+def _allow_connections(workers: int) -> None:
+    """The usual limit of 1,024 open files would end a sweep at some 300 workers."""
+    import resource  # Windows has none, but may print a job script.
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft < (needed := min(512 + CONNECTIONS * workers, hard)):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
+
+
+def _tend(suppliers: list[Fleet | Steps], workers: list[str]) -> str:
+    """While any worker is connected, the sweep goes on."""
+    for supplier in suppliers:
+        supplier.tend(workers)
+    if not workers and all(dooms := [supplier.doom for supplier in suppliers]):
+        raise ClusterError("\n".join(dooms))
+    return "\n".join(supplier.notice for supplier in suppliers if supplier.notice)
+
+
+@contextmanager
+def slurm_cluster(
+    spec: Slurm | Allocation, name: str, preload: tuple[str, ...]
+) -> Iterator[Cluster]:
+    shares, jobs, seconds = _plan(spec)
+    clusters = clusters_of(job_script(spec, name)) if isinstance(spec, Slurm) and jobs else []
+    host, security = listening_address(spec.interface, clusters), untyped.Security.temporary()
+    keys = [security.tls_worker_cert, security.tls_worker_key]
+    _allow_connections(len(shares) + jobs)
+    if spec.port:
+        _require_free(host, spec.port)
+    options: dict[str, Any] = {"host": host, "port": spec.port or 0, "security": security}
+    suppliers: list[Fleet | Steps] = []
+    with ExitStack() as stack:
+        client, link = stack.enter_context(
+            own_scheduler(spec.dashboard, protocol="tls://", **options)
+        )
+        address = f"tls://{spec.host or host}:{client.scheduler.address.rpartition(':')[2]}"
+        if shares:
+            suppliers.append(Steps(shares, [address, *worker_options(spec, preload)], keys))
+            stack.callback(suppliers[-1].close)
+        if isinstance(spec, Slurm) and jobs:
+            stack.enter_context(_shared_keys(folder := _folder(spec, name), keys))
+            queue = Queue(name, worker_script(spec, name, address, folder, preload))
+            suppliers.append(Fleet(queue, jobs, folder))
+            stack.callback(suppliers[-1].close)
+        yield Cluster(client, partial(_tend, suppliers), USABLE_WALLTIME * seconds, link)

@@ -1,11 +1,13 @@
-"""The program that a worker's job runs: one Dask worker that needs TLS keys and serves no pages."""
+"""The program of a job or a step: one Dask worker that needs TLS keys and serves no pages."""
 
 import argparse
 import asyncio
+import json
 import logging
 import os
 import signal
 import sys
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -15,22 +17,40 @@ from distributed.utils import get_ip
 
 from ..assignment import EXTENSION
 from ..isolation import Pool
+from ..limits import WORKER_MEMORY, trial_memory, usable_memory
 from ..output import catch_up
 from ..servers import PrivateWorker, untyped
 from ..versions import require_build
 
-OWN_MEMORY = 200e6  # what this process takes of the job's memory, with a margin
+CONNECT_SECONDS = 15  # how long it tries to reach the scheduler
 
 
-async def _serve(options: argparse.Namespace, pool: Pool) -> None:
+def _stop_with_input() -> None:
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _keys(options: argparse.Namespace) -> tuple[str, str]:
+    """The certificate and its key: files for a job, and for a step the text of its input."""
+    if options.step:
+        if not (line := sys.stdin.readline()):
+            sys.exit("the driver sent no keys")
+        certificate, key = json.loads(line)
+        threading.Thread(target=_stop_with_input, daemon=True).start()
+        return certificate, key
     certificate, key = (str(Path(options.keys, name)) for name in ("tls.crt", "tls.key"))
     if not os.access(key, os.R_OK):
         sys.exit(f"cannot read {key}; set shared_directory to a folder that the nodes can see")
+    return certificate, key
+
+
+async def _serve(options: argparse.Namespace, pool: Pool, certificate: str, key: str) -> None:
     worker: Any = PrivateWorker(
         options.scheduler,
-        name=os.environ["SLURM_JOB_ID"],
+        name=options.step or os.environ["SLURM_JOB_ID"],
         nthreads=int(options.nthreads),
-        death_timeout=float(options.death_timeout),
+        death_timeout=CONNECT_SECONDS,
+        port=options.ports,
         interface=options.interface,
         host=None if options.interface else get_ip(get_address_host(options.scheduler)),
         security=untyped.Security(
@@ -42,14 +62,16 @@ async def _serve(options: argparse.Namespace, pool: Pool) -> None:
     )
     worker.extensions[EXTENSION] = pool
     stopping = asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
     try:
         await worker
-    except (OSError, RuntimeError):
+    except (OSError, RuntimeError) as error:
+        if isinstance(error.__cause__, ValueError):  # Such as that none of its ports is free.
+            sys.exit(f"the worker cannot start: {error.__cause__}")
         sys.exit(
             f"the worker cannot reach the scheduler at {options.scheduler}; set interface to a "
             "network that the driver and the nodes share"
         )
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
     endings = map(asyncio.ensure_future, (worker.finished(), stopping.wait()))
     await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
     await worker.close(timeout=2, executor_wait=False)
@@ -60,7 +82,7 @@ async def _serve(options: argparse.Namespace, pool: Pool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("scheduler")
-    for name in ("name", "nthreads", "memory-limit", "death-timeout", "interface", "keys", "build"):
+    for name in ("name", "nthreads", "memory-limit", "interface", "ports", "keys", "step", "build"):
         parser.add_argument(f"--{name}")
     parser.add_argument("--preload", default="")
     options, _ = parser.parse_known_args()
@@ -69,9 +91,10 @@ def main() -> None:
     except RuntimeError as error:
         sys.exit(str(error))
     logging.getLogger("distributed").setLevel(logging.ERROR)
-    threads = int(options.nthreads)
-    memory = parse_bytes(options.memory_limit) - OWN_MEMORY
-    asyncio.run(_serve(options, Pool(threads, memory, tuple(options.preload.split()))))
+    keys, threads = _keys(options), int(options.nthreads)
+    memory = (parse_bytes(options.memory_limit) or usable_memory()) - WORKER_MEMORY
+    pool = Pool(threads, trial_memory(memory, threads), tuple(options.preload.split()))
+    asyncio.run(_serve(options, pool, *keys))
 
 
 if __name__ == "__main__":

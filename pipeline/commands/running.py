@@ -13,6 +13,17 @@ from ..errors import SweepError
 from . import options
 
 
+def _detached_arguments() -> list[str]:
+    return ["-m", "wl1lab", *(w for w in sys.argv[1:] if w not in ("--detach", "--dry-run"))]
+
+
+def _show_scripts(spec: "cluster.Slurm", name: str, detach: bool) -> None:
+    if detach:
+        click.echo(cluster.internal.detached_script(spec, name, _detached_arguments()))
+    if not (detach and spec.one_job):
+        click.echo(cluster.internal.job_script(spec, name))
+
+
 def _detach(spec: Any, target: Path) -> None:
     from ..running.session import job_name
 
@@ -20,8 +31,7 @@ def _detach(spec: Any, target: Path) -> None:
         raise SweepError('--detach needs --cluster with a file of kind = "slurm"')
     log = target.absolute().with_name(f"{target.absolute().name}.log")
     log.parent.mkdir(parents=True, exist_ok=True)
-    arguments = ["-m", "wl1lab", *(word for word in sys.argv[1:] if word != "--detach")]
-    job = cluster.internal.detach(spec, job_name(target), arguments, log)
+    job = cluster.internal.detach(spec, job_name(target), _detached_arguments(), log)
     click.echo(
         f"Submitted the driver as job {job}. Its log is {log}; wl1lab summary shows progress."
     )
@@ -89,7 +99,7 @@ def run(
         from ..running.estimate import estimate
 
         if isinstance(session.spec, cluster.Slurm):
-            click.echo(cluster.internal.job_script(session.spec, job_name(store)))
+            _show_scripts(session.spec, job_name(store), detach)
         with looking(store) as opened:
             click.echo(estimate(Agenda(sweep, opened, retry, redo)))
     elif detach:

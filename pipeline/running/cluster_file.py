@@ -12,6 +12,11 @@ from ..validation import REQUIRED, checked, choice, listed, load, number, peek, 
 
 WORD, LINE = text(r"[A-Za-z0-9_][A-Za-z0-9_.,:@+-]*"), text()
 SHARED = {"kind": (Any, None), "dashboard": (bool, False)}
+NETWORK = {
+    **dict.fromkeys(("interface", "host"), (WORD, None)),
+    "port": (number(int, ge=1, le=65535), None),
+    "worker_ports": (Any, None),
+}
 KINDS: dict[str, tuple[Any, dict[str, tuple[Any, Any]]]] = {
     "local": (
         cluster.Local,
@@ -21,15 +26,18 @@ KINDS: dict[str, tuple[Any, dict[str, tuple[Any, Any]]]] = {
         cluster.Slurm,
         {
             **SHARED,
+            **NETWORK,
+            "one_job": (bool, False),
             "jobs": (number(int, ge=1, le=10_000), 1),
             "cores": (number(int, ge=1, le=1024), 1),
             **dict.fromkeys(("memory", "walltime"), (Any, REQUIRED)),
             "driver_walltime": (Any, None),
-            **dict.fromkeys(("partition", "account", "interface", "host"), (WORD, None)),
+            **dict.fromkeys(("partition", "account"), (WORD, None)),
             **dict.fromkeys(("python", "shared_directory"), (LINE, None)),
             **dict.fromkeys(("prologue", "extra_directives", "skip_directives"), (Any, None)),
         },
     ),
+    "allocation": (cluster.Allocation, {**SHARED, **NETWORK}),
     "scheduler": (
         cluster.Scheduler,
         {
@@ -39,7 +47,7 @@ KINDS: dict[str, tuple[Any, dict[str, tuple[Any, Any]]]] = {
         },
     ),
 }
-LEAST_MEMORY = 500e6  # bytes for each core: Python and the libraries need most of it
+LEAST_MEMORY = 500e6  # bytes for each core; less is surely a slip
 
 
 def _bytes(value: Any, place: str) -> int:
@@ -59,9 +67,18 @@ def _seconds(value: Any, place: str) -> int:
     return max(total, 60)  # SLURM counts in whole minutes.
 
 
+def _ports(value: Any, place: str) -> str:
+    parts = re.fullmatch(r"([0-9]{1,5}) ?[:-] ?([0-9]{1,5})", str(value).strip())
+    if not parts or not 0 < int(parts[1]) <= int(parts[2]) < 2**16:
+        raise SweepError(f'{place} = {value!r}: give a range of ports such as "9000:9100"')
+    return f"{parts[1]}:{parts[2]}"
+
+
 def _resolved(key: str, value: Any, folder: Path, place: str) -> Any:
     if key == "memory":
         return _bytes(value, place)
+    if key == "worker_ports":
+        return _ports(value, place)
     if key.endswith("walltime"):
         return _seconds(value, place)
     if key == "prologue" or key.endswith("directives"):
@@ -80,7 +97,9 @@ def read_cluster(path: Path) -> cluster.internal.Spec:
     table, place = load(path), f"{path}: cluster"
     guess = "scheduler" if peek(table, "address") else REQUIRED
     if (kind := peek(table, "kind", guess)) is REQUIRED:
-        raise SweepError(f'{place}: kind is missing; add kind = "slurm", "local" or "scheduler"')
+        raise SweepError(
+            f'{place}: kind is missing; add kind = "slurm", "allocation", "local" or "scheduler"'
+        )
     build, fields = KINDS[choice(kind, KINDS, f"{place}.kind", "kind")]
     values = {
         key: _resolved(key, value, path.parent, f"{place}.{key}")
@@ -95,13 +114,15 @@ def read_cluster(path: Path) -> cluster.internal.Spec:
 
 def choose_cluster(given: Any, workers: int | None) -> cluster.internal.Spec:
     """From a cluster file, a specification or nothing. ``workers`` overrides its size."""
-    spec = given or cluster.Local()
+    spec = given or (cluster.internal.default_cluster() if workers is None else cluster.Local())
     if not isinstance(spec, cluster.internal.Spec):
         spec = read_cluster(Path(spec))
     if workers is None:
         return spec
     if isinstance(spec, cluster.Scheduler):
         raise SweepError("a running scheduler has its own workers; leave out the number of workers")
+    if isinstance(spec, cluster.Allocation):
+        raise SweepError("an allocation uses all of its job; leave out the number of workers")
     key = "workers" if isinstance(spec, cluster.Local) else "jobs"
     size = checked(KINDS[type(spec).__name__.lower()][1][key][0], workers, "workers")
     return replace(spec, **{key: size})

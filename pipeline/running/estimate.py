@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from wl1lab import cluster
+
 from ..sweeps.prediction import representative_cells
 from .agenda import Agenda
 from .batching import trial_costs
@@ -25,7 +27,7 @@ def _timed(agenda: Agenda) -> tuple[float, int, int]:
     ranks = (np.arange(SAMPLED_CELLS) + 0.5) / SAMPLED_CELLS * len(cells)
     sampled = np.unique(np.argsort(costs)[ranks.astype(int)])
     work, failed = Trials(sweep.definition, dict(enumerate(sweep.definition.algorithms))), 0
-    with Session(progress=False) as session:
+    with Session(site=cluster.Local(), progress=False) as session:
         for seeds in (1, 8, 64, 512):
             chosen = np.zeros((len(sweep.labels), len(cells), seeds), bool)
             chosen[:, sampled], session.busy_seconds = True, 0.0

@@ -42,7 +42,8 @@ def run(
     workers
         The number of local worker processes (by default one a core), or of SLURM jobs.
     cluster
-        The path of a cluster file, or a `cluster.Local`, `cluster.Slurm` or `cluster.Scheduler`.
+        The path of a cluster file, or a `cluster.Local`, `cluster.Slurm`, `cluster.Allocation` or
+        `cluster.Scheduler`.
     trials_per_task
         By default a task holds about a second's work. The results are the same either way.
     retry
