@@ -3,6 +3,8 @@ from .pipeline.checking.verification import verify
 from .pipeline.errors import StoreError, SweepError
 from .pipeline.problems.bases import Basis
 from .pipeline.running.runner import run
+from .pipeline.sharing.exporting import export
+from .pipeline.sharing.merging import merge
 from .pipeline.store.reader import open_store
 from .pipeline.sweeps.prediction import predict
 from .pipeline.sweeps.sweep import Sweep, run_trial
@@ -16,6 +18,8 @@ __all__ = [
     "Trial",
     "analysis",
     "cluster",
+    "export",
+    "merge",
     "open_store",
     "predict",
     "run",

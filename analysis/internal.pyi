@@ -1,8 +1,10 @@
-from .reading.dataset import best_axis, labels, usual_axis
+from .reading.blocks import blocks
+from .reading.dataset import best_axis, coordinates, labels, usual_axis, with_dimensions
 from .reading.options import option_named, with_options
 from .reading.variables import (
     ERROR_DB,
     Outcome,
+    is_criterion,
     lost,
     outcome_of,
     verdicts,
@@ -18,6 +20,7 @@ from .reports.overview import (
     transition_table,
 )
 from .reports.page import Section, store_section, tabulated, write_report
+from .reports.tables import csv_field
 from .statistics.agreement import differences, store_differences
 from .statistics.claims import Finding, Verdict
 from .statistics.rates import counted_along, counts_of, shortfall
@@ -36,11 +39,15 @@ __all__ = [
     "Section",
     "Verdict",
     "best_axis",
+    "blocks",
+    "coordinates",
     "counted_along",
     "counts_of",
+    "csv_field",
     "differences",
     "expected",
     "is_approximate",
+    "is_criterion",
     "labels",
     "lost",
     "option_named",
@@ -58,6 +65,7 @@ __all__ = [
     "transition_table",
     "usual_axis",
     "verdicts",
+    "with_dimensions",
     "with_options",
     "write_report",
 ]

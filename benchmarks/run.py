@@ -16,6 +16,7 @@ PARTS = {
     "prediction": "accuracy",
     "growth": "growth",
     "matlab": "matlab",
+    "sharing": "sharing",
     **dict.fromkeys(("coverage", "adaptive", "alarms", "ep", "back_ends"), "calibration"),
 }
 

@@ -15,7 +15,7 @@ import click
 
 import wl1lab
 
-from .commands import checking, reading, running
+from .commands import checking, reading, running, sharing
 from .errors import Interrupted, SweepError
 
 RESUMABLE = ("run", "reproduce", "rerun", "repair")
@@ -90,5 +90,5 @@ def main(ctx: click.Context) -> None:
         wl1lab.cluster.internal.make_streams_harmless()
 
 
-for _command in (*running.COMMANDS, *reading.COMMANDS, *checking.COMMANDS):
+for _command in (*running.COMMANDS, *reading.COMMANDS, *checking.COMMANDS, *sharing.COMMANDS):
     main.add_command(_command)

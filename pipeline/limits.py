@@ -5,6 +5,7 @@ from .errors import SweepError
 CELLS = 200_000
 ALGORITHMS = 1_000
 TRIALS = 200_000_000  # algorithms x cells x seeds in one store
+MATLAB_NUMBERS = 268_000_000  # in a variable of a MAT-file, which holds 2 GiB
 MATLAB_FILES = 10_000  # that one function sees
 MATRIX_ENTRIES = 500_000_000  # 4 GB, or twice that if they are complex
 SIGNAL_ENTRIES = 2**24  # n or m, times the vectors, where the matrix is not formed

@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .mending import DIMENSIONS as DIMENSIONS
+from .mending import mended
 from .options import (
     PREFIX,
     families,
     is_set,
+    labels_and_entries,
     option_coordinates,
     option_named,
     swept_options,
@@ -23,11 +26,18 @@ if TYPE_CHECKING:  # A run reads definitions, and xarray is slow to import.
     from xarray import Dataset
 
 
-DIMENSIONS = ("algorithm", "cell", "seed")
 STEP = "_step"  # ends the name of a trace's own dimension
 SIZES = ("n", "k", "m")
 RATIOS = {"rho": "k", "delta": "m"}  # each with the size that follows from it
 WITH_K = (("known",), ("known", "wrong"), ("known_fraction",), ("known_fraction", "wrong"))
+# What is assumed of a Dataset that has lost its attributes.
+UNKNOWN_SWEEP: dict[str, Any] = {
+    "title": "",
+    "first_seed": 0,
+    "criterion": {"name": "recovered"},
+    "extra_criteria": [],
+    "measures": [],
+}
 PLANE_ROWS = 5  # With this many values of rho, a plane's curves run along it, as is customary.
 
 
@@ -42,9 +52,11 @@ def definition(data: Dataset) -> dict[str, Any]:
     Returns
     -------
     dict
-        With ``title``, ``criterion``, ``extra_criteria``, ``measures`` and ``algorithms``.
+        With ``title``, ``criterion``, ``extra_criteria``, ``measures`` and ``algorithms``. A label
+        that the sweep does not have, as after renaming, gets an entry with the name "".
     """
-    return dict(json.loads(data.attrs["sweep"]))
+    sweep: dict[str, Any] = UNKNOWN_SWEEP | json.loads(data.attrs.get("sweep", "{}"))
+    return sweep | {"algorithms": labels_and_entries(data)[1]} if "algorithm" in data else sweep
 
 
 def runs(data: Dataset) -> list[dict[str, Any]]:
@@ -60,7 +72,7 @@ def runs(data: Dataset) -> list[dict[str, Any]]:
     list of dict
         Oldest first, each with its times, its workers and the code that it ran.
     """
-    return list(json.loads(data.attrs["runs"]))
+    return list(json.loads(data.attrs.get("runs", "[]")))
 
 
 def labels(data: Dataset) -> list[str]:
@@ -68,14 +80,13 @@ def labels(data: Dataset) -> list[str]:
 
 
 def with_dimensions(data: Dataset) -> Dataset:
-    """Undo what selecting one algorithm, cell or seed did to the dimensions."""
+    """Undo what selecting one algorithm, cell or seed did to the dimensions; see also `mended`."""
     if others := [k for k in map(str, data.dims) if k not in DIMENSIONS and not k.endswith(STEP)]:
         raise AnalysisError(
             f"this takes a store's cells, not {', '.join(others)}; use select, and cube last"
         )
-    if "seed" in data.coords and "seed" not in data.dims and "status" in data:
-        planned = data["planned"]
-        data = data.expand_dims("seed").assign(planned=planned)
+    if "seed" in data.coords and "seed" not in data.dims and {"status", "recovered"} & {*data}:
+        data = data.expand_dims("seed")
     if loose := [name for name in option_coordinates(data) if not data[name].dims]:
         return with_options(with_dimensions(data.drop_vars(loose)))
     if "cell" not in data.dims:
@@ -84,7 +95,7 @@ def with_dimensions(data: Dataset) -> Dataset:
         data = data.assign_coords({k: ("cell", [data[k].item()]) for k in scalars})
     if "algorithm" not in data.dims:
         data = data.expand_dims("algorithm")
-    return data.transpose(*DIMENSIONS, ..., missing_dims="ignore")
+    return mended(data.transpose(*DIMENSIONS, ..., missing_dims="ignore"))
 
 
 def coordinates(data: Dataset, dimension: str = "cell") -> list[str]:

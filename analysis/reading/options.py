@@ -21,9 +21,22 @@ KNOWING = "knowing x"
 
 
 def labels_and_entries(data: Dataset) -> tuple[list[str], dict[str, Any]]:
-    """The labels in ``data``, and the entries of all the sweep's algorithms."""
+    """The labels in ``data``, and the entries of those and of all the sweep's algorithms.
+
+    Of a label that was renamed, or that came from another store, only the coordinates tell.
+    """
     entries = json.loads(data.attrs.get("sweep", "{}")).get("algorithms", {})
-    return [str(label) for label in np.atleast_1d(data["algorithm"].values)], entries
+    labels = [str(label) for label in np.atleast_1d(data["algorithm"].values)]
+    for place, label in enumerate(labels):
+        if label not in entries:
+            entries[label] = {"name": "", "options": {}, "settings": _shown_settings(data, place)}
+    return labels, entries
+
+
+def _shown_settings(data: Dataset, place: int) -> dict[str, Any]:
+    columns = (data.variables[name] for name in option_coordinates(data))
+    values = {c.attrs["option"]: np.atleast_1d(c.values).tolist()[place] for c in columns}
+    return {key: value for key, value in values.items() if value == value != ""}
 
 
 def _settings(entry: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,12 +61,13 @@ def swept_options(data: Dataset) -> dict[str, NDArray[Any]]:
     for label, given in settings.items():
         for key, value in given.items():
             taken.setdefault((key, entries[label]["name"]), set()).add(value)
+    swept = {key for (key, name), values in taken.items() if len(values) > 1 or not name}
     return {
         key: _column(
             [settings.get(label, {}).get(key) for label in labels],
             {type(given.get(key)) for given in settings.values()},
         )
-        for key in sorted({key for (key, _), values in taken.items() if len(values) > 1})
+        for key in sorted(swept)
     }
 
 
@@ -105,8 +119,8 @@ def with_options(data: Dataset, *, overriding: bool = False) -> Dataset:
     If ``overriding``, an option replaces the problem key that it `overrides`.
     """
     prefixed = [name for name in option_coordinates(data) if name.startswith(PREFIX)]
-    data, added = data.drop_vars(prefixed), {}
-    for option, values in swept_options(data).items():
+    swept, data, added = swept_options(data), data.drop_vars(prefixed), {}
+    for option, values in swept.items():
         if (name := option) in option_coordinates(data):
             continue
         if overriding and overrides(data, option):

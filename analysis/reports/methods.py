@@ -123,7 +123,8 @@ def _algorithms(entries: Mapping[str, Entry], rows: Rows) -> list[str]:
         tables[stem, entry["name"], bool(entry.get("knows_signal")), *options].append(options)
     found, seen = [], set()
     for (stem, name, knowing, *keys), members in tables.items():
-        what = ALGORITHMS.get(name, f"the function {name}" if ":" in name else name)
+        what = ALGORITHMS.get(name, f"the function {name}" if "." in name or ":" in name else name)
+        what = what or "not defined in this sweep"
         told = "; ".join(_option(name, key, [row[key] for row in members], rows) for key in keys)
         lead = f"was {what}{', with ' if told else ''}"
         if (stem, name) in seen:

@@ -16,7 +16,7 @@ from ..reading.wording import shown
 from .latex import booktabs
 
 
-def _csv_field(value: Any) -> Any:
+def csv_field(value: Any) -> Any:
     if isinstance(value, str):  # A spreadsheet would run such text as a formula.
         return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
     return "" if value != value else value
@@ -88,7 +88,7 @@ class Table:
     def csv(self) -> str:
         buffer = io.StringIO()
         writer = csv.writer(buffer, lineterminator="\n")
-        writer.writerows(map(_csv_field, row) for row in (self.columns, *self.rows))
+        writer.writerows(map(csv_field, row) for row in (self.columns, *self.rows))
         return buffer.getvalue().removesuffix("\n")
 
     def _left(self) -> list[bool]:

@@ -15,7 +15,7 @@ from ..meaning.settings import weight_groups
 from ..meaning.signals import Values, is_nonnegative
 from ..reading.dataset import cells, curves, definition, labels, with_dimensions
 from ..reading.results import by_cell, by_curve
-from ..reading.variables import FLOOR_DB
+from ..reading.variables import FLOOR_DB, is_verdict
 from .finite import SAMPLES, least_measurements
 from .programs import Setting, asymptote, error_of, predictor, program_of
 
@@ -58,6 +58,8 @@ def criterion_for(data: xr.Dataset, variable: str) -> Values:
         f"recovered_{item.get('label', item['name'])}": item for item in sweep["extra_criteria"]
     }
     criteria = {"recovered": sweep["criterion"], **extra}
+    if variable not in criteria and variable in data and is_verdict(data, variable):
+        return {"name": ""}  # The user's own, of which no theory speaks.
     if variable not in criteria:
         raise KeyError(f"theory knows no verdict {variable!r}, only {', '.join(criteria)}")
     return dict(criteria[variable])

@@ -336,6 +336,8 @@ def program_of(algorithm: Values) -> Program:
 
 def _foreign(cell: Values, algorithm: Values, matrix: bool) -> str:
     """Why there is no theory of either success or error, or ""."""
+    if not algorithm["name"]:
+        return "the sweep has no such label; wl1lab.merge renames and joins with the definitions"
     if _name(algorithm) not in PROGRAMS:
         return "its weights are not fixed in advance"
     if not is_built_in(cell):

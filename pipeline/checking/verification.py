@@ -21,6 +21,7 @@ from ..running.task import Trials
 from ..running.vetting import revisions_touching
 from ..store import provenance
 from ..store.attributes import cells_in
+from ..store.copies import unzipped
 from ..store.differences import NAMED, Naming, Rerun
 from ..store.integrity import inspect
 from ..store.reader import stored_sweep
@@ -37,9 +38,10 @@ TIME_LIMIT = 3600.0  # seconds for a trial, plus ten times the longest in the st
 
 
 def _find_damage(path: Path, result: Verification) -> bool:
-    damage = inspect(path)
+    with unzipped(path) as folder:
+        damage = inspect(folder)
     if damage.findings:
-        sweep = stored_sweep(path)
+        sweep = stored_sweep(folder)
         naming = Naming(list(sweep["algorithms"]), cells_in(sweep), sweep["first_seed"])
         result.damage += [f"{path}: {finding}" for finding in damage.findings]
         result.damage += naming.listed(np.argwhere(damage.trials), ["lost"] * NAMED)
@@ -116,7 +118,7 @@ def verify(
     Parameters
     ----------
     store
-        The store, which is never changed.
+        The store or a zip of it, which is never changed.
     sample
         How many trials to rerun; None for all.
     against
@@ -147,7 +149,6 @@ def verify(
     if against is not None:
         compare_stores(stores[1], path, result)
         return result
-    replay = Replay(stored_sweep(path), files, backend)
-    with Session(client, workers, cluster, progress=progress) as session:
-        _rerun(Store(path), result, replay, size, session)
+    with unzipped(path) as folder, Session(client, workers, cluster, progress=progress) as session:
+        _rerun(Store(folder), result, Replay(stored_sweep(folder), files, backend), size, session)
     return result

@@ -62,8 +62,11 @@ def summary(store: Path, as_csv: bool, latex: bool, criterion: str | None, **wis
 
     if as_csv and latex:
         raise SweepError("give --csv or --latex, not both")
-    request = Request(f"recovered_{criterion}" if criterion else "recovered", as_csv, **wishes)
     data = open_lazily(store)
+    verdict = f"recovered_{criterion}" if criterion else "recovered"
+    if criterion and verdict not in data and criterion in data:  # A user's own, saved with xarray.
+        verdict = criterion
+    request = Request(verdict, as_csv, **wishes)
     with _naming_mistakes(), naming_damage(store):
         _show(*request.answer(data), as_csv, latex)
 

@@ -12,7 +12,7 @@ import numpy as np
 from wl1lab.analysis import TrialStatus
 
 from ..errors import StoreError
-from ..store.writer import writing
+from ..store.writer import writing_if_allowed
 from ..sweeps.sweep import Sweep
 from ..trials.results import Results
 from ..user.sources import refuse_nesting
@@ -163,6 +163,12 @@ def fill(
     """Bring the store at ``path`` up to what the sweep asks for."""
     refuse_nesting()
     sweep.refuse_oversize()
-    with deferred_signals() as stop, writing(path) as store, session.progress_of(path):
+    with deferred_signals() as stop, writing_if_allowed(path) as store, session.progress_of(path):
         agenda = Agenda(sweep, store, retry, redo)
+        if not store.writable and (agenda.count or agenda.lacking):
+            work = f"{agenda.count:,} trials" if agenda.count else ", ".join(agenda.lacking)
+            raise StoreError(
+                f"{store.path} is read-only, and this sweep would write {work}. Make a copy of "
+                f"your own to run in: wl1lab merge {store.path} --out mine.zarr"
+            )
         return _Run(agenda, Gatherer(store, session, sweep.time_limit, stop)).complete()

@@ -145,5 +145,5 @@ class Vetting:
             entry = self.definition.entry(algorithm := self.algorithms[place])
             reads = before[algorithm.label].get("reads", {}) | entry.get("reads", {})
             entries[algorithm.label] = entry | ({"reads": reads} if reads else {})
-        if entries != before and (self.witnesses | self.suspects).any():
+        if self.store.writable and entries != before and (self.witnesses | self.suspects).any():
             self.store.commit()

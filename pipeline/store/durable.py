@@ -80,19 +80,31 @@ def _replace(aside: Path, path: Path) -> None:
     aside.replace(path)
 
 
-def write_durably(path: Path, data: Any) -> None:
-    """Write aside, sync and rename, so that a reader finds the old bytes or the new."""
+def put_in_place(aside: Path, path: Path) -> None:
+    """Give a finished file or folder its name."""
+    _sync(aside)
+    _replace(aside, path)
+    _sync(path.parent)
+
+
+@contextmanager
+def written_aside(path: Path) -> Iterator[Path]:
+    """Where to write what then replaces ``path``, so that a reader finds the old or the new."""
     new_folders = [folder for folder in path.parents if not folder.exists()]
     path.parent.mkdir(parents=True, exist_ok=True)
     aside = path.with_name(f".{path.name}.partial")
     try:
-        aside.write_bytes(data)
-        _sync(aside)
-        _replace(aside, path)
+        yield aside
+        put_in_place(aside, path)
     finally:
         aside.unlink(missing_ok=True)
-    for changed in (path, *new_folders):
-        _sync(changed.parent)
+    for folder in new_folders:
+        _sync(folder.parent)
+
+
+def write_durably(path: Path, data: Any) -> None:
+    with written_aside(path) as aside:
+        aside.write_bytes(data)
 
 
 class DurableStore(LocalStore):

@@ -13,7 +13,7 @@ from wl1lab.analysis import TrialStatus
 from ..errors import StoreError
 from .chunks import Region, pieces, regions
 from .layout import chunk_file, coordinates, open_arrays
-from .reader import root_attributes
+from .reader import damaged, root_attributes
 
 
 @dataclass
@@ -95,3 +95,8 @@ def inspect(path: Path) -> Damage:
     for region in regions(inspector.damage.trials.shape, inspector.arrays["status"].chunks):
         inspector.trials(region)
     return inspector.damage
+
+
+def refuse_damage(path: Path) -> None:
+    if findings := inspect(path).findings:
+        raise damaged(path, findings[0])

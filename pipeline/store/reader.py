@@ -17,6 +17,7 @@ from wl1lab.analysis import internal
 from ..errors import StoreError
 from ..paths import local_path
 from .attributes import sweep_in
+from .copies import is_saved, is_zip, open_saved, unzipped
 from .layout import FAILURES, coordinates
 from .statuses import read_statuses
 
@@ -30,6 +31,13 @@ EAGER_BYTES = 2**30  # Traces can make fewer trials this large.
 
 def root_attributes(path: Path) -> dict[str, Any]:
     """A store's attributes, once it is known to be one that this version can read."""
+    if is_zip(path):
+        raise StoreError(f"{path} is a zip, which can only be read; unzip it")
+    if is_saved(path):
+        raise StoreError(
+            f"{path} is a saved Dataset, not a store. It can be opened, summarised and exported; "
+            "for anything else, name the store that it came from"
+        )
     try:
         attributes = dict(json.loads((path / "zarr.json").read_bytes())["attributes"])
         version = attributes["wl1lab_format"]
@@ -65,19 +73,19 @@ def naming_damage(path: Path) -> Iterator[None]:
         raise damaged(path, "a checksum fails") from None
 
 
-def _ordinary(data: xr.Dataset) -> xr.Dataset:
+def ordinary(data: xr.Dataset) -> xr.Dataset:
     """With the swept options, and without what would get in the way of plain xarray."""
     # Zarr gives text as NumPy's StringDType, on which `idxmin` and others fail.
-    texts = {k: v for k, v in data.coords.items() if v.dtype.kind == "T"}
+    texts = {k: v for k, v in data.coords.items() if v.dtype.kind in "TO"}
     data = data.drop_encoding().assign_coords(
-        {k: (v.dims, np.array(v.values.tolist(), str)) for k, v in texts.items()}
+        {k: (v.dims, np.array(v.values.tolist(), str), v.attrs) for k, v in texts.items()}
     )
-    data["fingerprint"].encoding = {"dtype": "float64"}  # Classic netCDF has no unsigned integers.
+    if "fingerprint" in data:  # Classic netCDF has no unsigned integers.
+        data["fingerprint"].encoding = {"dtype": "float64"}
     return internal.with_options(data)
 
 
-def open_lazily(path: Path) -> xr.Dataset:
-    """The statuses now, and the rest on demand: a trial seen as done then always has its data."""
+def _open_folder(path: Path) -> xr.Dataset:
     import xarray as xr  # Writing a store does without it, and starts sooner.
 
     root_attributes(path)
@@ -94,6 +102,12 @@ def open_lazily(path: Path) -> xr.Dataset:
     return data.assign(message=messages[tuple(map(slice, data["status"].shape))])
 
 
+def open_lazily(path: Path) -> xr.Dataset:
+    """The statuses now, and the rest on demand: a trial seen as done then always has its data."""
+    with unzipped(path) as folder:
+        return open_saved(folder) if is_saved(folder) else _open_folder(folder)
+
+
 def open_store(path: str | PathLike[str]) -> xr.Dataset:
     """A store as a Dataset over ``(algorithm, cell, seed)``, even while it is being written.
 
@@ -102,7 +116,7 @@ def open_store(path: str | PathLike[str]) -> xr.Dataset:
     Parameters
     ----------
     path
-        The store's folder.
+        The store's folder or a zip of it; or a selection that xarray saved, as Zarr or NetCDF.
 
     Returns
     -------
@@ -110,8 +124,9 @@ def open_store(path: str | PathLike[str]) -> xr.Dataset:
         ``recovered``, ``status`` and each measure, with the problem's keys and the swept options
         as coordinates.
     """
-    data = _ordinary(open_lazily(local_path(path)))
+    data = ordinary(opened := open_lazily(local_path(path)))
     if data["status"].size > EAGER_TRIALS or data.nbytes > EAGER_BYTES:
         return data
-    with naming_damage(local_path(path)):
-        return data.load().assign(message=data["message"].astype(object))
+    with naming_damage(local_path(path)), opened:
+        data.load()
+    return data.assign(message=data["message"].astype(object)) if "message" in data else data

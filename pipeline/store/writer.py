@@ -4,6 +4,7 @@ A store only grows, and a new shape appears all at once, when the root document 
 """
 
 import json
+import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ from ..trials.definition import Definition, Score
 from .arrays import chunk_entries
 from .chunks import CHUNK_STEPS, Region, better_chunks, chunk_shape, filled_regions, pieces
 from .contents import Contents
+from .copies import is_zip, unzipped
 from .durable import sole_writer
 from .layout import BOOKKEEPING, DIMENSIONS, FLAGS, coordinates
 from .provenance import now
@@ -50,6 +52,8 @@ def _cell_chunk(sizes: dict[str, int]) -> int:
 
 class Store(Contents):
     """A store that can be changed. Opening one writes nothing, so it also serves those who look."""
+
+    writable = True
 
     def commit(self) -> None:
         self.arrays.commit(
@@ -160,14 +164,32 @@ class Store(Contents):
             self.status[tuple(map(slice, old))] = before
         self.adopt(definition, title)
         self.sweep |= {"seeds": shape[2], "cells": pack_cells(self.cells, definition.problem.keys)}
+        self._lay_out(old)
+        self.commit()
+        self.exists = True
+
+    def begin(
+        self,
+        sweep: dict[str, Any],
+        runs: list[dict[str, Any]],
+        cells: list[Cell],
+        planned: NDArray[np.int64],
+    ) -> None:
+        """Make a new store ready for trials that have run elsewhere. A commit shows it."""
+        self.sweep, self.runs, self.cells, self.planned = sweep, runs, cells, planned
+        self.status = np.zeros((*planned.shape, sweep["seeds"]), np.int8)
+        self._create(dict(zip(DIMENSIONS, self.status.shape, strict=True)))
+        self._lay_out((0, 0, 0))
+
+    def _lay_out(self, old: tuple[int, ...]) -> None:
+        """Write the plan, and the coordinates beyond the ``old`` shape."""
+        sizes = dict(zip(DIMENSIONS, self.status.shape, strict=True))
         for name, (dimension, values) in coordinates(self.sweep).items():
             written = old[DIMENSIONS.index(dimension)] if name in self.arrays.items else 0
             if name not in self.arrays.items:
                 self.arrays.create(name, ("cell",), sizes, (_cell_chunk(sizes),), _column(values))
             self.arrays.write_tail(name, values[written:])
         self.arrays.items["planned"][:] = self.planned
-        self.commit()
-        self.exists = True
 
     def open_run(self, definition: Definition) -> None:
         """Add to the log; the next commit saves it."""
@@ -213,3 +235,14 @@ def writing(path: Path) -> Iterator[Store]:
     """Lock and open a store, which `Store.extend` creates if it is new."""
     with locked(path), naming_damage(path):
         yield Store(path)
+
+
+@contextmanager
+def writing_if_allowed(path: Path) -> Iterator[Store]:
+    """As `writing`. But a zip, or a store that we may only read, opens as not ``writable``."""
+    files = (file for file in (path, path / "zarr.json", path / LOCK) if file.exists())
+    locked_out = (path / "zarr.json").exists() and not all(os.access(f, os.W_OK) for f in files)
+    writable = not (locked_out or is_zip(path))
+    with unzipped(path) as folder, (writing if writable else looking)(folder) as store:
+        store.writable = writable
+        yield store

@@ -68,9 +68,14 @@ def _order(version: str) -> list[int]:
     return list(map(int, version.split(".")))
 
 
+def version_of(entry: Mapping[str, Any]) -> list[int]:
+    """The last version known to give a stored algorithm's results, in a form that sorts."""
+    return _order(entry.get("version", FIRST_VERSION))
+
+
 def is_dated(entry: Mapping[str, Any], method: Method) -> bool:
     """Whether any revision is later than a stored algorithm's results."""
-    stamp = _order(entry.get("version", FIRST_VERSION))
+    stamp = version_of(entry)
     versions = [item.version for item in REVISIONS] + [item.version for item in method.revised]
     return any(_order(version) > stamp for version in versions)
 
@@ -90,5 +95,5 @@ def changes_since(
             if case.kind.binary in (side, None)
         )
     ]
-    stamp = _order(entry.get("version", FIRST_VERSION))
+    stamp = version_of(entry)
     return [f"since {version}, {change}" for version, change in found if _order(version) > stamp]

@@ -116,10 +116,12 @@ class OctaveFunction(UserFunction):
                 values[key] = value.ravel()[0]
         return values
 
-    def returned(self, what: str, value: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+    def returned(
+        self, what: str, value: Any, shape: tuple[int, ...], real: bool = True
+    ) -> NDArray[Any]:
         """A row is as good as a column."""
         is_row = len(shape) == 1 and np.shape(value) == (1, *shape)
-        return super().returned(what, value[0] if is_row else value, shape)
+        return super().returned(what, value[0] if is_row else value, shape, real)
 
     def provenance(self) -> dict[str, Any]:
         modules = {name: self.files.texts[name] for name in self.files.reached}

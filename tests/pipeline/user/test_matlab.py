@@ -227,6 +227,14 @@ def test_measures_criteria_and_generators_may_be_matlab_too():
     assert small(top={"measures": ["close_by.m"]}).definition.measures[0].label == "close_by"
 
 
+@pytest.mark.parametrize("problem", [{"complex": True}, {"vectors": 3}, {"matrix": "fourier"}])
+def test_complex_data_several_vectors_and_fast_matrices_arrive_whole(problem):
+    write(mine="function x = mine(A, y)\nx = pinv(A) * y;")
+    trial = wl1lab.run_trial("mine.m", 16, 2, 8, 0, **problem)
+    matrix = trial.instance.A @ np.eye(16)
+    np.testing.assert_allclose(trial.estimate, np.linalg.pinv(matrix) @ trial.instance.y, 0, 1e-12)
+
+
 def test_solve_takes_a_matlab_function():
     write(greedy=OMP, best=BEST)
     np.save("A.npy", matrix := np.random.default_rng(0).standard_normal((10, 20)))

@@ -1,0 +1,1 @@
+"""Joining stores, and writing them in other formats."""
