@@ -36,8 +36,13 @@ from .style import finish, series_style
 
 BAND: Style = {"linewidth": 4, "alpha": 0.3, "zorder": 1.5, "solid_capstyle": "butt"}
 UNDECIDED, HATCH = "0.85", "////"
+VIVID = {"#000000": "#8B4513", "#7F7F7F": "#A6A600"}  # Black and grey have other meanings here.
 ARROW = 1.25  # An open end of an interval is an arrow, to this factor of the estimate.
 NEARLY_SQUARE = 0.9  # Lines that agree up to this m/n are drawn as one.
+
+
+def _colour(style: Style) -> str:
+    return str(VIVID.get(style["color"], style["color"]))
 
 
 def _plain(cell: dict[str, Any]) -> tuple[Line | None, str]:
@@ -146,7 +151,7 @@ def plot_transitions(
             tops.append(point[1])
 
     def draw(ax: Axes, series: Series, style: Style) -> dict[str, str]:
-        a, own, colour = series.at[0][0], set(series.at[1]), style["color"]
+        a, own, colour = series.at[0][0], set(series.at[1]), _colour(style)
         ours = [c for c, group in enumerate(groups) if group[0] in own]
         ours.sort(key=lambda c: tuple(place(groups[c], rows[0]["n"])))
         points = np.full((2, len(ours)), np.nan)
@@ -158,7 +163,7 @@ def plot_transitions(
             _interval(ax, partial(place, groups[c]), item, colour)
         tops.append(1.03 * np.nanmax(points[1], initial=0))
         dashes = ":" if knows_signal(data)[a] else "--" if advantage(data, series) else "-"
-        ax.errorbar(*points, **style | {"linestyle": dashes})
+        ax.errorbar(*points, **style | {"linestyle": dashes, "color": colour})
         if theory:
             _threshold(ax, *_plain(rows[series.at[1][0]]), BAND | {"color": "black"})
             weighted = own_line(data.isel(algorithm=[a], cell=series.at[1]))
@@ -197,7 +202,7 @@ def _patch(ax: Axes, label: str, **look: Any) -> None:
 def _regions(ax: Axes, data: xr.Dataset, found: xr.Dataset, texts: list[str]) -> None:
     best, tiles = found["fastest"].values, _tiles(data)
     won, possible = best.any(axis=0), found["contends"].values.any(axis=0)
-    shades = [0.25 + 0.75 * np.array(to_rgb(series_style(a)["color"])) for a in range(len(best))]
+    shades = [0.25 + 0.75 * np.array(to_rgb(_colour(series_style(a)))) for a in range(len(best))]
     faces = [
         to_rgb(tuple(shades[a]) if wins else UNDECIDED if may else "white")
         for a, wins, may in zip(best.argmax(axis=0), won, possible, strict=True)

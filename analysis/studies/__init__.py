@@ -3,6 +3,7 @@
 from .binary import FIG4, FIG6, FIG7
 from .extensions import OPTIMAL_WEIGHTS, REWEIGHTED, UNIVERSALITY
 from .noise import AGAINST_PENALTY, AGAINST_SNR, SUPPORT_ACCURACY, TUNING
+from .planes import MAPS
 from .stojnic import FIG3, FIG5, SECTION4
 from .zhang import FIG1, FIG2
 
@@ -18,6 +19,7 @@ STUDIES = {
     "universality": UNIVERSALITY,
     "candes-reweighted": REWEIGHTED,
     "optimal-weights": OPTIMAL_WEIGHTS,
+    "maps": MAPS,
     "support-accuracy": SUPPORT_ACCURACY,
     "error-against-snr": AGAINST_SNR,
     "error-against-penalty": AGAINST_PENALTY,

@@ -17,7 +17,7 @@ SWEEPS = Path(__file__).parent
 NAMES = (
     *(f"zhang-fig{number}" for number in (1, 2, 4, 6, 7)),
     *("stojnic-fig3", "stojnic-fig5", "stojnic-section4"),
-    *("universality", "candes-reweighted", "optimal-weights"),
+    *("universality", "candes-reweighted", "optimal-weights", "maps"),
     *("support-accuracy", "error-against-snr", "error-against-penalty", "tuning"),
 )
 QUICK_SHARE = 10  # A quick run has a tenth of the seeds.
