@@ -14,7 +14,6 @@ from ..statistics.claims import (
     Claim,
     Quantity,
     Verdict,
-    agrees_with_prediction,
     beats,
     by_intervals,
     mean_difference,

@@ -103,7 +103,7 @@ def test_a_report_is_self_contained_and_labels_stay_text(run, tmp_path):
     page = Page((tmp_path / "r.html").read_text())
     assert not page.tags & {"script", "b", "link"}
     assert label in page.text
-    assert len(page.sources) == 3
+    assert len(page.sources) == 4
     assert all(source.startswith("data:image/png") for source in page.sources)
     legend = analysis.plot_recovery(analysis.select(data, k=6)).get_legend()
     assert "<script>" in legend.get_texts()[1].get_text()
