@@ -9,6 +9,7 @@ from .operators import Operator, checked_operator, is_plain
 from .program import (
     Matrix,
     Unchanging,
+    Warmth,
     checked_matrix,
     checked_measurements,
     number_array,
@@ -24,6 +25,7 @@ __all__ = [
     "Recipe",
     "Series",
     "Unchanging",
+    "Warmth",
     "can_keep_code",
     "checked_matrix",
     "checked_measurements",

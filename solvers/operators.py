@@ -147,9 +147,9 @@ class Operator:
             return self.columns(np.arange(n))
         return self._on_unit_vectors(self._adjoint, np.arange(m), m).conj().T
 
-    def stored(self) -> Self:
+    def stored(self) -> "Operator":
         """The same map, as the operator of its array."""
-        return self if self.dense is not None else self.of(self.formed())
+        return self if self.dense is not None else Operator.of(self.formed())
 
     @cached_property
     def norms(self) -> Floats:

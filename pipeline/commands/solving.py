@@ -103,8 +103,9 @@ def solve_files(
         limits = limits_of(method, given, given.get("backend", "native"), None)
         if objection := Abilities(name, {name: method.supports, **limits}).objection(structure):
             raise SweepError(objection.partition(", or add")[0])
-    for key in given.keys() - defaults.keys():
-        raise SweepError(f"{name} takes no {key}; it takes {', '.join(defaults) or 'no options'}")
+    options = [key for key in defaults if method.own or key != "start"]
+    for key in given.keys() - options:
+        raise SweepError(f"{name} takes no {key}; it takes {', '.join(options) or 'no options'}")
     counts = {"weights": n, "belief": n}
     if "blocks" in given:
         blocks, counts["weights"] = _read_blocks(given["blocks"], n)

@@ -9,19 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..problems.cells import Cell
-from ..problems.kinds import KINDS
 from ..store.provenance import environment
-from ..trials.criteria import AUTO
-from ..trials.definition import Algorithm, Definition, Score
-from ..trials.methods import METHODS
+from ..trials.definition import Algorithm, Definition
 from ..trials.results import ANY_TIE, Results
 from ..trials.series import LONGEST_SERIES, run_series
 from ..trials.stacks import Finished, Stack
+from ..trials.toys import warm_up
 from ..trials.trial import Drawn, Setting, failure
-from ..user.inputs import Inputs
 
-TOY = {"n": 40, "k": 14, "m": 32}
-SQUARE_TOY = {"n": 220, "k": 90, "m": 200}  # which the native back end hands to the simplex method
 LARGEST_BACKLOG = 2**15  # entries of signals, so that a stack stays in the processor's cache
 
 
@@ -83,24 +78,9 @@ class Trials:
         for function in self.definition.inputs.functions.values():
             with suppress(Exception):  # Its trials will meet the error again, and record it.
                 function.prepare()
-        about, backend_of = environment(), self.definition.backend_of
-        for name, backend in {(item.name, backend_of(item)) for item in self.algorithms.values()}:
-            if name in METHODS:
-                self._warm_up(name, backend)
+        about = environment()
+        warm_up(self.definition, self.algorithms.values())
         return about
-
-    def _warm_up(self, name: str, backend: str) -> None:
-        method = METHODS[name]
-        binary = bool(self.definition.problem.binary) or not method.real
-        word, kind = next(item for item in KINDS.items() if item[1].binary == binary)
-        values = {"kind": word, **{key: item.default for key, item in kind.keys.items()}}
-        values |= TOY if binary or backend != "native" else SQUARE_TOY
-        if method.parameters.get("penalty") is ...:
-            values["noise_std"] = 0.1
-        toy = Definition(word, (), Score(AUTO, AUTO), (), (), 0, backend, Inputs())
-        (setting := Setting(toy, Algorithm(name, name, {}), Cell(values))).run(0)
-        if setting.recipe:
-            list(run_series({0: setting}, *np.zeros((2, 1), np.int64)))
 
     def __call__(self, batch: Batch, proceed: Callable[[int], bool]) -> Results:
         @cache

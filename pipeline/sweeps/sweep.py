@@ -12,6 +12,7 @@ from ..problems.kinds import KINDS
 from ..trials.criteria import AUTO
 from ..trials.definition import Definition
 from ..trials.options import BACKENDS
+from ..trials.toys import unusual_toys
 from ..trials.trial import Setting, Trial
 from ..user.inputs import Inputs
 from ..validation import (
@@ -122,6 +123,7 @@ class Sweep:
             given["first_seed"],
             given["backend"],
             inputs,
+            unusual_toys(roster.kind, self.cells),
         )
         refuse_inapplicable(self.definition, roster)
         refuse_unsupported(self.definition, roster.curves)

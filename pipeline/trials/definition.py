@@ -1,8 +1,10 @@
 """All of a sweep that gives its trials their meaning, apart from the cells and the seeds."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from hashlib import sha256
 from typing import Any, Self
 
@@ -15,6 +17,8 @@ from ..user.inputs import Inputs, plain_name
 from .measures import MEASURES
 from .methods import FACTS, Method, method_of
 from .options import usual_penalty
+
+SWEPT = 3  # So many labels from one table are a sweep over its values.
 
 
 def _digest(value: Any) -> str:
@@ -106,7 +110,7 @@ SCORE_FIELDS = ("name", "label", "code", "told", "better")
 
 @dataclass(frozen=True)
 class Definition:
-    """``measures`` are those asked for, beyond the usual ones."""
+    """``measures`` are those asked for, beyond the usual ones. For ``toys``, see that module."""
 
     kind: str
     algorithms: tuple[Algorithm, ...]
@@ -116,6 +120,7 @@ class Definition:
     first_seed: int
     backend: str
     inputs: Inputs
+    toys: tuple[dict[str, Any], ...] = ()
 
     @property
     def problem(self) -> Kind:
@@ -126,6 +131,17 @@ class Definition:
 
     def backend_of(self, algorithm: Algorithm) -> str:
         return algorithm.backend or str(algorithm.options.get("backend", self.backend))
+
+    @cached_property
+    def warm_families(self) -> set[tuple[str, str]]:
+        """Those whose solves on one instance may each start from the one before.
+
+        That shortens their ``seconds``, so it is for sweeps over values and not for comparisons.
+        """
+        sizes = Counter(algorithm.family for algorithm in self.algorithms)
+        if any(score.name == "seconds" for score in self.measures):
+            return set()
+        return {name for name, size in sizes.items() if size >= SWEPT or len(self.algorithms) == 1}
 
     def shares_functions(self) -> bool:
         """Whether every algorithm's trials call a function of the user's."""

@@ -14,12 +14,12 @@ import numpy as np
 
 from wl1lab import solvers
 from wl1lab.analysis import meaning
-from wl1lab.solvers import Recovery, Solution
-from wl1lab.solvers.internal import Matrix
+from wl1lab.solvers import Recovery, Solution, UncertifiedError
+from wl1lab.solvers.internal import is_plain
 
 from ..errors import SweepError
 from ..problems.cells import Cell
-from ..problems.instances import Floats, Instance, Numbers
+from ..problems.instances import Floats, Instance, Numbers, block_norms
 from ..user.functions import UserFunction
 from ..user.inputs import Inputs
 from ..validation import COUNT, FRACTION, NATURAL, NOT_NEGATIVE, POSITIVE
@@ -31,11 +31,11 @@ from .options import (
     penalty_option,
     usual_penalty,
 )
-from .penalties import EVERYTHING, LASSO_RULES, ROOT_LASSO_RULES, PenaltyRule
+from .penalties import EVERYTHING, FORMED, LASSO_RULES, ROOT_LASSO_RULES, PenaltyRule
 
 # What a trial can tell an algorithm. Only the built-in ones may ask for the instance.
 FACTS = ("k", "weights", "noise_std", "belief", "density", "rng")
-BUILT_IN_FACTS = (*FACTS, "instance", "penalty", "radius", "bounds", "backend", "blocks")
+BUILT_IN_FACTS = (*FACTS, "instance", "penalty", "radius", "bounds", "backend", "blocks", "start")
 NOTHING: Mapping[str, Any] = {}
 NO_SOLVES: tuple[Any, ...] = ()
 
@@ -75,7 +75,7 @@ class Method:
     supports
         Some of `EVERYTHING`. A sweep is refused if it lacks ``"complex"``, ``"blocks"`` or
         ``"vectors"`` and needs it. With ``"operators"`` its A may be an `Operator`, and else is
-        formed. With ``"blocks"`` it has that parameter, and one weight for each block.
+        formed. If it has the parameter ``blocks``, it gets one weight for each block.
     """
 
     function: Callable[..., Recovery] | UserFunction
@@ -172,37 +172,24 @@ def _built_in(
     return Method(function, parameters, facts, options, **traits)
 
 
-def lasso(
-    A: Matrix, y: Floats, weights: Floats, penalty: float, bounds: Any, backend: Any
-) -> Recovery:
-    solution = solvers.weighted_lasso(
-        A, y, weights, penalty=penalty, bounds=bounds, backend=backend
-    )
-    return Recovery.of(solution)
+def _convex(solve: Callable[..., Solution], fit: str, default: Any, **traits: Any) -> Method:
+    """The method that is one solve of a program, whose parameter ``fit`` says how y is met."""
 
+    def once(A: Any, y: Numbers, weights: Floats, **how: Any) -> Recovery:
+        return Recovery.of(solve(A, y, weights, **how))
 
-def sqrt_lasso(
-    A: Matrix, y: Floats, weights: Floats, penalty: float, bounds: Any, backend: Any
-) -> Recovery:
-    return Recovery.of(
-        solvers.sqrt_lasso(A, y, weights, penalty=penalty, bounds=bounds, backend=backend)
-    )
-
-
-def basis_pursuit(
-    A: Matrix, y: Floats, weights: Floats, bounds: Any, backend: Any, radius: float = 0.0
-) -> Recovery:
-    return Recovery.of(
-        solvers.basis_pursuit(A, y, weights, radius=radius, bounds=bounds, backend=backend)
-    )
+    parameters = {"weights": ..., fit: default, "bounds": ..., "backend": ...}
+    parameters |= {"blocks": None, "start": None}
+    return Method(once, parameters, tuple(parameters), binary=False, supports=EVERYTHING, **traits)
 
 
 def two_stage(
-    A: Matrix,
-    y: Floats,
+    A: Any,
+    y: Numbers,
     k: int,
     instance: Instance,
     backend: Any,
+    blocks: int | None = None,
     hint: Literal["largest", "random"] = "largest",
 ) -> Recovery:
     """Stojnic's Section 4: plain l1, then hidden partial l1 on the k largest entries.
@@ -210,35 +197,47 @@ def two_stage(
     ``hint="random"`` is the control, and reads the true support: its hidden set is a random one
     with as many true indices as the largest entries hold.
     """
-    weights = np.ones(len(instance.x))
-    first = basis_pursuit(A, y, weights, None, backend)
+    block = blocks or 1
+    weights, k = np.ones(len(instance.x) // block), k // block
+    first = Recovery.of(solvers.basis_pursuit(A, y, weights, blocks=blocks, backend=backend))
     if first.status != "optimal":
         return first
-    hidden = solvers.largest(first.x, k)
+    hidden = solvers.largest(block_norms(first.x, block), k)
     if hint == "random":
-        overlap = np.count_nonzero(instance.sparse_part[hidden])
-        hidden = np.concatenate((instance.order[:overlap], instance.order[k : 2 * k - overlap]))
+        order, overlap = instance.order[::block] // block, instance.support[block * hidden].sum()
+        hidden = np.concatenate((order[:overlap], order[k : 2 * k - overlap]))
     weights[hidden] = 0.0
-    second = basis_pursuit(A, y, weights, None, backend)
+    second = Recovery.of(solvers.basis_pursuit(A, y, weights, blocks=blocks, backend=backend))
     return Recovery(second.x, (*first.iterations, *second.iterations))
 
 
-def oracle(A: Matrix, y: Floats, instance: Instance) -> Recovery:
-    return solvers.oracle(A, y, instance.sparse_part != 0)
+def oracle(A: Any, y: Numbers, instance: Instance) -> Recovery:
+    """Least squares on the true support. It is the Lasso in which only the support is free."""
+    if is_plain(A, y):
+        return solvers.oracle(A, y, instance.support)
+    fit = solvers.weighted_lasso(A, y, np.where(instance.support, 0.0, np.inf), penalty=1.0)
+    if fit.status != "optimal":
+        raise UncertifiedError("the least squares fit on the support could not be certified")
+    return Recovery(fit.x)
 
 
 SOLVES, ROUNDS = {"max_solves": COUNT}, {"max_rounds": COUNT}
 METHODS = {
-    "lasso": _built_in(lasso, binary=False, program=meaning.LASSO),
-    "sqrt_lasso": _built_in(
-        sqrt_lasso, binary=False, program=meaning.ROOT_LASSO, penalty_rules=ROOT_LASSO_RULES
+    "lasso": _convex(solvers.weighted_lasso, "penalty", ..., program=meaning.LASSO),
+    "sqrt_lasso": _convex(
+        solvers.sqrt_lasso,
+        "penalty",
+        ...,
+        program=meaning.ROOT_LASSO,
+        penalty_rules=ROOT_LASSO_RULES,
     ),
-    "basis_pursuit": _built_in(basis_pursuit, binary=False, program=meaning.PURSUIT),
+    "basis_pursuit": _convex(solvers.basis_pursuit, "radius", 0.0, program=meaning.PURSUIT),
     "two_stage": _built_in(
         two_stage,
         {"hint": ("largest", "random")},
         binary=False,
         knows_signal=lambda options: options.get("hint") == "random",
+        supports=EVERYTHING,
     ),
     "omp": _built_in(solvers.omp),
     "htp": _built_in(
@@ -265,11 +264,14 @@ METHODS = {
         reads_groups=True,
         supports=EVERYTHING,
     ),
-    "oracle": _built_in(oracle, binary=False, knows_signal=lambda options: True),
-    "bpdn": _built_in(solvers.bpdn),
+    "oracle": _built_in(
+        oracle, binary=False, knows_signal=lambda options: True, supports=EVERYTHING
+    ),
+    "bpdn": _built_in(solvers.bpdn, supports=EVERYTHING),
     "irl1": _built_in(
         solvers.irl1,
         {"p": FRACTION, "rho": POSITIVE, **SOLVES},
+        supports=EVERYTHING,
         revised=(
             Revised(
                 "0.2.0",
@@ -281,6 +283,7 @@ METHODS = {
     "sdrl1": _built_in(
         solvers.sdrl1,
         SOLVES,
+        supports=EVERYTHING,
         revised=(
             Revised(
                 "0.2.0",
@@ -292,6 +295,7 @@ METHODS = {
     "isd": _built_in(
         solvers.isd,
         SOLVES,
+        supports=EVERYTHING,
         revised=(
             Revised(
                 "0.2.0",
@@ -314,6 +318,6 @@ def method_of(name: str, inputs: Inputs) -> Method:
     function = inputs.functions[name]
     parameters = {key: item.default for key, item in function.parameters.items()}
     facts = tuple(k for k, item in function.parameters.items() if k in FACTS and not item.bound)
-    supports = EVERYTHING if function.takes_operator else EVERYTHING - {"operators"}
+    supports = EVERYTHING if function.takes_operator else FORMED
     real = parameters.get("belief") is not ...
     return Method(function, parameters, facts, real=real, supports=supports)

@@ -8,26 +8,27 @@ import numpy as np
 
 from wl1lab import solvers
 from wl1lab.analysis import meaning
-from wl1lab.solvers.internal import Matrix
+from wl1lab.solvers.internal import checked_operator
 
-from ..problems.instances import Floats
+from ..problems.instances import Floats, Numbers
 from ..validation import POSITIVE, REQUIRED, number
 
 # What a method or a rule may support, beyond one real vector and a formed matrix.
 EVERYTHING = frozenset({"complex", "blocks", "vectors", "operators"})
+FORMED = EVERYTHING - {"operators"}
 
 
 class Situation(NamedTuple):
-    """``how`` holds the solves' bounds and back end.
+    """``how`` holds the solves' bounds, back end and blocks.
 
     ``unit_penalty(phi)`` is Zhang's (19) for this matrix and these weights, at a noise of 1.
     ``tuned()`` is the penalty of least predicted error in this cell.
     """
 
-    A: Matrix
-    y: Floats
-    x: Floats
-    weights: Floats
+    A: Any
+    y: Numbers
+    x: Numbers
+    weights: Floats | None
     noise_std: float
     how: dict[str, Any]
     unit_penalty: Callable[[float], float]
@@ -62,14 +63,19 @@ class PenaltyRule:
 
 def _largest(at: Situation) -> float:
     """It is zero if the free columns leave nothing to explain, and then any penalty will do."""
-    return solvers.max_penalty(at.A, at.y, at.weights, bounds=at.how["bounds"]) or 1.0
+    return (
+        solvers.max_penalty(
+            at.A, at.y, at.weights, blocks=at.how.get("blocks"), bounds=at.how["bounds"]
+        )
+        or 1.0
+    )
 
 
 def _largest_for_root(at: Situation) -> float:
     """The square-root Lasso has the Lasso's solution if its penalty is that over the residual."""
     penalty = _largest(at)
     x = solvers.weighted_lasso(at.A, at.y, at.weights, penalty=penalty, **at.how).x
-    return penalty / (float(np.linalg.norm(at.y - at.A.A @ x)) or 1.0)
+    return penalty / (float(np.linalg.norm(at.y - checked_operator(at.A) @ x)) or 1.0)
 
 
 def _cross_validated(at: Situation, folds: int) -> float:
@@ -90,9 +96,11 @@ LASSO_RULES = {
         for_one_size=True,
         supports=EVERYTHING,
     ),
-    "max": PenaltyRule(lambda at, share: share * _largest(at), SHARE),
-    "cv": PenaltyRule(_cross_validated, {"folds": (number(int, ge=2, le=1000), 5)}),
-    "least_error": PenaltyRule(_least_error, {}, knows_signal=True),
+    "max": PenaltyRule(lambda at, share: share * _largest(at), SHARE, supports=EVERYTHING),
+    "cv": PenaltyRule(
+        _cross_validated, {"folds": (number(int, ge=2, le=1000), 5)}, supports=FORMED
+    ),
+    "least_error": PenaltyRule(_least_error, {}, knows_signal=True, supports=FORMED),
     meaning.TUNED: PenaltyRule(lambda at: at.tuned(), {}),
 }
 ROOT_LASSO_RULES = {
@@ -101,5 +109,5 @@ ROOT_LASSO_RULES = {
         {"phi": (POSITIVE, 1.0)},
         supports=EVERYTHING,
     ),
-    "max": PenaltyRule(lambda at, share: share * _largest_for_root(at), SHARE),
+    "max": PenaltyRule(lambda at, share: share * _largest_for_root(at), SHARE, supports=EVERYTHING),
 }

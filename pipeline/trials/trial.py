@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -22,6 +23,7 @@ from wl1lab.solvers.internal import (
     Operator,
     Recipe,
     Unchanging,
+    Warmth,
     checked_matrix,
     checked_operator,
 )
@@ -80,11 +82,15 @@ class Trial:
 
 @dataclass
 class Drawn:
-    """An instance, and what all algorithms that meet it can share."""
+    """An instance, and what all algorithms that meet it can share.
+
+    ``warmth`` is what the latest convex solve left, under the name of those that may start from it.
+    """
 
     seed: int
     instance: Instance
     fingerprint: int
+    warmth: tuple[Any, Warmth] | None = None
 
     @cached_property
     def matrix(self) -> Any:
@@ -142,10 +148,13 @@ class Setting:
             value = options[name]
             is_array = isinstance(value, Mapping)
             self.arguments[name] = self.inputs.options[value["hash"]].values if is_array else value
-        self.varying = [name for name in method.facts if name not in (*fixed, "penalty")]
+        self.varying = [name for name in method.facts if name not in (*fixed, "penalty", "start")]
         if "blocks" in algorithm.told:
             self.varying.append("blocks")
         self.by_block = "blocks" in self.varying and not self.abilities.ignores_blocks
+        shares = "start" in method.facts and algorithm.family in definition.warm_families
+        shares &= fixed["backend"] == "native" and self.weigher.ranked.max() < inf  # Else bounds.
+        self.kin = (algorithm.family, fixed["bounds"], "radius" in options) if shares else None
         self.penalised = self.weigher.chosen is not None
         tiny = cell.n * cell.m <= TINY and kind.generator is None
         self.lookahead = LOOKAHEAD if tiny else 1
@@ -218,6 +227,14 @@ class Setting:
             start = perf_counter()  # Cross-validation is part of the method's cost.
             arguments["penalty"] = self.weigher.penalty(instance, matrix, arguments)
             choosing = perf_counter() - start
+        if (
+            self.kin
+            and type(matrix) is Unchanging
+            and instance.is_plain
+            and instance.weights is None
+        ):
+            earlier, drawn.warmth = drawn.warmth, None
+            arguments["start"] = earlier[1] if earlier and earlier[0] == self.kin else Warmth()
         # With one matrix, trials may differ only in their noise, which a fingerprint does not see.
         seed = fingerprint ^ drawn.seed if self.cell.get("same_matrix") else fingerprint
         recovery, seconds, values = self.method.attempt(matrix, instance.y, arguments, seed)
@@ -236,6 +253,8 @@ class Setting:
                 "solves": values.get("solves", len(steps)),
                 "penalty": penalty,
             }
+        if self.kin and "start" in arguments:
+            drawn.warmth = self.kin, arguments["start"]
         weights = steps[-1, 0] if len(steps) else self.weigher.weights(instance)
         if self.judge.each:
             ending = Ending(self.cell, instance, recovery.x, weights, penalty, seed)

@@ -97,9 +97,13 @@ class Weigher:
             matrix,
             instance.y,
             instance.x,
-            arguments["weights"] if self.weighted else np.ones(len(instance.x)),
+            arguments["weights"] if self.weighted else None,
             instance.noise_level(self.cell),
-            {name: arguments[name] for name in ("bounds", "backend")},
+            {
+                name: arguments[name]
+                for name in ("bounds", "backend", "blocks")
+                if name in arguments
+            },
             partial(self._unit_penalty, instance, matrix),
             self.tuned,
         )
