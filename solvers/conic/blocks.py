@@ -3,7 +3,7 @@
 A block is some rows of x, with all their columns and both parts of each complex entry.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,8 @@ from ..operators import real_view
 from ..program import InputError, checked_count
 
 TINY = 1e-300
+
+_ones = lru_cache(16)(np.ones)  # A product with them is the quickest sum of short rows.
 
 
 class Blocks:
@@ -32,7 +34,7 @@ class Blocks:
         """From a value for each row, the sum over each block."""
         if self.labels is not None:
             return np.asarray(np.bincount(self.labels, values, self.count), float)
-        return values if self.single else values.reshape(-1, self.size) @ np.ones(self.size)
+        return values if self.single else values.reshape(-1, self.size) @ _ones(self.size)
 
     def spread(self, values: Numbers) -> Numbers:
         """From a value for each block, one for each row."""
@@ -48,7 +50,7 @@ class Blocks:
         if self.labels is None:
             products = products.reshape(self.count, -1)
         width = products.shape[1]
-        sums = products[:, 0] if width == 1 else products @ np.ones(width)
+        sums = products[:, 0] if width == 1 else products @ _ones(width)
         return sums if self.labels is None else self.sums(sums)
 
     def norms(self, x: Numbers) -> Floats:
@@ -63,6 +65,15 @@ class Blocks:
         """``x`` with each block shorter by its cut, or zero."""
         norms = self.norms(x)
         return self.times(x, np.maximum(norms - cuts, 0.0) / (norms + TINY))
+
+    def images(self, columns: Numbers, moves: Numbers) -> Numbers:
+        """``columns @ moves``, block by block along a new second axis, for a `part`."""
+        terms = columns.T[:, :, None] * moves.reshape(self.n, 1, -1)
+        if self.labels is not None:
+            terms = np.add.reduceat(terms, self.counts.cumsum() - self.counts)
+        elif self.size > 1:
+            terms = terms.reshape(self.count, self.size, *terms.shape[1:]).sum(1)
+        return np.asarray(terms.swapaxes(0, 1))
 
     @cached_property
     def _grouped(self) -> tuple[Ints, Ints]:

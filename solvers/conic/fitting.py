@@ -20,11 +20,6 @@ GROWTH, FULL = 0.25, 0.9  # A round adds at most this share of the unused rows; 
 SETTLED = 0.25  # A round's fit ends at this share of the gradient that a full support would keep.
 
 
-def gram(columns: Numbers) -> Numbers:
-    """``columns^H columns``."""
-    return np.asarray(columns.conj().T @ columns)
-
-
 def conjugate_gradients(
     forward: Product, adjoint: Product, x: Numbers, residual: Numbers
 ) -> Iterator[float]:

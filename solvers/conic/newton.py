@@ -12,14 +12,12 @@ from dataclasses import replace
 from math import inf, sqrt
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve_triangular
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
-from ..arrays import Floats, Numbers
+from ..arrays import Numbers
 from ..kernels.conditions import TOLERANCE
-from ..operators import Operator
-from .blocks import Blocks
+from ..operators import Operator, real_view
 from .conditions import measure
-from .fitting import gram
 from .problem import Answer, Problem, dot, length
 from .witness import line_minimum
 
@@ -31,25 +29,32 @@ ROUNDING = 1e-15
 RIDGE = 1e-8  # added to A A^H, of its mean eigenvalue, before the rows are made orthonormal
 SHARP = 1e-13  # an error that cannot usefully be lowered
 SNAP = 1e-11  # A smaller block counts as zero, of ||y||.
+LARGEST = 2**26  # entries in the images of the blocks in use
 TALLEST, WIDEST = 4096, 8192  # rows, and columns in use, of the matrices that are factorised
 
 
-def _factor(matrix: Numbers, shift: float) -> Numbers:
-    """The lower Cholesky factor of ``matrix + shift I``, shifted further if rounding demands it."""
-    diagonal = matrix.diagonal().real.copy()
+def _factor(rows: Numbers, shift: float) -> Numbers:
+    """The lower Cholesky factor of ``rows rows^H + shift I``, shifted further if need be."""
+    update = get_blas_funcs("herk" if rows.dtype.kind == "c" else "syrk", (rows,))
+    if rows.flags.f_contiguous:
+        matrix = update(1.0, rows, lower=True)
+    else:
+        matrix = update(1.0, rows.T, trans=2, lower=True).conj()
+    diagonal, factorise = matrix.diagonal().real.copy(), get_lapack_funcs("potrf", (matrix,))
     while True:
         np.fill_diagonal(matrix, diagonal + shift)
-        try:
-            return np.asarray(cho_factor(matrix, lower=True, check_finite=False)[0])
-        except LinAlgError:
-            shift = max(100 * shift, 1e-15 * diagonal.max())
-            if not shift < np.inf:
-                raise
+        factor, failed = factorise(matrix, lower=True)
+        if not failed or not shift < inf:
+            return np.asarray(factor)
+        shift = max(100 * shift, 1e-15 * diagonal.max())
 
 
 def _solved(factor: Numbers, values: Numbers, adjoint: bool = False) -> Numbers:
-    trans = "C" if adjoint else "N"
-    return np.asarray(solve_triangular(factor, values, trans, lower=True, check_finite=False))
+    solve = get_blas_funcs("trsm", (factor, values))
+    columns = values.reshape(len(values), -1)
+    return np.asarray(solve(1.0, factor, columns, lower=True, trans_a=2 * adjoint)).reshape(
+        values.shape
+    )
 
 
 def whitened(p: Problem) -> tuple[Problem, Numbers]:
@@ -59,7 +64,7 @@ def whitened(p: Problem) -> tuple[Problem, Numbers]:
     """
     m, n = p.A.shape
     A = p.A.formed() * p.blocks.spread(p.weights < inf)
-    factor = np.tril(_factor(gram(A.conj().T) * (m / n), RIDGE))
+    factor = _factor(A, RIDGE * n / m) * sqrt(m / n)
     rows = Operator.of(_solved(factor, A))
     rows.tight = n / m  # A bound is all that the step sizes need.
     return replace(p, A=rows, y=_solved(factor, p.y)), factor
@@ -67,13 +72,6 @@ def whitened(p: Problem) -> tuple[Problem, Numbers]:
 
 def unwhitened(factor: Numbers, dual: Numbers) -> Numbers:
     return _solved(factor, dual, adjoint=True)
-
-
-def _block_sums(matrix: Floats, blocks: Blocks) -> Floats:
-    if blocks.single:
-        return matrix
-    starts = blocks.counts.cumsum() - blocks.counts
-    return np.add.reduceat(np.add.reduceat(matrix, starts, 0), starts, 1)
 
 
 def _direction(
@@ -92,17 +90,17 @@ def _direction(
     norms = np.maximum(norms[active], 1e-300)
     lost = step * p.weights[active] / norms
     columns, across = p.A.columns(rows), step * (1 - lost)
-    factor = _factor(gram((columns * blocks.spread(np.sqrt(across))).conj().T), shift)
-    whitened, rest = Operator.of(_solved(factor, columns)), _solved(factor, misfit)
+    factor = _factor(columns * blocks.spread(np.sqrt(across)), shift)
     radial = blocks.times(trial[rows], np.sqrt(step * lost) / norms)
-    wide = radial.reshape(len(rows), -1)
-    coupling = _block_sums((gram(whitened.formed()) * (wide.conj() @ wide.T)).real, blocks)
-    along = blocks.dots(radial, whitened.adjoint(rest))
-    along = cho_solve((_factor(coupling, 1.0), True), along, check_finite=False)
-    outward = blocks.times(radial, along)
-    rest = rest - whitened.forward(outward)
-    change[rows] = outward + blocks.times(whitened.adjoint(rest), across)
-    return _solved(factor, rest, adjoint=True), change
+    images = _solved(factor, blocks.images(columns, radial)).swapaxes(0, 1)
+    images, rest = real_view(images.reshape(len(active), -1)), _solved(factor, misfit)
+    coupling = _factor(images, 1.0)
+    along = _solved(coupling, _solved(coupling, images @ real_view(rest).ravel()), adjoint=True)
+    rest = rest - (along @ images).view(rest.dtype).reshape(rest.shape)
+    direction = _solved(factor, rest, adjoint=True)
+    turning = blocks.times(Operator.of(columns).adjoint(direction), across)
+    change[rows] = blocks.times(radial, along) + turning
+    return direction, change
 
 
 def _share(
@@ -125,7 +123,7 @@ def _round(p: Problem, start: Answer, step: float, damping: float) -> tuple[Answ
     target, trial = p.y + damping * dual, x + step * p.A.adjoint(dual)
     for _ in range(STEPS):
         x = blocks.shrunk(trial, cuts)
-        if np.count_nonzero(x) > WIDEST * x[0].size:
+        if (used := np.count_nonzero(x)) > WIDEST * x[0].size or used * len(p.y) > LARGEST:
             break
         misfit = target - p.A.forward(x) - shift * dual
         direction, predicted = _direction(p, trial, step, shift, misfit)
@@ -142,7 +140,7 @@ def _round(p: Problem, start: Answer, step: float, damping: float) -> tuple[Answ
     return (blocks.shrunk(trial, cuts), dual), False
 
 
-def polished(p: Problem, start: Answer) -> Answer:
+def polished(p: Problem, start: Answer, goal: float = SHARP) -> Answer:
     """The best answer that the rounds reach, for a Lasso or basis pursuit without bounds."""
     best, least, reach, (x, dual) = start, inf, FIRST, start
     for _ in range(ROUNDS):
@@ -153,7 +151,7 @@ def polished(p: Problem, start: Answer) -> Answer:
         stalled = least < TOLERANCE / 10 and error > least / 2
         if error < least:
             best, least = answer, error
-        if stalled or least <= SHARP or error == inf:
+        if stalled or least <= goal or error == inf:
             break
         reach = min(reach * GROWTH, LONGEST) if solved else max(reach / sqrt(GROWTH), 1.0)
     return best

@@ -9,8 +9,7 @@ from math import sqrt
 import numpy as np
 
 from ..arrays import Numbers
-from . import newton
-from .descent import WorkingSet
+from . import descent, newton
 from .ends import refuse_if_out_of_reach, top_of_path
 from .fitting import sparse_fit
 from .problem import Answer, Problem, length
@@ -66,7 +65,7 @@ def _split(p: Problem, start: Answer, seeking: bool) -> Generator[Answer, None, 
 
 
 def _exactly(p: Problem, start: Answer, seeking: bool) -> Iterator[Answer]:
-    yield newton.polished(p, (yield from _split(p, start, seeking)))
+    yield newton.polished(p, (yield from _split(p, start, seeking)), ACCURACY / 10)
 
 
 def _pursuit(p: Problem, x: Numbers) -> Iterator[Answer]:
@@ -84,27 +83,6 @@ def _pursuit(p: Problem, x: Numbers) -> Iterator[Answer]:
     yield newton.polished(p, (x, dual))
 
 
-class Lassos:
-    """Solves a stored problem at any penalty, each time from the latest answer."""
-
-    def __init__(self, p: Problem, start: Answer) -> None:
-        self.problem, self.latest, self.working = p, start, WorkingSet(p)
-
-    def exactly(self, penalty: float) -> Answer:
-        p = self.problem.as_lasso(penalty)
-        self.latest = newton.polished(p, self.latest)
-        return self.latest
-
-    def quickly(self, penalty: float) -> Answer:
-        """By block descent, unless that is slow or the residual too small to give the dual."""
-        p, solved = self.problem, False
-        if penalty > 1e-6:
-            goal = ACCURACY * penalty * min(p.weights.min(initial=1, where=p.weights > 0) + 0.01, 1)
-            x, residual, solved = self.working.solve(penalty * p.weights, self.latest[0], goal)
-            self.latest = x, residual / penalty
-        return self.latest if solved or not _has_newton(p) else self.exactly(penalty)
-
-
 def _ends(p: Problem) -> Iterator[Answer]:
     """Costless blocks that fit well enough need no dual vector; splitting would only near it."""
     if (p.weights == 0).any() or p.radius >= 1 or p.bounds is not None:
@@ -114,12 +92,17 @@ def _ends(p: Problem) -> Iterator[Answer]:
 
 def polished(p: Problem, start: Answer) -> Iterator[Answer]:
     """The answers of Newton's method alone."""
-    lassos = Lassos(p, start)
+
+    def at(penalty: float) -> Answer:
+        nonlocal start
+        start = newton.polished(p.as_lasso(penalty), start)
+        return start
+
     if p.radius or p.ratio:
         guess = p.ratio * length(p.residual(start[0])) or p.stated_penalty(start[1])
-        yield from search(p, lassos.exactly, guess)
+        yield from search(p, at, guess)
     else:
-        yield lassos.exactly(p.penalty)
+        yield at(p.penalty)
         yield from _ends(p)
 
 
@@ -129,12 +112,9 @@ def answers(p: Problem, x: Numbers) -> Iterator[Answer]:
         yield from _pursuit(p, x)
         yield from _ends(p)
         return
-    start = x, 0 * p.y
     if p.stored:
-        lassos = Lassos(p, start)
-        yield from [lassos.quickly(p.penalty)] if p.penalty else search(p, lassos.quickly, 0.0)
-        start = lassos.latest
-    elif p.penalty and x.any():
-        start = x, p.residual(x) / p.penalty
+        start = yield from descent.answers(p, x, ACCURACY)
+    else:
+        start = x, p.residual(x) / p.penalty if p.penalty and x.any() else 0 * p.y
     yield from _ends(p)
     yield from polished(p, start) if _has_newton(p) else _split(p, start, False)

@@ -11,15 +11,14 @@ from math import inf
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Numbers
+from ..arrays import Floats, Numbers
 from ..certificate import NO_BASIS
 from ..kernels.conditions import INDEPENDENT, TOLERANCE
 from ..operators import random_entries, real_view
 from ..program import Warmth, checked_program
 from ..solving import best_answer
-from .blocks import Blocks
 from .conditions import Measured
-from .fitting import conjugate_gradients, gram
+from .fitting import conjugate_gradients
 from .problem import FORMABLE, Problem, dot, length
 
 LOST = 1e-5  # A random vector that shrinks to this, of one entry's size, had no null part.
@@ -36,24 +35,39 @@ class Moves:
         self.rows, self.blocks = p.blocks.part(tight)
         self.norms, self.free = self.blocks.norms(x[self.rows]), p.weights[tight] == 0
         self.pull, self.part = measured.pull[self.rows], p.restricted(self.rows)
+        loose = int(self.blocks.counts @ self.free)
+        self.unknowns = np.count_nonzero(~self.free) + loose * p.width
 
     def _directions(self) -> Numbers:
         """A unit vector in each block of positive weight, and zero in the others."""
         along = self.x[self.rows] + self.blocks.times(self.pull, self.norms == 0)
         return self.blocks.times(along, ~self.free / np.maximum(self.blocks.norms(along), 1e-300))
 
-    def _have_independent_columns(self) -> bool:
+    def _real_columns(self, used: int) -> Floats:
+        """The first rows of each real unknown's image: the lengths, then the free entries."""
+        columns, along = self.part.formed()[:used], self._directions()
+        if self.problem.scalar:
+            return columns
+        images = self.blocks.images(columns, along).swapaxes(0, 1)
+        if self.free.any():
+            units = np.eye(self.problem.width).view(along.dtype)
+            entries = columns.T[self.blocks.spread(self.free), None, :, None] * units[:, None]
+            images = np.concatenate((images[~self.free], entries.reshape(-1, *images.shape[1:])))
+        return real_view(images.reshape(len(images), -1)).T
+
+    def _are_independent(self) -> bool:
         """Whether that is beyond doubt. What a few rows show, more rows cannot undo."""
-        columns, count = self.part.formed(), len(self.rows)
-        shift = (INDEPENDENT * self.blocks.spread(self.problem.lengths[self.tight])) ** 2
-        for used in sorted({min(count + count // 8 + 8, len(columns)), len(columns)}):
-            try:
-                if used >= count:
-                    np.linalg.cholesky(gram(columns[:used]) - np.diag(shift))
-                    return True
-            except np.linalg.LinAlgError:
-                pass
-        return False
+        p, count = self.problem, self.unknowns
+        few = (count + count // 8) // p.width + 8
+        if count > p.width * len(p.y) or count * few * p.width > FORMABLE:
+            return False
+        columns = self._real_columns(few)
+        least = INDEPENDENT * p.lengths[self.tight].max()
+        try:
+            np.linalg.cholesky(columns.T @ columns - least**2 * np.eye(count))
+        except np.linalg.LinAlgError:
+            return False
+        return True
 
     @cached_property
     def probe(self) -> bool | None:
@@ -107,15 +121,14 @@ class Moves:
         values, x[self.rows] = x[self.rows], 0
         weights, y, bounds = p.weights[self.tight], p.residual(x), p.bounds
         if p.scalar:
-            matrix, start = self.part.formed(), values
+            start = values
             limits = bounds and (bounds[0][self.rows], bounds[1][self.rows])
         else:
             along, loose = self._directions(), blocks.spread(self.free)
-            matrix = _real_columns(self.part.formed(), blocks, along, self.free, loose)
             start = np.concatenate((self.norms[~self.free], real_view(values[loose]).ravel()))
             weights = np.pad(weights[~self.free], (0, np.count_nonzero(loose) * p.width))
             limits = np.where(weights > 0, 0.0, -inf), None
-        flat = real_view(y).ravel()
+        matrix, flat = self._real_columns(len(y)), real_view(y).ravel()
         program = checked_program(matrix, flat, weights, p.penalty, limits, None, p.radius, p.ratio)
         answer = start, real_view(self.dual).ravel(), NO_BASIS
         chosen, certificate = best_answer(program, iter([answer]), Warmth())
@@ -140,30 +153,15 @@ class Moves:
             return True
         if p.radius and not self.dual.any():
             return False
-        if p.stored and not p.ratio and self._have_independent_columns():
+        if p.stored and not p.ratio and self._are_independent():
             return True
         return self.probe is True
 
     def settled(self) -> tuple[Numbers, bool | None]:
         """The minimiser to return, and whether it is the only one; None if that cannot be told."""
         p, inside = self.problem, self.problem.radius and not self.dual.any()
-        wide = len(self.rows) + np.count_nonzero(self.blocks.spread(self.free)) * (p.width - 1)
-        if wide * len(p.y) * p.width <= FORMABLE:
+        if max(self.unknowns, len(self.rows)) * len(p.y) * p.width <= FORMABLE:
             return self._by_real_program()
         if inside and length(p.residual(self.x)) < (1 - TOLERANCE) * p.radius:
             return self.x, False
         return self.x, False if self.probe is False and self._are_two_sided() else None
-
-
-def _real_columns(
-    columns: Numbers, blocks: Blocks, along: Numbers, free: Bools, loose: Bools
-) -> Floats:
-    """The image of each real unknown: the costly blocks' lengths, then the ``loose`` rows."""
-    wide = along.reshape(len(along), -1)
-    images = np.add.reduceat(
-        columns.T[:, :, None] * wide[:, None], blocks.counts.cumsum() - blocks.counts
-    )[~free]
-    units = np.eye(real_view(wide).shape[1]).view(along.dtype)
-    entries = columns.T[loose][:, None, :, None] * units[:, None]
-    joined = np.concatenate((images, entries.reshape(-1, *images.shape[1:])))
-    return real_view(joined.reshape(len(joined), -1)).T

@@ -1,4 +1,9 @@
-"""Block coordinate descent on a Gram matrix, with Anderson's extrapolation."""
+"""Block coordinate descent on a Gram matrix, with Anderson's extrapolation.
+
+A *state* is a vector that holds x, then the pull ``A^T (y - A x)``, and last the penalty. The first
+two are real, with a run of ``starts[-1]`` numbers for each column of y. Block g has the places
+``starts[g] : starts[g + 1]`` of each run. The Gram matrix may have rows and columns to spare.
+"""
 
 from math import inf, sqrt
 
@@ -12,7 +17,7 @@ DEPTH = 6  # sweeps between extrapolations
 
 @step
 def _curvature(gram: Floats, first: int, last: int) -> float:
-    """A bound on a block's largest eigenvalue: the fourth root of the trace of its fourth power."""
+    """A bound on a block's largest eigenvalue, from the trace of its fourth power or its rows."""
     fourth, widest = 0.0, 0.0
     for i in range(first, last):
         row = 0.0
@@ -28,63 +33,63 @@ def _curvature(gram: Floats, first: int, last: int) -> float:
 
 @step
 def _sweep(
-    gram: Floats,
-    starts: Ints,
-    cuts: Floats,
-    curvatures: Floats,
-    x: Floats,
-    pull: Floats,
-    old: Floats,
+    gram: Floats, starts: Ints, weights: Floats, curvatures: Floats, state: Floats, trial: Floats
 ) -> float:
-    """One proximal step on each block. Return the largest, in the units of ``pull``."""
-    largest = 0.0
-    for g in range(len(cuts)):
-        first, last, curvature, squares = starts[g], starts[g + 1], curvatures[g], 0.0
-        for c in range(len(x)):
-            for j in range(first, last):
-                old[c, j] = curvature * x[c, j] + pull[c, j]
-                squares += old[c, j] * old[c, j]
-        keep = (1 - cuts[g] / sqrt(squares)) / curvature if squares > cuts[g] * cuts[g] else 0.0
-        for c in range(len(x)):
-            pulls = pull[c]
-            for j in range(first, last):
-                change = keep * old[c, j] - x[c, j]
+    """One proximal step on each block. Return the largest, in the units of the pull."""
+    size, half, largest = starts[-1], len(state) // 2, 0.0
+    for g in range(len(weights)):
+        curvature, cut, squares = curvatures[g], state[-1] * weights[g], 0.0
+        for run in range(0, half, size):
+            for j in range(run + starts[g], run + starts[g + 1]):
+                trial[j] = curvature * state[j] + state[half + j]
+                squares += trial[j] * trial[j]
+        keep = (1 - cut / sqrt(squares)) / curvature if squares > cut * cut else 0.0
+        for run in range(0, half, size):
+            pull = state[half + run : half + run + size]
+            for j in range(starts[g], starts[g + 1]):
+                change = keep * trial[run + j] - state[run + j]
                 if change != 0:
-                    x[c, j] = keep * old[c, j]
+                    state[run + j] = keep * trial[run + j]
                     largest, row = max(largest, curvature * abs(change)), gram[j]
-                    for i in range(len(row)):
-                        pulls[i] -= change * row[i]
+                    for i in range(size):
+                        pull[i] -= change * row[i]
     return largest
 
 
 @step
-def _gain(starts: Ints, cuts: Floats, state: Floats, other: Floats) -> float:
-    """How much lower the objective is at ``other``. Each holds x and its pull."""
-    gain = 0.0
-    for g in range(len(cuts)):
+def _fall(state: Floats, other: Floats) -> float:
+    """How much less the residual's square is at ``other``."""
+    half, fall = len(state) // 2, 0.0
+    for j in range(half):
+        fall += (other[j] - state[j]) * (state[half + j] + other[half + j])
+    return fall
+
+
+@step
+def _gain(starts: Ints, weights: Floats, state: Floats, other: Floats) -> float:
+    """How much lower the objective is at ``other``, under its penalty."""
+    gain = _fall(state, other) / 2
+    for g in range(len(weights)):
         before = after = difference = 0.0
-        for c in range(state.shape[1]):
-            for j in range(starts[g], starts[g + 1]):
-                old, new = state[0, c, j], other[0, c, j]
-                gain += (new - old) * (state[1, c, j] + other[1, c, j]) / 2
-                before, after = before + old * old, after + new * new
-                difference += (new - old) * (new + old)
+        for run in range(0, len(state) // 2, starts[-1]):
+            for j in range(run + starts[g], run + starts[g + 1]):
+                before, after = before + state[j] * state[j], after + other[j] * other[j]
+                difference += (other[j] - state[j]) * (other[j] + state[j])
         if difference != 0:
-            gain -= cuts[g] * difference / (sqrt(before) + sqrt(after))
+            gain -= other[-1] * weights[g] * difference / (sqrt(before) + sqrt(after))
     return gain
 
 
 @step
 def _mix(history: Floats, system: Floats) -> None:
-    """Put the combination of the states whose moves cancel best in the first row of ``history``.
+    """Overwrite the first of the states with the combination whose moves cancel best.
 
-    A row holds x, then its pull. ``system`` is room for the normal equations.
+    ``system`` is room for the normal equations.
     """
-    half = history.shape[1] // 2
     for a in range(DEPTH):
         for b in range(a + 1):
             total = 0.0
-            for j in range(half):
+            for j in range(history.shape[1] // 2):
                 total += (history[a + 1, j] - history[a, j]) * (history[b + 1, j] - history[b, j])
             system[a, b] = system[b, a] = total * (1 + 1e-12 * (a == b))
         system[a, DEPTH] = 1.0
@@ -97,37 +102,52 @@ def _mix(history: Floats, system: Floats) -> None:
     for a in range(DEPTH):
         system[a, DEPTH] /= system[a, a]
         whole += system[a, DEPTH]
-    for j in range(2 * half):
+    for j in range(history.shape[1]):
         total = 0.0
         for a in range(DEPTH - 1):
             total += system[a, DEPTH] * (history[a + 1, j] - history[DEPTH, j])
         history[0, j] = history[DEPTH, j] + total / whole
 
 
+@step
+def _copy(source: Floats, out: Floats) -> None:
+    for j in range(len(source)):
+        out[j] = source[j]
+
+
 @kernel
 def descend_blocks(
-    gram: Floats, starts: Ints, cuts: Floats, states: Floats, goal: float, sweeps: int
+    gram: Floats,
+    starts: Ints,
+    weights: Floats,
+    state: Floats,
+    tuning: tuple[float, float, float, float],
+    goal: float,
+    sweeps: int,
 ) -> bool:
-    """Minimise ``x^T gram x / 2 - b^T x + cuts @ norms(x)``; say whether steps fell below ``goal``.
+    """Solve the Lasso from ``state``, in place. Say whether steps fell to ``goal`` of the penalty.
 
-    ``states`` has the shape ``(DEPTH + 2, 2, columns of y, len(gram))``. Its last entry holds x and
-    the pull ``b - gram x``, before and after; the others are room. Block g is
-    ``starts[g] : starts[g + 1]``.
+    ``tuning`` holds a radius, a ratio, the least penalty, and the residual's norm at the start. If
+    either of the first two is positive, each sweep moves the penalty towards the one they imply.
     """
-    state, history = states[DEPTH + 1], states.reshape(DEPTH + 2, states[0].size)
-    curvatures, system = np.empty(len(cuts)), np.empty((DEPTH, DEPTH + 1))
-    old = np.empty(state[0].shape)
-    for g in range(len(cuts)):
+    radius, ratio, least, missed = tuning
+    history, start = np.empty((DEPTH + 1, len(state))), np.empty(len(state))
+    curvatures, system = np.empty(len(weights)), np.empty((DEPTH, DEPTH + 1))
+    trial = np.empty(len(state))
+    _copy(state, start)
+    for g in range(len(weights)):
         curvatures[g] = _curvature(gram, starts[g], starts[g + 1]) or 1.0
     for sweep in range(sweeps):
-        if _sweep(gram, starts, cuts, curvatures, state[0], state[1], old) <= goal:
+        moved, penalty = _sweep(gram, starts, weights, curvatures, state, trial), state[-1]
+        if radius > 0 or ratio > 0:
+            residual = sqrt(max(missed * missed - _fall(start, state), 0.0))
+            implied = ratio * residual if ratio > 0 else penalty * min(radius / residual, 2.0)
+            state[-1] = max(implied, least)
+        if max(moved, abs(state[-1] - penalty)) <= goal * penalty:
             return True
-        place = sweep % (DEPTH + 1)
-        for j in range(history.shape[1]):
-            history[place, j] = history[DEPTH + 1, j]
-        if place == DEPTH and sweep + 1 < sweeps:
+        _copy(state, history[sweep % (DEPTH + 1)])
+        if sweep % (DEPTH + 1) == DEPTH and sweep + 1 < sweeps:
             _mix(history, system)
-            if 0 < _gain(starts, cuts, state, states[0]) < inf:
-                for j in range(history.shape[1]):
-                    history[DEPTH + 1, j] = history[0, j]
+            if history[0, -1] > least / 2 and 0 < _gain(starts, weights, state, history[0]) < inf:
+                _copy(history[0], state)
     return False
