@@ -30,6 +30,7 @@ else:
     from .processes import posix as system
 
 POLL_SECONDS = 0.05
+SURVEY_SECONDS = 1.0  # between looks at what a long item has started, which take longer
 THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
 # Keep freed matrices in the heap: mapping and faulting them in anew costs as much as drawing them.
 MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
@@ -70,7 +71,7 @@ class Child:
 
     def __init__(self, launcher: system.Launcher, slot: Slot) -> None:
         self.token, self.seen, self.since, self.spotless = "", -1, 0.0, True
-        self.slot, self.board = slot, slot.numbers
+        self.slot, self.board, self.surveyed = slot, slot.numbers, 0.0
         slot.clear()
         self.channel, far_end = Pipe()
         with far_end:
@@ -82,9 +83,16 @@ class Child:
         if index >= 0 and monotonic() - self.since > time_limit:
             return Fault(index, "timeout", f"it ran past the time limit of {time_limit:g} s")
         with suppress(psutil.NoSuchProcess, psutil.AccessDenied):  # It is ending.
-            if (pid := self.board[PID]) and psutil.Process(pid).memory_info().rss > memory_limit:
+            if (pid := self.board[PID]) and self._largest(psutil.Process(pid)) > memory_limit:
                 return Fault(index, "memory", f"it used more than {memory_limit / 1e9:.3g} GB")
         return None
+
+    def _largest(self, process: psutil.Process) -> int:
+        """Its bytes, or those of a program that it runs. Forks share theirs, so none are added."""
+        family = [process]
+        if monotonic() > max(self.since, self.surveyed) + SURVEY_SECONDS:
+            family, self.surveyed = family + process.children(recursive=True), monotonic()
+        return max(int(member.memory_info().rss) for member in family)
 
     def _death(self) -> Fault:
         self.family.wait()

@@ -90,6 +90,7 @@ class Agenda:
             redone = place in self.review.replaced and self.review.has_verdicts[place]
             if redone or algorithm.label in store.sweep.get(REPLACING, ()):
                 planned = np.arange(store.status.shape[2]) < store.planned[place, :, None]
+                planned |= store.status[place] != TrialStatus.NOT_RUN  # merged from later seeds
                 absent = (store.status[place] == TrialStatus.NOT_RUN) | (
                     place in self.review.replaced
                 )

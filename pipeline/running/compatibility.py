@@ -122,6 +122,7 @@ class Review:
             if old[key] != new[key]:
                 raise StoreError(
                     f"{other}: its {key} is {old[key]}, not {new[key]}. Use a new store"
+                    + (", which wl1lab merge can then join to it" if key == "first_seed" else "")
                 )
         for name in old["inputs"].keys() & new["inputs"].keys():
             before, after = old["inputs"][name], new["inputs"][name]

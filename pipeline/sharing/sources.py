@@ -65,8 +65,9 @@ class Source:
         return {label: stored[place] for place, label in self.labels.items()}
 
     def used_cells(self) -> list[int]:
-        """Those in which an algorithm that is kept was planned."""
-        return np.flatnonzero(self.store.planned[list(self.labels)].any(axis=0)).tolist()
+        """Those in which an algorithm that is kept was planned or has run."""
+        used = (self.store.planned > 0) | self.store.status.any(axis=2)
+        return np.flatnonzero(used[list(self.labels)].any(axis=0)).tolist()
 
     def part(self, region: Region) -> Part | None:
         """What it has run of a chunk of the merge, if anything."""

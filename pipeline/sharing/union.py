@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wl1lab.analysis import TrialStatus
 
@@ -133,6 +134,19 @@ def _entries(sources: list[Source]) -> dict[str, Entry]:
     return found
 
 
+def _planned(sources: list[Source]) -> NDArray[np.int64]:
+    """A plan counts seeds from the first. It ends at a gap, unless trials beyond it are owed."""
+    unbroken = owed = np.zeros(list(map(len, sources[0].places)), np.int64)
+    for source in sorted(sources, key=lambda source: source.seed_shift):
+        store, there = source.store, np.ix_(*source.places)
+        planned = np.where((there[0] >= 0) & (there[1] >= 0), store.planned[there], 0)
+        ran = np.array([np.count_nonzero(status, axis=1) for status in store.status])[there]
+        ends = np.where(planned, planned + source.seed_shift, 0)
+        unbroken = np.maximum(unbroken, np.where(unbroken >= source.seed_shift, ends, 0))
+        owed = np.maximum(owed, np.where(ran < planned, ends, 0))
+    return np.maximum(unbroken, owed)
+
+
 class Union:
     """The merged ``sweep``, ``runs``, ``cells`` and ``planned``. Each source learns its places."""
 
@@ -174,10 +188,10 @@ class Union:
             self.sweep[key] = [scores[label] for label in sorted(scores)]
         for key in ("inputs", "better"):
             self.sweep[key] = {k: v for sweep in sweeps[::-1] for k, v in sweep[key].items()}
-        self.planned = np.zeros((len(entries), len(cells)), np.int64)
         self.runs: list[dict[str, Any]] = []
         for source in sources:
             self._place(source)
+        self.planned = _planned(sources)
 
     def _place(self, source: Source) -> None:
         store, labels = source.store, {label: place for place, label in source.labels.items()}
@@ -187,10 +201,6 @@ class Union:
         )
         source.seed_shift = store.sweep["first_seed"] - self.sweep["first_seed"]
         source.run_shift = len(self.runs)
-        here = np.ix_(*(places >= 0 for places in source.places))
-        planned = store.planned[np.ix_(*(places[places >= 0] for places in source.places))]
-        ends = np.where(planned, planned + source.seed_shift, 0)
-        self.planned[here] = np.maximum(self.planned[here], ends)
         # The log holds each function's source, which must not be passed on once it is dropped.
         kept = [*source.entries().values(), *stored_scores(store.sweep).values()]
         names = {plain_name(entry["name"]) for entry in kept} | {*store.sweep["inputs"]}

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -80,6 +81,18 @@ def test_measures_are_pooled_and_those_still_lacking_are_filled_in(run, merge, v
     assert merged.peak.count("cell").values.tolist() == [[3, 3, 0, 0]]
     assert verify(files=["own.py"], sample=None)
     assert run(small(4, "omp", {"measures": ["own.py:peak"]})).peak.notnull().all()
+
+
+def test_the_seeds_in_a_gap_are_not_owed_and_a_redo_puts_back_those_beyond(run, merge):
+    run(small(2, "omp", m=12), "a")
+    run(small(2, ["omp", "htp"], {"first_seed": 50}, m=[12, 20]), "b")
+    merge("b", "a", out="once")
+    counts = analysis.recovery(merged := merge("once"))
+    assert (counts.trials.values.tolist(), counts.not_run.sum()) == ([[4, 2], [2, 2]], 0)
+    assert_same_results(run(small(2, "omp", m=12), redo="omp"), merged)
+    with writing(Path("b")) as store:
+        store.reset(np.broadcast_to([False, True], store.status.shape))
+    assert analysis.recovery(merge("a", "b", out="unfinished")).not_run.all()
 
 
 def test_labels_are_dropped_and_renamed_on_the_command_line(run, merge):
