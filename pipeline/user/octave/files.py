@@ -15,6 +15,7 @@ from ... import limits
 from .syntax import NAME, tokens, words
 
 DIALECT = "m1"  # Only digests of one dialect compare; see `bytecode.comparable`.
+PARENTS = 2  # folders above its own that a function can reach by a relative path
 BY_TEXT = {"feval", "str2func", "eval", "evalc", "evalin", "run", "source"}  # may compute a name
 
 
@@ -65,7 +66,7 @@ class Files:
 
     @classmethod
     def beside(cls, path: Path) -> "Files":
-        folder, texts = path.absolute().parent, {path.name: _read(path)}
+        folder, texts = path.parent.resolve(), {path.name: _read(path)}
         added: set[str] = set()
         while True:  # A folder that the code adds to the path can bring further ones.
             before = len(texts)
@@ -130,14 +131,25 @@ class Files:
     def identity(self) -> str:
         return _digest([self.folder, sorted(self.copies.items())])
 
-    def copy_to(self, target: Path) -> None:
-        """Write the texts, and link to whatever else lies beside them, such as data."""
+    @cached_property
+    def home(self) -> Path:
+        """Where the copy of its folder lies. Code that may look above it gets its parents too."""
+        climbs = "fileparts" in self.words or any(
+            ".." in token for code in self.reached.values() for token in code
+        )
+        return Path(self.identity, *Path(self.folder).parts[1:][-PARENTS:] if climbs else ())
+
+    def copy_into(self, scratch: Path) -> None:
+        """Write the texts, and link to whatever else lies beside and above them, such as data."""
+        target, source = scratch / self.home, Path(self.folder)
         for name, text in self.copies.items():
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             (target / name).write_text(text, encoding="utf-8", newline="\n")
-        for inner in {parent for name in self.copies for parent in Path(name).parents}:
+        inner = {parent for name in self.copies for parent in Path(name).parents}
+        above = zip(source.parents, target.parents[: len(self.home.parts) - 1], strict=False)
+        for original, copy in [*((source / part, target / part) for part in inner), *above]:
             with suppress(OSError):  # This machine may lack the folder, or symbolic links.
-                for entry in Path(self.folder, inner).iterdir():
-                    link = target / inner / entry.name
-                    if entry.suffix != ".m" and not os.path.lexists(link):
-                        link.symlink_to(entry)
+                for entry in original.iterdir():
+                    added = entry.suffix == ".m" and copy.is_relative_to(target)  # after reading
+                    if not (added or os.path.lexists(copy / entry.name)):
+                        (copy / entry.name).symlink_to(entry)

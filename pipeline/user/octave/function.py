@@ -42,9 +42,9 @@ def _data_places(line: Function) -> list[int]:
 def _for_octave(value: Any) -> Any:
     """Numbers as doubles, in which MATLAB's arithmetic does not round; lists of text as cells."""
     if isinstance(value, str):
-        return value
+        return process.as_text(value)
     if isinstance(value, list) and any(isinstance(item, str) for item in value):
-        return np.array([_for_octave(item) for item in value], object)
+        return process.as_cell(list(map(_for_octave, value)))
     array = np.asarray(value)
     if array.dtype.kind not in "biufc":
         raise InputError(f"Octave cannot be given a {type(value).__name__}")

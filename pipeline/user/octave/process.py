@@ -155,6 +155,18 @@ def _session() -> Any:
     return session
 
 
+def as_text(text: str) -> Any:
+    """As bytes, since Octave reads only one for each character that SciPy counts."""
+    return np.array(text.encode())
+
+
+def as_cell(values: list[Any]) -> Any:
+    cell = np.empty(len(values), object)
+    for place, value in enumerate(values):
+        cell[place] = value
+    return cell
+
+
 def _text(array: Any) -> str:
     return bytes(array.ravel()).decode(errors="replace").strip()
 
@@ -183,8 +195,8 @@ class _Octave:
             shutil.rmtree(self.scratch, ignore_errors=True)
 
     def folder_of(self, files: Files) -> Path:
-        if not (folder := self.scratch / files.identity).exists():
-            files.copy_to(folder)
+        if not (folder := self.scratch / files.home).exists():
+            files.copy_into(self.scratch)
         return folder
 
     def _death(self, files: Files) -> OctaveError:
@@ -211,17 +223,14 @@ class _Octave:
         from pexpect import EOF
         from scipy.io import loadmat, savemat
 
-        cell = np.empty(len(inputs), object)
-        for place, value in enumerate(inputs):
-            cell[place] = value
         # Only a function of the folder itself can be cleared by its name.
         afresh = self.current != files.identity or any("/" in file for file in files.stateful)
         request = {
-            "folder": str(self.folder_of(files)),
+            "folder": as_text(str(self.folder_of(files))),
             "name": files.function,
             "stateful": " ".join(files.stateful),
             "numbers": np.array([seed, count, afresh], float),
-            "inputs": cell,
+            "inputs": as_cell(inputs),
         }
         self.current = files.identity
         for old in ("request.mat", "reply.mat"):  # Some file systems sync what is overwritten.

@@ -23,11 +23,11 @@ function answer(scratch)
   try
     nargin(request.name);  % Read the file now, outside the timing.
     % Equal states would make the generators' numbers depend on each other.
-    rand("twister", [seed 1]);
-    randn("twister", [seed 2]);
-    rande("twister", [seed 3]);
-    randg("twister", [seed 4]);
-    randp("twister", [seed 5]);
+    builtin("rand", "twister", [seed 1]);
+    builtin("randn", "twister", [seed 2]);
+    builtin("rande", "twister", [seed 3]);
+    builtin("randg", "twister", [seed 4]);
+    builtin("randp", "twister", [seed 5]);
     outputs = cell(1, count);
     start = tic();
     [outputs{:}] = feval(request.name, request.inputs{:});

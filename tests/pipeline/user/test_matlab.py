@@ -133,9 +133,9 @@ def test_values_arrive_as_matlab_expects_and_optional_ones_are_left_out():
     if isempty(gap), gap = 7; end
     if nargin < 8, last = 9; end
     s = struct('x', single(A(1, :)), 'half', k / 2, 'shapes', [size(y) size(steps)], 'gap', gap, ...
-        'word', strcmp(word, 'it''s 5%'), 'flag', islogical(flag), 'last', last, 'none', []);"""
+        'word', strcmp(word, 'é''s 5%'), 'flag', islogical(flag), 'last', last, 'none', []);"""
     mine = function(text)
-    result = call(mine, k=3, steps=[1, 2, 4], word="it's 5%", flag=True)
+    result = call(mine, k=3, steps=[1, 2, 4], word="é's 5%", flag=True)
     assert mine.returned("estimate", result.pop("x"), (3,)).tolist() == [0, 1, 2]
     assert result.pop("shapes").tolist() == [2, 1, 3, 1]
     assert result == {"half": 1.5, "gap": 7, "word": True, "flag": True, "last": 9}
@@ -162,7 +162,9 @@ def test_each_call_is_seeded_and_finds_nothing_of_the_last(place):
 
 
 def test_it_runs_its_files_as_they_were_beside_its_data_and_apart_from_namesakes():
-    text = "function x = mine(A, y)\nclear all; x = helper() + load('offset.txt');"
+    text = """function x = mine(A, y)
+    clear all; addpath('../lib'); x = zero() + helper() + load('offset.txt');"""
+    write(**{"lib/zero": "function v = zero\nv = 0;"})
     functions = []
     for folder, value in (("one", 1), ("two", 2)):
         helper = {f"{folder}/helper": f"function v = helper\nv = {value};"}
