@@ -59,3 +59,28 @@ def inlined(function: F) -> F:
 def merged(function: F) -> F:
     """A step with one caller, of which it becomes part. It may allocate."""
     return step(function, forceinline=True, _nrt=True)
+
+
+class _Twofold:
+    """A function that is one thing to Python, and a step to Numba."""
+
+    def __init__(self, plain: Callable[..., Any], compiled: Any) -> None:
+        self._plain, self._compiled = plain, compiled
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._plain(*arguments)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._compiled._numba_type_
+
+
+def portable(function: F) -> F:
+    """A step that Python may also call, and then runs uncompiled."""
+    return cast(F, _Twofold(function, step(function)))
+
+
+def operation(function: F) -> F:
+    """A step that, called from Python, is the method of that name of its first argument."""
+    name = function.__name__
+    return cast(F, _Twofold(lambda owner, *rest: getattr(owner, name)(*rest), inlined(function)))

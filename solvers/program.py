@@ -237,6 +237,8 @@ def checked_variance(noise_std: Any) -> float:
 
 
 def checked_count(name: str, value: Any) -> int:
+    if type(value) is int and 1 <= value < 2**53:
+        return value
     if not (isinstance(value, (int, Real)) and float(value) >= 1 and float(value).is_integer()):
         raise InputError(f"{name}={value!r} must be a whole number, at least 1")
     return int(float(value))

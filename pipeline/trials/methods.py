@@ -14,8 +14,7 @@ import numpy as np
 
 from wl1lab import solvers
 from wl1lab.analysis import meaning
-from wl1lab.solvers import Recovery, Solution, UncertifiedError
-from wl1lab.solvers.internal import is_plain
+from wl1lab.solvers import Recovery, Solution
 
 from ..errors import SweepError
 from ..problems.cells import Cell
@@ -212,13 +211,7 @@ def two_stage(
 
 
 def oracle(A: Any, y: Numbers, instance: Instance) -> Recovery:
-    """Least squares on the true support. It is the Lasso in which only the support is free."""
-    if is_plain(A, y):
-        return solvers.oracle(A, y, instance.support)
-    fit = solvers.weighted_lasso(A, y, np.where(instance.support, 0.0, np.inf), penalty=1.0)
-    if fit.status != "optimal":
-        raise UncertifiedError("the least squares fit on the support could not be certified")
-    return Recovery(fit.x)
+    return solvers.oracle(A, y, instance.support)
 
 
 SOLVES, ROUNDS = {"max_solves": COUNT}, {"max_rounds": COUNT}
@@ -239,10 +232,11 @@ METHODS = {
         knows_signal=lambda options: options.get("hint") == "random",
         supports=EVERYTHING,
     ),
-    "omp": _built_in(solvers.omp),
+    "omp": _built_in(solvers.omp, supports=EVERYTHING),
     "htp": _built_in(
         solvers.htp,
         ROUNDS,
+        supports=EVERYTHING,
         revised=(
             Revised(
                 "0.2.0",
@@ -251,12 +245,26 @@ METHODS = {
             ),
         ),
     ),
-    "cosamp": _built_in(solvers.cosamp, ROUNDS, binary=False),
-    "subspace_pursuit": _built_in(solvers.subspace_pursuit, ROUNDS, binary=False),
-    "niht": _built_in(solvers.niht, ROUNDS, binary=False),
+    "cosamp": _built_in(solvers.cosamp, ROUNDS, binary=False, supports=EVERYTHING),
+    "subspace_pursuit": _built_in(
+        solvers.subspace_pursuit, ROUNDS, binary=False, supports=EVERYTHING
+    ),
+    "niht": _built_in(solvers.niht, ROUNDS, binary=False, supports=EVERYTHING),
     "irls": _built_in(solvers.irls, {"p": FRACTION, **ROUNDS}, binary=False),
     "sbl": _built_in(solvers.sbl, ROUNDS, binary=False),
-    "amp": _built_in(solvers.amp, {"threshold": POSITIVE, **ROUNDS}, binary=False),
+    "amp": _built_in(
+        solvers.amp,
+        {"threshold": POSITIVE, **ROUNDS},
+        binary=False,
+        supports=EVERYTHING,
+        revised=(
+            Revised(
+                "0.3.0",
+                "amp rounds its products differently, which moves the estimate of a stalled run",
+                lambda options, binary: True,
+            ),
+        ),
+    ),
     "vamp": _built_in(
         solvers.vamp,
         {"cutoff": FRACTION, "restarts": NATURAL, **ROUNDS},

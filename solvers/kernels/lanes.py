@@ -20,9 +20,14 @@ Emit = Callable[..., Value | None]  # takes a builder and the arguments, with nu
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _DOUBLES, _BITS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(ir.IntType(1), WIDTH)
+_SINGLES, _SIXTEEN = (ir.VectorType(ir.FloatType(), count) for count in (WIDTH, 2 * WIDTH))
 
 
 class Lanes(types.Type):
+    pass
+
+
+class Wide(types.Type):
     pass
 
 
@@ -34,12 +39,18 @@ class Pointer(types.CPointer):
     pass
 
 
+class Singles(Pointer):
+    pass
+
+
 Places = Pointer
-_LANES, _MASK = Lanes("Lanes"), Mask("Mask")
+_LANES, _WIDE, _MASK = Lanes("Lanes"), Wide("Wide"), Mask("Mask")
 _REAL = (Lanes, types.Float)
 register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+register_model(Wide)(lambda manager, kind: models.PrimitiveModel(manager, kind, _SIXTEEN))
 register_model(Mask)(lambda manager, kind: models.PrimitiveModel(manager, kind, _BITS))
 register_model(Pointer)(models.PointerModel)
+register_model(Singles)(models.PointerModel)
 
 
 def _filled(builder: Builder, value: Value) -> Value:
@@ -99,7 +110,8 @@ def _operation(result: Any, *signatures: tuple[type, ...]) -> Callable[[Emit], A
 
 
 def _pointer_into(array: types.Array) -> Any:
-    return Pointer(array.dtype) if array.layout == "C" else None
+    kind = Singles if array.dtype == types.float32 else Pointer
+    return kind(array.dtype) if array.layout == "C" else None
 
 
 @_operation(_pointer_into, (types.Array,))
@@ -107,7 +119,7 @@ def pointer(builder: Builder, start: Value) -> Value:
     return start
 
 
-@_operation(types.none, (types.Array,))
+@_operation(types.none, (types.Array,), (types.BaseTuple,))
 def keep(builder: Builder, start: Value) -> None:
     pass
 
@@ -144,6 +156,56 @@ def load(builder: Builder, start: Value, count: Value | None = None) -> Value:
 @_operation(types.none, (Pointer, Lanes), (Pointer, types.Float))
 def store(builder: Builder, start: Value, lanes: Value) -> None:
     builder.store(lanes, builder.bitcast(start, _DOUBLES.as_pointer()), align=8)
+
+
+@_operation(_LANES, (Singles,))
+def load_singles(builder: Builder, start: Value) -> Value:
+    singles = builder.load(builder.bitcast(start, _SINGLES.as_pointer()), align=4)
+    return builder.fpext(singles, _DOUBLES)
+
+
+@_operation(types.none, (Singles, Lanes))
+def store_singles(builder: Builder, start: Value, lanes: Value) -> None:
+    start = builder.bitcast(start, _SINGLES.as_pointer())
+    builder.store(builder.fptrunc(lanes, _SINGLES), start, align=4)
+
+
+@_operation(_WIDE, (Singles,))
+def load_wide(builder: Builder, start: Value) -> Value:
+    return builder.load(builder.bitcast(start, _SIXTEEN.as_pointer()), align=4)
+
+
+@_operation(types.none, (Singles, Wide))
+def store_wide(builder: Builder, start: Value, wide: Value) -> None:
+    builder.store(wide, builder.bitcast(start, _SIXTEEN.as_pointer()), align=4)
+
+
+@_operation(_WIDE, (types.Float,))
+def splat_wide(builder: Builder, lanes: Value) -> Value:
+    singles = builder.fptrunc(lanes, _SINGLES)
+    return builder.shuffle_vector(singles, singles, ir.VectorType(_INT32, 2 * WIDTH)(None))
+
+
+@_operation(_WIDE, (Wide, Wide, Wide))
+def plus_product(builder: Builder, sums: Value, a: Value, b: Value) -> Value:
+    return _call(builder, f"fmuladd.v{2 * WIDTH}f32", _SIXTEEN, a, b, sums)
+
+
+@_operation(_LANES, (Wide,))
+def folded(builder: Builder, wide: Value) -> Value:
+    halves = (ir.VectorType(_INT32, WIDTH)([*range(i, i + WIDTH)]) for i in (0, WIDTH))
+    sums = builder.fadd(*(builder.shuffle_vector(wide, wide, half) for half in halves))
+    return builder.fpext(sums, _DOUBLES)
+
+
+@_operation(_LANES, (Lanes, Lanes))
+def evens(builder: Builder, a: Value, b: Value) -> Value:
+    return builder.shuffle_vector(a, b, ir.VectorType(_INT32, WIDTH)([*range(0, 2 * WIDTH, 2)]))
+
+
+@_operation(_LANES, (Lanes, Lanes))
+def odds(builder: Builder, a: Value, b: Value) -> Value:
+    return builder.shuffle_vector(a, b, ir.VectorType(_INT32, WIDTH)([*range(1, 2 * WIDTH, 2)]))
 
 
 @_operation(types.float64, (Lanes,))

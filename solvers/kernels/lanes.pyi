@@ -1,8 +1,12 @@
-from typing import Any, Self, overload
+from typing import Any, Self, TypeVar, overload
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints, Shorts
 
 WIDTH: int
+_Start = TypeVar("_Start", Pointer, Singles)
 
 class Mask:
     def __and__(self, other: Self) -> Self: ...
@@ -30,6 +34,14 @@ class Pointer:
     def __getitem__(self, index: int) -> float: ...
     def __setitem__(self, index: int, value: float) -> None: ...
 
+class Wide:
+    """Sixteen numbers in single precision."""
+
+class Singles:
+    """A pointer to numbers in single precision."""
+
+    def __add__(self, count: int) -> Self: ...
+
 class Places:
     """A pointer to integers."""
 
@@ -38,18 +50,20 @@ class Places:
     def __setitem__(self, index: int, value: int) -> None: ...
 
 @overload
-def pointer(array: Floats) -> Pointer:
+def pointer(array: Floats) -> Pointer:  # type: ignore[overload-overlap]
     """The start of a contiguous array. Numba frees an array after its last use: see `keep`."""
 
 @overload
 def pointer(array: Ints) -> Places: ...
 @overload
 def pointer(array: Shorts) -> Places: ...
+@overload
+def pointer(array: NDArray[np.float32]) -> Singles: ...
 def keep(array: Any) -> None:
-    """Count as a use of ``array``."""
+    """Count as a use of ``array``, or of a tuple of arrays."""
 
-def aligned(start: Pointer) -> Pointer:
-    """The first start of a cache line from here, less than `WIDTH` numbers on."""
+def aligned(start: _Start) -> _Start:
+    """The first start of a cache line from here, less than 64 bytes on."""
 
 def padded(count: int) -> int:
     """``count``, rounded up to whole lanes."""
@@ -60,11 +74,24 @@ def load(start: Pointer, count: int = ...) -> Lanes:
 def store(start: Pointer, lanes: Lanes | float) -> None:
     """Always writes all lanes."""
 
+def load_singles(start: Singles) -> Lanes: ...
+def store_singles(start: Singles, lanes: Lanes) -> None: ...
+def load_wide(start: Singles) -> Wide: ...
+def store_wide(start: Singles, wide: Wide) -> None: ...
+def splat_wide(number: float) -> Wide: ...
+def plus_product(sums: Wide, a: Wide, b: Wide) -> Wide: ...
+def folded(wide: Wide) -> Lanes:
+    """The sum of its halves."""
+
 def splat(number: float) -> Lanes: ...
 def where(mask: Mask, chosen: Lanes | float, other: Lanes | float) -> Lanes: ...
 def larger(a: Lanes, b: Lanes | float) -> Lanes:
     """Lane by lane; ``b`` where either is NaN."""
 
+def evens(a: Lanes, b: Lanes) -> Lanes:
+    """The lanes at even places of ``a``, and then those of ``b``."""
+
+def odds(a: Lanes, b: Lanes) -> Lanes: ...
 def total(lanes: Lanes) -> float: ...
 def greatest(lanes: Lanes) -> float:
     """No lane may be NaN."""

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..equality import EQUAL
 from ..jit import step
-from .lanes import WIDTH, Places, Pointer, greatest, larger, load, splat, tally, where
+from .lanes import WIDTH, Pointer, greatest, larger, load, splat, tally, where
 
 
 @step
@@ -19,8 +19,8 @@ def mark_from(sizes: Any, n: int, count: int, cut: float, top: float, out: Any) 
 
 
 @step
-def select(sizes: Pointer, n: int, count: int, out: Places) -> None:
-    """Mark the ``count`` largest sizes, by bisection. They are padded with zeros."""
+def cut_of(sizes: Pointer, n: int, count: int) -> tuple[float, float]:
+    """The least of the ``count`` largest sizes, by bisection, and the largest. Zeros pad them."""
     tops = splat(0.0)
     for j in range(0, n, WIDTH):
         tops = larger(load(sizes + j), tops)
@@ -37,4 +37,4 @@ def select(sizes: Pointer, n: int, count: int, out: Places) -> None:
     cuts = splat(-top)
     for j in range(0, n, WIDTH):
         cuts = larger(where(load(sizes + j) >= low, -load(sizes + j), -top), cuts)
-    mark_from(sizes, n, count, -greatest(cuts), top, out)
+    return -greatest(cuts), top

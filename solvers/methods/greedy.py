@@ -2,38 +2,68 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..kernels import pursuits
-from ..kernels.matching import pursue, scatter
-from ..kernels.thresholding import normalised_descent
-from ..program import InputError, Matrix, Program, checked_count, checked_program
+from ..arrays import Ints
+from ..kernels.baselines import loops, runs
+from ..kernels.baselines.matching import NEGLIGIBLE
+from ..operators import MatrixLike, is_plain
+from ..program import InputError, checked_count, checked_program
+from .inputs import columns_of, space_of
 from .recovery import Recovery
 
-
-def _checked(A: ArrayLike | Matrix, y: ArrayLike, k: int) -> tuple[Program, int]:
-    program, count = checked_program(A, y), checked_count("k", k)
-    if count > len(program.norms):
-        raise InputError(f"k={k} must not exceed the {len(program.norms)} columns of A")
-    return program, min(count, len(program.y))
+WHOLE = np.dtype(np.int64)
 
 
-def _pursuit(method: int, A: ArrayLike | Matrix, y: ArrayLike, k: int, max_rounds: int) -> Recovery:
-    (program, size), rounds = _checked(A, y, k), checked_count("max_rounds", max_rounds)
-    marks = np.zeros(len(program.norms), np.int64)
-    return Recovery(pursuits.refit(program.in_columns()[:], method, size, rounds, marks))
+def _checked_k(k: int, sizes: tuple[int, ...], block: int = 1) -> int:
+    """How many columns, or blocks, to choose. The ``sizes`` are n and m."""
+    n, m = sizes
+    if (count := checked_count("k", k)) > n:
+        raise InputError(f"k={k} must not exceed the {n} columns of A")
+    if count % block:
+        raise InputError(
+            f"k={k} counts entries, so it must be a multiple of the block size {block}"
+        )
+    return min(count, m) // block or 1
 
 
-def omp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int) -> Recovery:
+def _general(A: MatrixLike, y: ArrayLike, k: int, blocks: Any) -> tuple[Any, int]:
+    space = space_of(A, y, blocks)
+    return space, _checked_k(k, (space.n, space.m), space.block)
+
+
+def _fitted(space: Any) -> Recovery:
+    loops.fit(space, x := space.zero_signal())
+    return Recovery(space.estimate(x, NEGLIGIBLE))
+
+
+def _pursuit(
+    method: int, A: MatrixLike, y: ArrayLike, k: int, blocks: Any, max_rounds: int
+) -> Recovery:
+    rounds = checked_count("max_rounds", max_rounds)
+    if stored := columns_of(A, y, blocks):
+        return Recovery(stored.run(runs.pursuit, method, _checked_k(k, stored.data.shape), rounds))
+    space, count = _general(A, y, k, blocks)
+    return Recovery(space.estimate(loops.pursue(space, method, count, rounds), NEGLIGIBLE))
+
+
+def omp(A: MatrixLike, y: ArrayLike, *, k: int, blocks: Any = None) -> Recovery:
     """Orthogonal matching pursuit: ``k`` times, add the column that best fits the residual.
 
     Parameters
     ----------
-    A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+    A
+        A real or complex matrix of shape ``(m, n)``: an array, a sparse matrix or an operator.
+    y
+        ``m`` values, or ``m`` rows if several signals share a support.
     k
-        The number of nonzeros to find.
+        The number of nonzeros to find in each signal. It counts entries, also with blocks.
+    blocks
+        A block size, or a label for each column. Entries are then chosen in whole blocks, by their
+        norms. The blocks must be of one size.
 
     Returns
     -------
@@ -45,11 +75,17 @@ def omp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int) -> Recovery:
     >>> omp([[1, 0, 1], [0, 1, 1]], [2, 2], k=1).x.round(12).tolist()
     [0.0, 0.0, 2.0]
     """
-    program, steps = _checked(A, y, k)
-    return Recovery(scatter(program[:], *pursue(program[:], steps)))
+    if is_plain(A, y, blocks):
+        program = checked_program(A, y)
+        return Recovery(runs.omp(program[:], _checked_k(k, (len(program.norms), len(program.y)))))
+    space, steps = _general(A, y, k, blocks)
+    loops.match(space.matching(steps), steps)
+    return _fitted(space)
 
 
-def htp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int, max_rounds: int = 100) -> Recovery:
+def htp(
+    A: MatrixLike, y: ArrayLike, *, k: int, blocks: Any = None, max_rounds: int = 100
+) -> Recovery:
     """Hard thresholding pursuit (Foucart), with a unit step on unit columns.
 
     Each round keeps the ``k`` largest entries after a gradient step, and fits them by least
@@ -57,10 +93,8 @@ def htp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int, max_rounds: int = 100) -
 
     Parameters
     ----------
-    A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
-    k
-        The number of nonzeros to find.
+    A, y, k, blocks
+        As in `omp`.
     max_rounds
         The most rounds to make.
 
@@ -74,10 +108,12 @@ def htp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int, max_rounds: int = 100) -
     >>> htp([[1, 0, 1], [0, 1, 1]], [2, 2], k=1).x.round(12).tolist()
     [0.0, 0.0, 2.0]
     """
-    return _pursuit(pursuits.HTP, A, y, k, max_rounds)
+    return _pursuit(loops.HTP, A, y, k, blocks, max_rounds)
 
 
-def cosamp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int, max_rounds: int = 300) -> Recovery:
+def cosamp(
+    A: MatrixLike, y: ArrayLike, *, k: int, blocks: Any = None, max_rounds: int = 300
+) -> Recovery:
     """Compressive sampling matching pursuit (Needell and Tropp, 2009), on unit columns.
 
     Each round adds the ``2 k`` columns that correlate best with the residual, fits y by least
@@ -86,10 +122,8 @@ def cosamp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int, max_rounds: int = 300
 
     Parameters
     ----------
-    A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
-    k
-        The number of nonzeros to find.
+    A, y, k, blocks
+        As in `omp`.
     max_rounds
         The most rounds to make.
 
@@ -103,11 +137,11 @@ def cosamp(A: ArrayLike | Matrix, y: ArrayLike, *, k: int, max_rounds: int = 300
     >>> cosamp([[1, 0, 1], [0, 1, 1]], [2, 2], k=1).x.round(9).tolist()
     [0.0, 0.0, 2.0]
     """
-    return _pursuit(pursuits.COSAMP, A, y, k, max_rounds)
+    return _pursuit(loops.COSAMP, A, y, k, blocks, max_rounds)
 
 
 def subspace_pursuit(
-    A: ArrayLike | Matrix, y: ArrayLike, *, k: int, max_rounds: int = 300
+    A: MatrixLike, y: ArrayLike, *, k: int, blocks: Any = None, max_rounds: int = 300
 ) -> Recovery:
     """Subspace pursuit (Dai and Milenkovic, 2009), on unit columns.
 
@@ -117,10 +151,8 @@ def subspace_pursuit(
 
     Parameters
     ----------
-    A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
-    k
-        The number of nonzeros to find.
+    A, y, k, blocks
+        As in `omp`.
     max_rounds
         The most rounds to make.
 
@@ -134,10 +166,12 @@ def subspace_pursuit(
     >>> subspace_pursuit([[1, 0, 1], [0, 1, 1]], [2, 2], k=1).x.round(9).tolist()
     [0.0, 0.0, 2.0]
     """
-    return _pursuit(pursuits.SUBSPACE, A, y, k, max_rounds)
+    return _pursuit(loops.SUBSPACE, A, y, k, blocks, max_rounds)
 
 
-def niht(A: ArrayLike | Matrix, y: ArrayLike, *, k: int, max_rounds: int = 3000) -> Recovery:
+def niht(
+    A: MatrixLike, y: ArrayLike, *, k: int, blocks: Any = None, max_rounds: int = 3000
+) -> Recovery:
     """Normalised iterative hard thresholding (Blumensath and Davies, 2010), on unit columns.
 
     Each round takes the gradient step that is best on the support, and keeps the ``k`` largest
@@ -146,10 +180,8 @@ def niht(A: ArrayLike | Matrix, y: ArrayLike, *, k: int, max_rounds: int = 3000)
 
     Parameters
     ----------
-    A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
-    k
-        The number of nonzeros to find.
+    A, y, k, blocks
+        As in `omp`.
     max_rounds
         The most rounds to make.
 
@@ -163,11 +195,26 @@ def niht(A: ArrayLike | Matrix, y: ArrayLike, *, k: int, max_rounds: int = 3000)
     >>> niht([[1, 0, 1], [0, 1, 1]], [2, 2], k=1).x.round(9).tolist()
     [0.0, 0.0, 2.0]
     """
-    (program, size), rounds = _checked(A, y, k), checked_count("max_rounds", max_rounds)
-    return Recovery(normalised_descent(program.in_columns()[:], size, rounds))
+    rounds = checked_count("max_rounds", max_rounds)
+    if stored := columns_of(A, y, blocks):
+        return Recovery(stored.run(runs.niht, _checked_k(k, stored.data.shape), rounds))
+    space, count = _general(A, y, k, blocks)
+    return Recovery(space.estimate(loops.descend(space, count, rounds), loops.UNRESOLVED))
 
 
-def oracle(A: ArrayLike | Matrix, y: ArrayLike, support: ArrayLike) -> Recovery:
+def _checked_support(support: ArrayLike, n: int) -> Ints:
+    places = np.asarray(support)
+    if places.dtype == bool and places.shape == (n,):
+        return places.nonzero()[0]
+    whole = places.ndim == 1 and (places.dtype.kind in "iu" or not places.size)
+    if not whole or ((listed := places.tolist()) and not 0 <= min(listed) <= max(listed) < n):
+        raise InputError(f"support must list whole numbers from 0 to {n - 1}, or {n} Booleans")
+    if len(set(listed)) < len(listed):
+        raise InputError("support names a column twice; if it is a mask, give it as Booleans")
+    return np.array(listed, np.int64)
+
+
+def oracle(A: MatrixLike, y: ArrayLike, support: ArrayLike) -> Recovery:
     """Least squares on the true support: the error of an estimator that is told where to look.
 
     If those columns are dependent, it takes the fit of least norm on unit columns.
@@ -175,7 +222,7 @@ def oracle(A: ArrayLike | Matrix, y: ArrayLike, support: ArrayLike) -> Recovery:
     Parameters
     ----------
     A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
+        As in `omp`.
     support
         The places of the nonzeros, counting from 0, or a Boolean for each column.
 
@@ -189,14 +236,11 @@ def oracle(A: ArrayLike | Matrix, y: ArrayLike, support: ArrayLike) -> Recovery:
     >>> oracle([[1, 0, 1], [0, 1, 1]], [1, 3], [2]).x.round(9).tolist()
     [0.0, 0.0, 2.0]
     """
-    program, places = checked_program(A, y), np.asarray(support)
-    marks = np.zeros(n := len(program.norms), np.int64)
-    if places.dtype == bool and places.shape == (n,):
-        places = places.nonzero()[0]
-    whole = places.ndim == 1 and (places.dtype.kind in "iu" or not places.size)
-    if not whole or ((listed := places.tolist()) and not 0 <= min(listed) <= max(listed) < n):
-        raise InputError(f"support must list whole numbers from 0 to {n - 1}, or {n} Booleans")
-    if len(set(listed)) < len(listed):
-        raise InputError("support names a column twice; if it is a mask, give it as Booleans")
-    marks[listed] = 1
-    return Recovery(pursuits.refit(program.in_columns()[:], pursuits.GIVEN, len(listed), 1, marks))
+    if not (stored := columns_of(A, y)):
+        space = space_of(A, y)
+        space.rest_on(_checked_support(support, space.n))
+        return _fitted(space)
+    places = np.array(support)  # The kernel checks the usual kind sooner.
+    if places.dtype is WHOLE and places.ndim == 1 and len(x := stored.run(runs.oracle, places)):
+        return Recovery(x)
+    return Recovery(stored.run(runs.oracle, _checked_support(support, len(stored.data))))

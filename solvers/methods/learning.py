@@ -8,9 +8,10 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..kernels.evidence import learn
-from ..kernels.ridge import reweigh
-from ..program import InputError, Matrix, checked_count, checked_program
+from ..kernels.baselines.evidence import learn
+from ..kernels.baselines.ridge import reweigh
+from ..program import InputError, Matrix, checked_count
+from .inputs import stored_only
 from .recovery import Recovery
 
 
@@ -56,13 +57,13 @@ def irls(
     >>> irls([[1, 0, 1], [0, 1, 1]], [2, 2]).x.round(9).tolist()
     [0.0, 0.0, 2.0]
     """
-    program, noise = checked_program(A, y), _checked_noise(noise_std)
+    program, noise = stored_only("irls", A, y), _checked_noise(noise_std)
     rounds = checked_count("max_rounds", max_rounds)
     if not (isinstance(p, Real) and 0 <= float(p) <= 1):
         raise InputError(f"p={p!r} must be a number from 0 to 1")
     if not program.y.any():
         return Recovery(np.zeros(len(program.norms)))
-    return Recovery(reweigh(program.in_columns()[:], float(p), noise, rounds))
+    return Recovery(reweigh(program[:], float(p), noise, rounds))
 
 
 def sbl(
@@ -95,8 +96,8 @@ def sbl(
     >>> sbl([[1, 0, 1], [0, 1, 1]], [2, 2]).x.round(9).tolist()
     [0.0, 0.0, 2.0]
     """
-    program, noise = checked_program(A, y), _checked_noise(noise_std)
+    program, noise = stored_only("sbl", A, y), _checked_noise(noise_std)
     rounds = checked_count("max_rounds", max_rounds)
     if not program.y.any():
         return Recovery(np.zeros(len(program.norms)))
-    return Recovery(learn(program.in_columns()[:], noise, rounds))
+    return Recovery(learn(program[:], noise, rounds))

@@ -5,10 +5,10 @@ That is the covariance of y if x has those variances.
 
 from math import sqrt
 
-from ..jit import inlined, merged, step
-from .blocks import WIDE, add_product, eliminate
-from .factor import Factor, factor_floats, factor_in, stride_for
-from .lanes import WIDTH, Places, Pointer, load, padded, splat, store
+from ...jit import inlined, merged, step
+from ..blocks import WIDE, add_product, decompose, eliminate
+from ..factor import Factor, factor_floats, factor_in, stride_for
+from ..lanes import WIDTH, Places, Pointer, load, padded, splat, store
 from .units import Units, fill_panel, zero
 
 QUIETEST = 3e-7  # the least noise that is assumed, as a share of ||y||; it keeps C regular
@@ -43,10 +43,8 @@ def factorise(
         for i in range(0, m, WIDTH):
             for j in range(i, m, WIDE):
                 out = triangle + (stride * i + j), stride
-                add_product((batch + i, stride), (batch + j, stride), depth, 1.0, out)
-    for i in range(0, m, WIDTH):
-        for j in range(i, m, WIDE):
-            eliminate(factor, m, i, triangle + j, stride, ridge if j == i else 0.0)
+                add_product((batch + i, stride), (batch + j, stride), depth, out)
+    decompose(factor, m, ridge)
 
 
 @merged
@@ -60,7 +58,7 @@ def precisions(u: Units, places: Places, count: int, factor: Factor, out: Pointe
             fill_panel(u, places + (first + k), width - k, batch + padded(m) * k)
         for i in range(0, m, WIDTH):
             for panel in range(panels):
-                eliminate(factor, m, i, batch + room * panel, WIDE, 0.0)
+                eliminate(factor, i, batch + room * panel, WIDE)
         for k in range(0, width, WIDTH):
             lanes, squares = batch + (room * (k // WIDE) + k % WIDE), splat(0.0)
             for i in range(m):

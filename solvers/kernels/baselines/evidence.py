@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..jit import kernel
+from ...arrays import Floats, Ints
+from ...jit import kernel
+from ..dense import copy, length, subtract
+from ..factor import backward, forward
+from ..lanes import keep, pointer
+from ..view import Fields, view_of
 from .covariance import QUIETEST, covariance_floats, covariance_in, factorise, precisions
-from .dense import copy, length, subtract
-from .factor import backward, forward
-from .lanes import keep, pointer
 from .units import overlaps, restore, units_floats, units_in, vector, zero
-from .view import Fields, view_of
 
 SLOW, SETTLED = 1e-3, 1e-6  # the changes, as shares of ||x||, that end EM and MacKay's updates
 DYING = 0.999  # A variance that shrinks to this share in a round may yet reach zero.
@@ -20,7 +20,7 @@ IDLE = 1e-4  # A column is pruned if y determines less than this share, times m 
 def learn(fields: Fields, noise_std: float, max_rounds: int) -> Floats:
     """Variances are in units of ``||y||^2``, which must not be zero."""
     p = view_of(fields)
-    m, n, estimate, vectors = p.m, p.n, np.empty(p.n), np.zeros(units_floats(p))
+    m, n, estimate, vectors = p.m, p.n, np.empty(p.n), np.zeros(units_floats(p.m, p.n))
     u, room = units_in(p, pointer(vectors)), np.zeros(covariance_floats(m))
     lists: Ints = np.empty(n, np.int64)
     places, factor = pointer(lists), covariance_in(pointer(room), pointer(lists), m)

@@ -8,14 +8,14 @@ from math import sqrt
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..jit import kernel, merged, step
+from ...arrays import Floats, Ints
+from ...jit import kernel, merged, step
+from ..dense import combine, copy, dots, length, subtract
+from ..factor import Factor, backward, forward
+from ..lanes import Pointer, keep, pointer
+from ..view import Fields, view_of
 from .covariance import QUIETEST, covariance_floats, covariance_in, factorise
-from .dense import combine, copy, dots, length, subtract
-from .factor import Factor, backward, forward
-from .lanes import Pointer, keep, pointer
 from .units import Units, inner, redirect, restore, units_floats, units_in, vector, zero
-from .view import Fields, view_of
 
 STAGES = 13  # The smoothing falls tenfold in each, from ||y||^2.
 STALE = 8  # After a solve of more steps, the factor is renewed.
@@ -74,7 +74,7 @@ def _solve(
 def reweigh(fields: Fields, power: float, noise_std: float, max_rounds: int) -> Floats:
     """``max_rounds`` is for each stage. The work is in units of ``||y||``, which is not 0."""
     p = view_of(fields)
-    m, n, estimate, vectors = p.m, p.n, np.empty(p.n), np.zeros(units_floats(p))
+    m, n, estimate, vectors = p.m, p.n, np.empty(p.n), np.zeros(units_floats(p.m, p.n))
     u, room = units_in(p, pointer(vectors)), np.zeros(covariance_floats(m))
     places: Ints = np.empty(n, np.int64)
     for j in range(n):

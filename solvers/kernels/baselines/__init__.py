@@ -1,0 +1,1 @@
+"""The kernels of the greedy, learning and message-passing baselines."""
