@@ -11,6 +11,8 @@ PARTS = {
     **dict.fromkeys(("solves", "programs", "large"), "solves"),
     **dict.fromkeys(("sweeps", "overhead", "against_cvxpy", "scale"), "sweeps"),
     "baselines": "baselines",
+    "compiling": "compiling",
+    "crowd": "crowd",
     **dict.fromkeys(("pursuits", "block_lassos", "transforms", "large_transforms"), "structured"),
     "features": "features",
     "prediction": "accuracy",

@@ -40,11 +40,20 @@ class Lease(SchedulerPlugin):
     def __init__(self, token: str, client: str, assignment: bytes) -> None:
         self.token, self.client, self.assignment = token, client, assignment
 
+    async def _hand_out(self, scheduler: Any) -> None:
+        """Like Dask's ``register_worker_plugin``, which fails if one worker has just been lost."""
+        scheduler.worker_plugins[self.token] = self.assignment
+        message = {"op": "plugin-add", "plugin": self.assignment, "name": self.token}
+        answers = await scheduler.broadcast(msg=message, on_error="return")
+        errors = {key: answer for key, answer in answers.items() if isinstance(answer, Exception)}
+        for address, error in errors.items():
+            if len(errors) == len(answers) or not isinstance(error, OSError):
+                raise error
+            await scheduler.remove_worker(address, stimulus_id=self.token)
+
     async def start(self, scheduler: Any) -> None:
         try:
-            await scheduler.register_worker_plugin(
-                None, self.assignment, self.token, idempotent=False
-            )
+            await self._hand_out(scheduler)
             if self.client not in scheduler.clients:
                 raise RuntimeError("the driver has gone")
         except Exception:

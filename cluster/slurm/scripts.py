@@ -1,5 +1,6 @@
 """The text of SLURM job scripts."""
 
+import re
 import shlex
 import sys
 from dataclasses import replace
@@ -69,9 +70,9 @@ def worker_script(
 
 def _first_job(spec: Slurm) -> Slurm:
     """A worker's job with room for the driver. It may last long, so it takes no whole node."""
-    shared = [line for line in spec.extra_directives if not line.startswith("--exclusive")]
+    shared = [re.sub(r"(^|\s)--exclusive\S*", "", line) for line in spec.extra_directives]
     memory = max(spec.memory, DRIVER_MEMORY + CORE_MEMORY)
-    return replace(spec, memory=memory, extra_directives=shared)
+    return replace(spec, memory=memory, extra_directives=list(filter(None, shared)))
 
 
 def _only_job(spec: Slurm) -> Slurm:

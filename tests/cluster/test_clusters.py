@@ -2,15 +2,19 @@ import asyncio
 import copy
 import io
 import logging
+import os
 import shlex
 import subprocess
 import urllib.request
 from contextlib import ExitStack
 
 import dask.config
+import psutil
 import pytest
 from distributed import Client, LocalCluster, Security
+from pages import blocks
 from support import (
+    ROOT,
     SWEEP,
     assert_same_results,
     cli,
@@ -24,7 +28,7 @@ from support import (
 
 import wl1lab
 from wl1lab.cluster import Local, open_cluster
-from wl1lab.cluster.internal import job_script
+from wl1lab.cluster.internal import detached_script, job_script
 from wl1lab.pipeline.running.cluster_file import read_cluster
 
 SITE = 'kind = "slurm"\njobs = 2\ncores = 1\nmemory = "2GB"\nwalltime = "00:10:00"\n'
@@ -65,6 +69,34 @@ def test_a_scheduler_without_tls_is_joined_and_its_loss_ends_the_run(here):
         wait_for(lambda: done(here / "s.zarr"))
     status, text = finish(process, 60)
     assert (status, "scheduler" in text) == (1, True)
+
+
+def test_a_worker_that_is_lost_as_a_sweep_begins_does_not_end_it(run, here):
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        LocalCluster(n_workers=2, processes=False, protocol="tcp://", **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        cluster.workers[0].handlers["plugin-add"] = lambda comm, **message: comm.abort()
+        assert_same_results(wl1lab.run(small(), "s.zarr", client, progress=False), run(small()))
+
+
+def test_the_docs_example_runs_a_sweep_through_dask_jobqueue(run, here, monkeypatch):
+    """The job's script is dask-jobqueue's own. Stand-ins for PBS's commands run it here."""
+    for name, text in {
+        "qsub": 'bash -c "$(cat "$1")" >job.log 2>&1 & echo $!.server',
+        "qdel": 'echo "$1" >>cancelled',
+    }.items():
+        (here / name).write_text(f"#!/bin/sh\n{text}\n")
+        (here / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{here}{os.pathsep}{os.environ['PATH']}")
+    (here / "sweep.toml").write_text(SWEEP)
+    page = blocks((ROOT / "docs/clusters.md").read_text(), "python")
+    exec(next(code for code in page if "PBSCluster" in code), example := {})
+    assert_same_results(example["sweep_on_pbs"](jobs=1, cores=1, interface="lo"), run(small()))
+    assert "Start worker at:      tls://127.0.0.1" in (here / "job.log").read_text()
+    job = int((here / "cancelled").read_text().split()[0])
+    wait_for(lambda: not psutil.pid_exists(job) or psutil.Process(job).status() == "zombie")
 
 
 def test_overlapping_clusters_change_nothing_for_the_users_own_dask():
@@ -148,6 +180,23 @@ def test_the_dry_run_prints_the_job_script(here):
     assert "of CPU time" in text
 
 
+def test_one_job_asks_for_every_workers_cores_and_for_enough_memory_to_compile(here):
+    (here / "site.toml").write_text(
+        'kind = "slurm"\njobs = 5\ncores = 4\nmemory = "2GB"\nwalltime = 90\none_job = true'
+    )
+    script = detached_script(read_cluster(here / "site.toml"), "name", [])
+    asked = {line.removeprefix("#SBATCH ") for line in script.splitlines()}
+    assert asked >= {"--ntasks=5", "--cpus-per-task=4", "--mem-per-cpu=954M", "-t 01:30:00"}
+    assert not any(line.startswith(("-n ", "--mem=")) for line in asked)
+
+
+def test_an_allocation_is_refused_outside_a_job(here):
+    (here / "s.toml").write_text(SWEEP)
+    (here / "site.toml").write_text('kind = "allocation"')
+    result = cli("run", "s.toml", "--store", "s.zarr", "--cluster", "site.toml")
+    assert (result.exit_code, "only inside a job" in result.stderr) == (1, True)
+
+
 def test_text_in_a_job_script_stays_text(here):
     python = here / "my $(touch sprung) 'python"
     python.write_text('#!/bin/sh\nprintf "%s\\n" "$@"')
@@ -170,6 +219,8 @@ def test_text_in_a_job_script_stays_text(here):
         ('"2GB"', "2", "with its unit"),
         ('"2GB"', '"100MB"', "at least 500MB"),
         ('"00:10:00"', '"ten"', "give a time"),
+        ("jobs = 2", "port = 70000", "port"),
+        ("jobs = 2", 'worker_ports = "9100:9000"', "give a range of ports"),
         ("jobs = 2", 'partition = "a; touch sprung"', "not allowed"),
         ("jobs = 2", 'extra_directives = ["--qos=a\\ntouch sprung"]', "not allowed"),
     ],
