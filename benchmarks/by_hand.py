@@ -24,6 +24,36 @@ def sparse(rng, cell):
     return [np.array_equal(np.sign(peer(case, 1e-6)()).ravel(), x)]
 
 
+def constrained(rng, cell):
+    """Basis pursuit within the noise's norm, on SPAMS."""
+    n, k, m = cell["n"], cell["k"], cell["m"]
+    A, x = rng.standard_normal((n, m)).T, np.zeros(n)
+    x[:k] = rng.standard_normal(k)
+    clean = A[:, :k] @ x[:k]
+    noise = np.sqrt(clean @ clean / m) * 10 ** (-cell["snr_db"] / 20) * rng.standard_normal(m)
+    case = peers.Case(A, clean + noise, np.ones(n), 0.0, radius=np.linalg.norm(noise))
+    return [np.linalg.norm(peers.spams(case, 1e-8)() - x) <= 0.1 * np.linalg.norm(x)]
+
+
+def fourier(rng, cell):
+    """Complex basis pursuit on spgl1, through the FFT. Looser settings lose recoveries."""
+    from scipy.sparse.linalg import LinearOperator
+    from spgl1 import spg_bp
+
+    n, k, m = cell["n"], cell["k"], cell["m"]
+    rows, x = rng.choice(n, m, replace=False), np.zeros(n, complex)
+    x[rng.choice(n, k, replace=False)] = np.exp(2j * np.pi * rng.random(k))
+
+    def adjoint(u):
+        full = np.zeros(n, complex)
+        full[rows] = u
+        return np.fft.ifft(full, norm="ortho")
+
+    A = LinearOperator((m, n), lambda v: np.fft.fft(v, norm="ortho")[rows], adjoint, dtype=complex)
+    estimate = spg_bp(A, A @ x, iscomplex=True, iter_lim=5000, opt_tol=1e-5, bp_tol=1e-6)[0]
+    return [np.linalg.norm(estimate - x) <= 1e-4 * np.sqrt(k)]
+
+
 def spectrum(rng, cell):
     """CBIR, bPRL1 and IRL1 on DAQP, with one factorisation an instance and warm starts.
 
@@ -66,7 +96,11 @@ def spectrum(rng, cell):
 
 def task(place, cell, seeds):
     rng = np.random.Generator(np.random.SFC64([place, seeds[0]]))
-    return [(spectrum if cell["kind"] == "spectrum" else sparse)(rng, cell) for _ in seeds]
+    if cell["kind"] == "spectrum":
+        trial = spectrum
+    else:
+        trial = fourier if cell["complex"] else constrained if cell["snr_db"] < np.inf else sparse
+    return [trial(rng, cell) for _ in seeds]
 
 
 if __name__ == "__main__":

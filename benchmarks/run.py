@@ -10,6 +10,7 @@ from importlib import import_module
 PARTS = {
     **dict.fromkeys(("solves", "programs", "large"), "solves"),
     **dict.fromkeys(("sweeps", "overhead", "against_cvxpy", "scale"), "sweeps"),
+    **dict.fromkeys(("in_process", "own_function", "swept_values"), "trials"),
     "baselines": "baselines",
     "compiling": "compiling",
     "crowd": "crowd",

@@ -21,7 +21,7 @@ kind = "spectrum"
 n = {}
 m = {}
 tau = {}"""
-# Each sweep with its seeds. Only the first spectrum sweep's sizes were used in tuning.
+# Each sweep with its seeds. Only the first two spectrum sweeps' sizes were used in tuning.
 SWEEPS = {
     "Lasso": (
         600,
@@ -42,7 +42,29 @@ SWEEPS = {
     ),
     "Spectrum": (2400, SPECTRUM.format(72, list(range(20, 51, 6)), [0.1, 0.2])),
     "Spectrum, n = 48": (4000, SPECTRUM.format(48, list(range(14, 35, 4)), [0.05, 0.15])),
+    "Spectrum, n = 60": (3200, SPECTRUM.format(60, list(range(18, 44, 5)), [0.05, 0.15])),
     "Spectrum, n = 110": (1200, SPECTRUM.format(110, list(range(30, 76, 9)), [0.05, 0.15])),
+    "Noise-constrained": (
+        1000,
+        """algorithm = [{ name = "basis_pursuit", radius = "noise" }]
+        criterion = { name = "relative_error", tolerance = 0.1 }
+        [problem]
+        n = 500
+        k = [15, 40]
+        m = [60, 90, 120, 160, 200]
+        amplitudes = "gaussian"
+        snr_db = 30""",
+    ),
+    "Complex Fourier": (
+        100,
+        """algorithm = "basis_pursuit"
+        [problem]
+        matrix = "fourier"
+        complex = true
+        n = 2048
+        m = 512
+        k = [80, 110, 140, 160, 180, 200]""",
+    ),
 }
 
 
@@ -64,7 +86,7 @@ def sweeps():
     )
     for name, (full, text) in SWEEPS.items():
         through_wl1lab(text, 1)  # Compile.
-        for seeds in (full // 50, full):
+        for seeds in (max(full // 50, 4), full):
             ours, sweep = through_wl1lab(text, seeds).wall, wl1lab.Sweep.from_file("sweep.toml")
             Path("cells.json").write_text(json.dumps(sweep.cells))
             script = sys.executable, Path(__file__).with_name("by_hand.py"), "cells.json", seeds

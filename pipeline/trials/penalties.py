@@ -23,6 +23,7 @@ class Situation(NamedTuple):
 
     ``unit_penalty(phi)`` is Zhang's (19) for this matrix and these weights, at a noise of 1.
     ``tuned()`` is the penalty of least predicted error in this cell.
+    ``tops`` holds the largest penalties that trials on this instance have found, to share.
     """
 
     A: Any
@@ -33,6 +34,7 @@ class Situation(NamedTuple):
     how: dict[str, Any]
     unit_penalty: Callable[[float], float]
     tuned: Callable[[], float]
+    tops: dict[Any, float]
 
 
 @dataclass(frozen=True)
@@ -63,12 +65,10 @@ class PenaltyRule:
 
 def _largest(at: Situation) -> float:
     """It is zero if the free columns leave nothing to explain, and then any penalty will do."""
-    return (
-        solvers.max_penalty(
-            at.A, at.y, at.weights, blocks=at.how.get("blocks"), bounds=at.how["bounds"]
-        )
-        or 1.0
-    )
+    key = at.weights is not None and at.weights.tobytes(), repr(at.how)
+    if key not in at.tops:
+        at.tops[key] = solvers.max_penalty(at.A, at.y, at.weights, **at.how | {"backend": "native"})
+    return at.tops[key] or 1.0
 
 
 def _largest_for_root(at: Situation) -> float:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from wl1lab.analysis import meaning
 from wl1lab.analysis.meaning import TrialStatus
 from wl1lab.solvers import InputError, Recovery, Status, UncertifiedError
 from wl1lab.solvers.internal import (
@@ -93,6 +94,11 @@ class Drawn:
     warmth: tuple[Any, Warmth] | None = None
 
     @cached_property
+    def tops(self) -> dict[Any, float]:
+        """See `penalties.Situation`."""
+        return {}
+
+    @cached_property
     def matrix(self) -> Any:
         """Formed and checked."""
         A = self.instance.A
@@ -152,12 +158,18 @@ class Setting:
         if "blocks" in algorithm.told:
             self.varying.append("blocks")
         self.by_block = "blocks" in self.varying and not self.abilities.ignores_blocks
-        shares = "start" in method.facts and algorithm.family in definition.warm_families
-        shares &= fixed["backend"] == "native" and self.weigher.ranked.max() < inf  # Else bounds.
-        self.kin = (algorithm.family, fixed["bounds"], "radius" in options) if shares else None
+        self.shares = algorithm.family in definition.warm_families
+        self.kin = (algorithm.family, fixed["bounds"]) if self._starts_warm(fixed["backend"]) else None
         self.penalised = self.weigher.chosen is not None
         tiny = cell.n * cell.m <= TINY and kind.generator is None
         self.lookahead = LOOKAHEAD if tiny else 1
+
+    def _starts_warm(self, backend: Any) -> bool:
+        """An exact fit gains nothing near its threshold. An infinite weight changes the bounds."""
+        given = self.weigher.radius_given
+        loose = meaning.is_noisy(self.cell) if isinstance(given, Mapping) else given
+        able = self.shares and "start" in self.method.facts and backend == "native"
+        return bool(able and (loose or "penalty" in self.method.facts) and self.weigher.ranked.max() < inf)
 
     @cached_property
     def recipe(self) -> Recipe | None:
@@ -224,8 +236,9 @@ class Setting:
                 arguments[name] = fact
         matrix, choosing = self._matrix(drawn), 0.0
         if self.penalised and "belief" not in arguments:
+            tops = drawn.tops if self.shares and self.method.program else {}
             start = perf_counter()  # Cross-validation is part of the method's cost.
-            arguments["penalty"] = self.weigher.penalty(instance, matrix, arguments)
+            arguments["penalty"] = self.weigher.penalty(instance, matrix, arguments, tops)
             choosing = perf_counter() - start
         if (
             self.kin

@@ -88,7 +88,7 @@ class Weigher:
         return size * self.unit_penalties[terms]
 
     def penalty(
-        self, instance: Instance, matrix: Any, arguments: Mapping[str, Any]
+        self, instance: Instance, matrix: Any, arguments: Mapping[str, Any], tops: dict[Any, float]
     ) -> float | None:
         """For an algorithm that is about to be called with these ``arguments``."""
         if not isinstance(self.chosen, Mapping):
@@ -106,6 +106,7 @@ class Weigher:
             },
             partial(self._unit_penalty, instance, matrix),
             self.tuned,
+            tops,
         )
         options = dict(self.chosen)
         return self.rules[options.pop("rule")].value(situation, **options)
