@@ -159,7 +159,9 @@ class Setting:
             self.varying.append("blocks")
         self.by_block = "blocks" in self.varying and not self.abilities.ignores_blocks
         self.shares = algorithm.family in definition.warm_families
-        self.kin = (algorithm.family, fixed["bounds"]) if self._starts_warm(fixed["backend"]) else None
+        self.kin = (
+            (algorithm.family, fixed["bounds"]) if self._starts_warm(fixed["backend"]) else None
+        )
         self.penalised = self.weigher.chosen is not None
         tiny = cell.n * cell.m <= TINY and kind.generator is None
         self.lookahead = LOOKAHEAD if tiny else 1
@@ -169,7 +171,9 @@ class Setting:
         given = self.weigher.radius_given
         loose = meaning.is_noisy(self.cell) if isinstance(given, Mapping) else given
         able = self.shares and "start" in self.method.facts and backend == "native"
-        return bool(able and (loose or "penalty" in self.method.facts) and self.weigher.ranked.max() < inf)
+        return bool(
+            able and (loose or "penalty" in self.method.facts) and self.weigher.ranked.max() < inf
+        )
 
     @cached_property
     def recipe(self) -> Recipe | None:

@@ -1,0 +1,88 @@
+"""Trials that are run together store what each would alone."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import wl1lab
+from wl1lab import solvers
+from wl1lab.pipeline.problems.instances import digest, generator
+from wl1lab.pipeline.problems.streams import streams
+from wl1lab.pipeline.running.task import Batch, Trials
+from wl1lab.pipeline.trials.trial import Setting
+
+BINARY = ["bprl1", "cbir", "irl1", "isd", "box_l1", "omp", {"name": "bprl1", "max_solves": 2}]
+
+
+def together_and_alone(sweep):
+    """Some of the sweep's trials, with gaps as a resumed run has them."""
+    shape = len(sweep.cells), sweep.seeds, len(sweep.labels)
+    places = np.indices(shape, np.int32).reshape(3, -1).T[:, [2, 0, 1]]
+    places = places[np.random.default_rng(0).random(len(places)) < 0.9]
+    work = Trials(sweep.definition, dict(enumerate(sweep.definition.algorithms)))
+    results = work(Batch(places, dict(enumerate(sweep.cells))), lambda index: True)
+    assert not results.messages
+    records = [sweep.trial(sweep.labels[a], c, s).record for a, c, s in places.tolist()]
+    assert (results.columns.pop("seconds") > 0).all()
+    for name, column in results.columns.items():
+        yield column, np.array([record.get(name, np.nan) for record in records], column.dtype)
+
+
+def test_the_streams_are_numpys():
+    key, seeds = digest({"any": 1}), [0, 1, 77, 2**31, 2**32 - 1]
+    for seed, rng in zip(seeds, streams(key, seeds), strict=True):
+        numpys = generator(key, seed)
+        assert_array_equal(rng.permutation(6), numpys.permutation(6))
+        assert_array_equal(rng.random(3), numpys.random(3))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"n": [16, 17, 33, 150], "m": 14},
+        {"n": 24, "m": 12, "scaling": ["sqrt_m", "unit_columns"], "same_signal": [False, True]},
+        {"n": 16, "m": 4, "matrix": ["rademacher", "hadamard"]},  # Many solves are tied.
+    ],
+)
+def test_a_series_has_the_bits_of_single_trials(keys):
+    problem = {"kind": "spectrum", **keys}
+    sweep = wl1lab.Sweep(seeds=7, problem=problem, algorithm=BINARY, eta_supports="last_residual")
+    settings = (Setting(sweep.definition, a, sweep.cells[0]) for a in sweep.definition.algorithms)
+    assert [bool(setting.recipe) for setting in settings].count(False) == 1
+    for together, alone in together_and_alone(sweep):
+        assert_array_equal(together, alone)
+
+
+@pytest.mark.parametrize("matrix", ["gaussian", "sparse"])
+@pytest.mark.parametrize(
+    "algorithm",
+    [
+        {"name": "lasso", "penalty": {"rule": "max", "share": [0.01, 0.5, 0.1, 1]}},
+        {"name": "lasso", "penalty": 0.3, "known_weight": [0, 0.5, np.inf, 1], "nonnegative": True},
+        {"name": "sqrt_lasso", "penalty": [0.1, 5, 2]},
+        {"name": "basis_pursuit", "radius": [0.1, 0, 1], "known_weight": [0, 1]},
+    ],
+)
+def test_swept_values_agree_with_solves_from_scratch(algorithm, matrix):
+    problem = {"n": 50, "k": 6, "m": [12, 30], "known": 3, "wrong": 2, "noise_std": 0.05}
+    sweep = wl1lab.Sweep(seeds=4, problem=problem | {"matrix": matrix}, algorithm=algorithm)
+    for together, alone in together_and_alone(sweep):
+        assert_allclose(together, alone, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("penalties", "measures", "warm"),
+    [([1, 2, 3], [], 2), ([1, 2], [], 0), ([1, 2, 3], "seconds", 0)],
+)
+def test_a_solve_starts_warm_unless_times_are_compared(penalties, measures, warm, monkeypatch):
+    starts, solve = [], solvers.convex.solve
+
+    def watched(program, weights, backend, warmth):
+        starts.append(warmth.x is not None)
+        return solve(program, weights, backend, warmth)
+
+    monkeypatch.setattr(solvers.convex, "solve", watched)
+    problem, algorithm = {"n": 50, "k": 6, "m": 30}, {"name": "lasso", "penalty": penalties}
+    sweep = wl1lab.Sweep(seeds=1, problem=problem, algorithm=algorithm, measures=measures)
+    list(together_and_alone(sweep))
+    assert sum(starts) == warm
