@@ -15,6 +15,7 @@ PARTS = {
     "compiling": "compiling",
     "crowd": "crowd",
     **dict.fromkeys(("pursuits", "block_lassos", "transforms", "large_transforms"), "structured"),
+    "priors": "priors",
     "features": "features",
     "prediction": "accuracy",
     "growth": "growth",

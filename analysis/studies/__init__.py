@@ -4,6 +4,7 @@ from .binary import FIG4, FIG6, FIG7
 from .extensions import OPTIMAL_WEIGHTS, REWEIGHTED, UNIVERSALITY
 from .noise import AGAINST_PENALTY, AGAINST_SNR, SUPPORT_ACCURACY, TUNING
 from .planes import MAPS
+from .prior import WORTH_OF_A_PRIOR
 from .stojnic import FIG3, FIG5, SECTION4
 from .zhang import FIG1, FIG2
 
@@ -24,4 +25,5 @@ STUDIES = {
     "error-against-snr": AGAINST_SNR,
     "error-against-penalty": AGAINST_PENALTY,
     "tuning": TUNING,
+    "worth-of-a-prior": WORTH_OF_A_PRIOR,
 }

@@ -19,6 +19,7 @@ NAMES = (
     *("stojnic-fig3", "stojnic-fig5", "stojnic-section4"),
     *("universality", "candes-reweighted", "optimal-weights", "maps"),
     *("support-accuracy", "error-against-snr", "error-against-penalty", "tuning"),
+    "worth-of-a-prior",
 )
 QUICK_SHARE = 10  # A quick run has a tenth of the seeds.
 

@@ -4,8 +4,8 @@ from math import exp, log
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..jit import inlined, kernel
+from ..arrays import Floats, Ints, Numbers
+from ..jit import inlined, kernel, step
 
 SHARE, MEAN, VARIANCE = range(3)  # the rows of a slab, which has a column for each component
 POOLED = 1.0  # A group's density is learnt as if it had this many more entries, of all groups.
@@ -104,24 +104,61 @@ def denoise(
     return spread * slope / (1 - slope), error, change / (count * width)
 
 
-@kernel
-def solve_shifted(diagonal: Floats, beside: Floats, ridge: float, values: Floats) -> float:
-    """Multiply ``values`` by ``inv(T + ridge I)``, for a tridiagonal T, and give that one's trace.
+@step
+def _reflect(mirrors: Numbers, i: int, share: complex, z: Numbers) -> None:
+    """Multiply by ``I - share v v^H``, where v is row ``i`` from just after the diagonal."""
+    mirror, part, overlap = mirrors[i, i + 1 :], z[i + 1 :], 0 * share
+    for j in range(len(part)):
+        overlap += mirror[j].conjugate() * part[j]
+    overlap *= share
+    for j in range(len(part)):
+        part[j] -= overlap * mirror[j]
 
-    The trace is the slope in the ridge of the log determinant, the sum of the pivots' logarithms.
+
+@kernel
+def pivots(diagonal: Floats, beside: Floats, ridge: float) -> tuple[Floats, float]:
+    """The inverse pivots of ``T + ridge I``, for a tridiagonal T, and ``trace(T / (T + ridge))``.
+
+    The inverse's trace is the slope in the ridge of the sum of the pivots' logarithms.
     """
-    size, width = values.shape
-    inverses, slope = np.empty(size), 1.0
+    inverses, slope = np.empty(len(diagonal)), 1.0
     trace = inverses[0] = 1 / (diagonal[0] + ridge)
-    for i in range(1, size):
+    for i in range(1, len(diagonal)):
         factor = beside[i - 1] * inverses[i - 1]
         inverses[i] = 1 / max(diagonal[i] + ridge - factor * beside[i - 1], ridge)
         slope = 1 + factor * factor * slope
         trace += slope * inverses[i]
-        for j in range(width):
-            values[i, j] -= factor * values[i - 1, j]
-    for j in range(width):
-        values[size - 1, j] *= inverses[size - 1]
-        for i in range(size - 2, -1, -1):
-            values[i, j] = (values[i, j] - beside[i] * values[i + 1, j]) * inverses[i]
-    return trace
+    return inverses, len(diagonal) - ridge * trace
+
+
+@kernel
+def solve_reduced(
+    reduced: tuple[Numbers, Numbers, Floats, Floats], ridge: float, z: Numbers
+) -> tuple[float, float, float]:
+    """Multiply each row of z by ``inv(G + ridge I)``, given LAPACK's tridiagonal form of G.
+
+    It returns the squared length of z before and after, and the trace that `pivots` gives.
+    """
+    mirrors, shares, diagonal, beside = reduced
+    (inverses, freedom), last, before, after = (
+        pivots(diagonal, beside, ridge),
+        len(shares),
+        0.0,
+        0.0,
+    )
+    for row in range(len(z)):
+        w = z[row]
+        for i in range(last + 1):
+            before += w[i].real ** 2 + w[i].imag ** 2
+        for i in range(last):
+            _reflect(mirrors, i, shares[i].conjugate(), w)
+        for i in range(last):
+            w[i + 1] -= beside[i] * inverses[i] * w[i]
+        w[last] *= inverses[last]
+        for i in range(last - 1, -1, -1):
+            w[i] = (w[i] - beside[i] * w[i + 1]) * inverses[i]
+        for i in range(last - 1, -1, -1):
+            _reflect(mirrors, i, shares[i], w)
+        for i in range(last + 1):
+            after += w[i].real ** 2 + w[i].imag ** 2
+    return before, after, freedom

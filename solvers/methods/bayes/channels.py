@@ -9,11 +9,12 @@ import numpy as np
 import scipy  # Its submodules load on first use.
 
 from ...arrays import Ints, Numbers
-from ...kernels.posterior import solve_shifted
+from ...kernels.posterior import pivots, solve_reduced
 from ...operators import EXACT_NORMS, Operator
 
 LEAST_RIDGE = 1e-9  # It keeps the regression regular where rows are dependent.
 LOOSE, EXACT = 1e-3, 1e-14  # LSQR's tolerances, for a round and for a final fit
+HOPELESS = 1e-10  # Refining a fit with this squared residual cannot make it exact.
 ROUND_STEPS, FIT_STEPS = 100, 300  # of LSQR
 NODES = 60  # of the quadrature over an operator's spectrum
 
@@ -48,48 +49,54 @@ def squared(values: Numbers) -> float:
 
 
 class Stored:
-    """With ``A A^H = Q T Q^H`` for a tridiagonal T, which costs a tenth of A's singular vectors."""
+    """``scale`` times an array. ``A A^H`` is made tridiagonal, at a tenth of an SVD's cost."""
 
     stored, spare = True, 0.25
 
-    def __init__(self, A: Numbers, y: Numbers) -> None:
-        m, n = A.shape
-        A, self.outside = A.astype(y.dtype, copy=False), 0.0
+    def __init__(self, A: Numbers, scale: float, y: Numbers) -> None:
+        (m, n), self.outside = A.shape, 0.0
         if m > n:
             triangle = np.linalg.qr(np.c_[A, y], "r")
-            A, y = triangle[:n, :n].copy(), triangle[:n, n:].copy()
-            self.outside = squared(triangle[n:, n:])
-        self.A, self.y, self.adjoint = A, y, A.conj().T
-        gram, size = (A @ self.adjoint).conj().T, len(A)
-        names = ("hetrd", "ungqr") if A.dtype.kind == "c" else ("sytrd", "orgqr")
-        reduce, expand = scipy.linalg.get_lapack_funcs(names, (A,))
+            A, y, self.outside = triangle[:n, :n], triangle[:n, n:], squared(triangle[n:, n:])
+        self.A, self.scale, self.y, size = np.asfortranarray(A, y.dtype), scale, y, len(A)
+        self.is_complex = y.dtype.kind == "c"
+        blas, lapack = scipy.linalg.blas, scipy.linalg.lapack
+        self.square, reduce, self.factorise, self.solve = (
+            (blas.zherk, lapack.zhetrd, lapack.zpotrf, lapack.zpotrs)
+            if self.is_complex
+            else (blas.dsyrk, lapack.dsytrd, lapack.dpotrf, lapack.dpotrs)
+        )
         panel = 8 if size < 500 else 32  # columns that LAPACK treats together
-        mirrors, self.diagonal, self.beside, shares, _ = reduce(gram, 1, panel * size, True)
-        self.Q = np.eye(size, dtype=A.dtype, order="F")
-        if size > 1:
-            self.Q[1:, 1:] = expand(mirrors[1:, :-1], shares, 32 * size)[0]
-        self.turn = self.Q.conj().T
-        trace = solve_shifted(self.diagonal, self.beside, LEAST_RIDGE, np.zeros((size, 1)))
-        self.rank = round(size - LEAST_RIDGE * trace)
+        gram = self.square(scale**2, self.A, lower=True)
+        mirrors, diagonal, beside, shares, _ = reduce(gram, True, panel * size, True)
+        mirrors.T.flat[1 :: size + 1] = 1.0
+        self.reduced = mirrors.T, shares, diagonal, beside
+        self.rank = round(pivots(diagonal, beside, LEAST_RIDGE)[1])
+
+    def _overlaps(self, rows: Numbers, columns: Numbers) -> Numbers:
+        """``columns^H rows^T``."""
+        return np.asarray(
+            (rows.conj().dot(columns).conj() if self.is_complex else rows.dot(columns)).T
+        )
 
     def regress(self, x: Numbers, ridge: float) -> Regression:
-        z = self.turn.dot(self.y - self.A.dot(x))
-        before = squared(z) + self.outside
-        trace = solve_shifted(self.diagonal, self.beside, ridge, z.view(np.float64))
-        after = ridge**2 * squared(z) + self.outside
-        return Regression(self.adjoint.dot(self.Q.dot(z)), before, after, len(z) - ridge * trace)
+        z = np.ascontiguousarray((self.y - self.scale * self.A.dot(x)).T)
+        before, after, freedom = solve_reduced(self.reduced, ridge, z)
+        step = np.ascontiguousarray(self._overlaps(self.scale * z, self.A))
+        return Regression(step, before + self.outside, ridge**2 * after + self.outside, freedom)
 
     def fit(self, places: Ints) -> tuple[Numbers, float]:
-        rows = self.adjoint[places]
-        columns = rows.conj().T
-        factorise, solve = scipy.linalg.get_lapack_funcs(("potrf", "potrs"), (rows,))
-        gram = (rows @ columns).conj().T
-        gram.flat[:: len(gram) + 1] += 1e-13
-        factor, failed = factorise(gram, 1, 0, True)
+        columns = self.A.T[places].T
+        columns *= self.scale
+        gram = self.square(1.0, columns, trans=2, lower=True)
+        gram.T.flat[:: len(gram) + 1] += 1e-13
+        factor, failed = self.factorise(gram, True, False, True)
         x, residual = np.zeros((len(places), self.y.shape[1]), self.y.dtype), self.y
         for _ in range(0 if failed else 3):  # The later ones refine the normal equations' answer.
-            x += solve(factor, rows.dot(residual), 1)[0]
+            x += self.solve(factor, self._overlaps(residual.T, columns), True)[0]
             residual = self.y - columns.dot(x)
+            if not EXACT**2 < squared(residual) < HOPELESS:
+                break
         return x, squared(residual) + self.outside
 
 
@@ -167,11 +174,9 @@ class Applied:
 
 def channel_of(A: Operator, y: Numbers, places: Ints, scales: Numbers) -> Channel:
     """That of the columns at ``places``, each times its scale."""
-    m, n = A.shape
-    if A.dense is not None:
-        return Stored((A.dense if len(places) == n else A.dense[:, places]) * scales, y)
+    (m, n), scale = A.shape, float(scales[0])
     even = len(places) == n and scales.min() == scales.max()
-    tight = A.tight * float(scales[0]) ** 2 if even and A.tight else None
-    if not tight and m * n <= EXACT_NORMS:
-        return Stored(A.formed()[:, places] * scales, y)
-    return Applied(restricted(A, places, scales), y, tight)
+    tight = A.tight * scale**2 if A.dense is None and even and A.tight else None
+    if A.dense is None and (tight or m * n > EXACT_NORMS):
+        return Applied(restricted(A, places, scales), y, tight)
+    return Stored(A.formed(), scale, y) if even else Stored(A.formed()[:, places] * scales, 1.0, y)

@@ -20,6 +20,7 @@ FIRST_FIT, NEXT_FIT = 1e-3, 3e-2  # the misfit, and then its share, at which an 
 EXACT = 1e-22  # the squared residual of an exact fit
 UNRESOLVED = 1e-9  # An entry of an exact fit that is this small is zero.
 GUESSED_UP_TO = 4096  # blocks; among more, a few guesses change nothing
+NEARLY, LIKELY = 0.3, 0.4  # Guesses help below this misfit, or where nonzeros are this likely.
 DOUBTFUL, RISK, SURE = (0.1, 0.9), 3.0, 0.999  # See `_guesses`.
 
 
@@ -143,20 +144,28 @@ def _run(task: Task, start: Start) -> Run:
     return best
 
 
-def _guesses(runs: dict[Start, Run], count: int) -> Iterator[Start]:
+def _guesses(runs: dict[Start, Run], m: int, count: int) -> Iterator[Start]:
     """Starts that take for nonzeros a few blocks that a stalled run left in doubt.
 
     By that run's posterior, all are right with a probability of ``exp(-RISK)``.
     """
     rng = np.random.default_rng(0)
-    pointed = TWO_POINTS in runs and runs[TWO_POINTS].misfit < 1.25 * runs[NORMAL].misfit
-    start = TWO_POINTS._replace(pace=0.0, caution=0.0) if pointed else NORMAL
-    chances = runs[TWO_POINTS if pointed else NORMAL].chances
+    if runs[NORMAL].misfit < NEARLY:
+        start, chances = NORMAL, runs[NORMAL].chances
+    elif (
+        TWO_POINTS in runs and squared(chances := runs[TWO_POINTS].chances) > LIKELY * chances.sum()
+    ):
+        # The load sets the amplitude. Guesses matter near the threshold, whose load is about this.
+        critical = 0.16 + 0.6 * m / len(chances)
+        load = sqrt(critical * chances.sum() / m)
+        start = TWO_POINTS._replace(load=load, pace=0.0, caution=0.0)
+    else:
+        return
     (doubtful,) = ((chances > DOUBTFUL[0]) & (chances < DOUBTFUL[1])).nonzero()
     for _ in range(count if len(doubtful) else 0):
         order = rng.permutation(doubtful)
         guessed = tuple(order[np.cumsum(-np.log(chances[order])) <= RISK])
-        load = start.load * rng.uniform(0.75, 1.25)
+        load = start.load * rng.uniform(0.85, 1.15)
         yield start._replace(load=load, patience=start.patience // 2 + 2, guessed=guessed)
 
 
@@ -175,7 +184,7 @@ def infer(task: Task, restarts: int) -> Run:
         if not best.misfit:
             return best
     if best.noise < best.misfit / 2 and len(task.groups) <= GUESSED_UP_TO:
-        for start in _guesses(runs, 1 + restarts - len(runs)):
+        for start in _guesses(runs, len(task.y), 1 + restarts - len(runs)):
             if (run := _run(task, start)).misfit < best.misfit / 30:
                 return run
     return best

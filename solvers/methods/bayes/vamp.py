@@ -46,7 +46,7 @@ def vamp(
     *,
     blocks: int | None = None,
     cutoff: float = 0.5,
-    restarts: int = 24,
+    restarts: int = 50,
     max_rounds: int = 500,
 ) -> Recovery:
     """Vector approximate message passing (Rangan, Schniter and Fletcher), with a learnt prior.
