@@ -166,14 +166,20 @@ def sbl(A, y, noise_std=0.0):
 
 
 def vamp(A, y, groups=None):
-    """Its first run, by the paper's SVD form, on columns of about unit length."""
-    (m, n), size = A.shape, norm(y)
-    U, s, V = np.linalg.svd(A, full_matrices=False)
-    groups = np.zeros(n, int) if groups is None else groups
-    sizes, turned = np.bincount(groups), y @ U / size
-    variance, noise, densities = 0.999 / n, 1e-3 / m, np.full(len(sizes), 0.4 * m / n)
+    """Without restarts, by the paper's SVD form: with no noise, and then learning the noise."""
+    groups = np.zeros(A.shape[1], int) if groups is None else groups
+    parts, size = np.linalg.svd(A, full_matrices=False), norm(y)
+    x = _vamp_run(A, y / size, parts, groups, 0.0, 60)
+    if norm(y / size - A @ x) > 1e-11:
+        x = _vamp_run(A, y / size, parts, groups, 0.01, 20)
+    return x * size
+
+
+def _vamp_run(A, y, parts, groups, noise, patience):
+    (m, n), (U, s, V), sizes = A.shape, parts, np.bincount(groups)
+    variance, noise, densities = (1 - noise) / n, noise / m, np.full(len(sizes), 0.4 * m / n)
     slab, message, x, chances = variance / densities[0], np.zeros(n), np.zeros(n), np.zeros(n)
-    least, latest, due, waited, kept = np.inf, np.inf, 1e-3, 0, 0.0
+    turned, least, latest, due, waited, kept = y @ U, np.inf, np.inf, 1e-3, 0, 0.0
     for number in range(501):
         z, ridge = turned - s * (V @ message), max(noise / variance, 1e-9)
         misfit, filtered = z @ z, z / (s * s + ridge)
@@ -183,13 +189,13 @@ def vamp(A, y, groups=None):
                 best, least, waited = x * (chances >= 0.5), misfit, 0
         if misfit < due:
             due, count = 0.03 * misfit, int(0.75 * chances.sum() + 1 + 0.25 * (m - 1))
-            if norm(y - A @ (fit := oracle(A, y, _top(x, count)))) <= 1e-11 * size:
+            if norm(y - A @ (fit := oracle(A, y, _top(x, count)))) <= 1e-11:
                 return fit
-        if waited > 30:
+        if waited > patience:
             break
         step, freedom, latest = (s * filtered) @ V, (s * s / (s * s + ridge)).sum(), misfit
         noise, reach = ridge**2 * (filtered @ filtered) / (m - freedom), n / freedom
-        seen, spread = message + reach * step, reach * (reach - 1) * (step @ step) / n
+        seen, spread = message + reach * step, (reach - 1) * variance
         gain, before = slab / (slab + spread), x
         odds = (1 / densities[groups] - 1) / np.sqrt(1 - gain)
         chances = 1 / (1 + odds * np.exp(-gain * seen**2 / (2 * spread)))
@@ -200,7 +206,7 @@ def vamp(A, y, groups=None):
         fresh = spread * slope / (1 - slope)
         variance = (kept * np.sqrt(variance) + (1 - kept) * np.sqrt(fresh)) ** 2
         densities = (np.bincount(groups, chances) + (chances.sum() + 0.5) / (n + 1)) / (sizes + 1)
-        slab = max(chances @ seen**2 / chances.sum() - spread, spread)
+        slab = (slab + max(chances @ seen**2 / chances.sum() - spread, spread)) / 2
         if np.mean((x - before) ** 2) < 1e-5 * error:
-            return x * (chances >= 0.5) * size
-    return best * size
+            return x * (chances >= 0.5)
+    return best

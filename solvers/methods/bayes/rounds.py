@@ -19,6 +19,8 @@ GREATEST_RIDGE, TINY = 1e4, 1e-60  # They keep quotients finite once the estimat
 FIRST_FIT, NEXT_FIT = 1e-3, 3e-2  # the misfit, and then its share, at which an exact fit is tried
 EXACT = 1e-22  # the squared residual of an exact fit
 UNRESOLVED = 1e-9  # An entry of an exact fit that is this small is zero.
+MARGIN = 3.0  # See `_beats`.
+BREAKTHROUGH = 0.03  # A guess counts only if it lowers the misfit to this share.
 GUESSED_UP_TO = 4096  # blocks; among more, a few guesses change nothing
 NEARLY, LIKELY = 0.3, 0.4  # Guesses help below this misfit, or where nonzeros are this likely.
 DOUBTFUL, RISK, SURE = (0.1, 0.9), 3.0, 0.999  # See `_guesses`.
@@ -36,11 +38,12 @@ class Start(NamedTuple):
     guessed: tuple[int, ...] = ()
 
 
-NORMAL = Start(((1.0,), (0.0,), (1.0,)), 0.4, 1e-3, 1.0, 30)
-TWO_POINTS = Start(((0.5, 0.5), (1.0, -1.0), (0.02, 0.02)), 0.33, 1e-3, 0.2, 20)
+NORMAL = Start(((1.0,), (0.0,), (1.0,)), 0.4, 1e-2, 0.5, 20)
+NOISELESS = NORMAL._replace(noise=0.0, patience=60)  # Learning that there is none costs rows.
+TWO_POINTS = Start(((0.5, 0.5), (1.0, -1.0), (0.02, 0.02)), 0.33, 1e-4, 0.2, 20)
 TWO_SIDES = Start(((0.5, 0.5), (0.8, -0.8), (0.36, 0.36)), 0.45, 1e-3, 1.0, 20)
 THREE_SCALES = Start(((0.6, 0.3, 0.1), (0.0, 0.0, 0.0), (0.1, 0.8, 7.0)), 0.5, 1e-2, 1.0, 20)
-NOISY = NORMAL._replace(load=0.2, noise=0.2, patience=20)
+NOISY = NORMAL._replace(load=0.2, noise=0.2)
 
 
 class Run(NamedTuple):
@@ -108,7 +111,6 @@ def _run(task: Task, start: Start) -> Run:
     """The last iterate if the run settles, and else that of least misfit.
 
     ``variance`` and ``noise`` are those of the message's error and of y's, for each real number.
-    The variance of what the denoiser sees is measured, from the length of the step.
     """
     channel, m, n = task.channel, len(task.y), task.n
     estimate, message, chances = task.zeros(), task.zeros(), np.zeros(len(task.groups))
@@ -118,8 +120,8 @@ def _run(task: Task, start: Start) -> Run:
     best, latest, due = Run(task.zeros(), chances.copy(), inf), inf, FIRST_FIT
     waited, kept = 0, 0.0
     for number in range(task.max_rounds + 1):
-        ridge = min(max(noise / variance, LEAST_RIDGE), GREATEST_RIDGE)
-        step, misfit, after, freedom = channel.regress(x, ridge)
+        variance = max(variance, noise / GREATEST_RIDGE, TINY)
+        step, misfit, after, freedom = channel.regress(x, max(noise / variance, LEAST_RIDGE))
         if number:
             waited = 0 if misfit < PROGRESS * best.misfit else waited + 1
             kept = min(max(kept + start.caution * (misfit > latest), LEAST_KEPT), MOST_KEPT)
@@ -133,12 +135,12 @@ def _run(task: Task, start: Start) -> Run:
             break
         reach, latest, densities[-1] = n / freedom, misfit, SURE
         noise = after / (max(m - freedom, TINY) * width)
-        spread = max(reach * (reach - 1) * squared(step) / (n * width), TINY)
+        spread = max((reach - 1) * variance, TINY)
         seen = (x + reach * step).view(np.float64).reshape(message.shape)
         fresh, error, change = denoise(
             seen, spread, groups, densities, slab, start.pace, kept, estimate, chances, message
         )
-        variance = (kept * sqrt(variance) + (1 - kept) * sqrt(fresh)) ** 2 + TINY
+        variance = (kept * sqrt(variance) + (1 - kept) * sqrt(fresh)) ** 2
         if change < SETTLED * error:
             return Run(estimate, chances, misfit, noise * m * width)
     return best
@@ -150,15 +152,15 @@ def _guesses(runs: dict[Start, Run], m: int, count: int) -> Iterator[Start]:
     By that run's posterior, all are right with a probability of ``exp(-RISK)``.
     """
     rng = np.random.default_rng(0)
-    if runs[NORMAL].misfit < NEARLY:
-        start, chances = NORMAL, runs[NORMAL].chances
+    if runs[NOISELESS].misfit < NEARLY:
+        start, chances = NOISELESS._replace(patience=20), runs[NOISELESS].chances
     elif (
         TWO_POINTS in runs and squared(chances := runs[TWO_POINTS].chances) > LIKELY * chances.sum()
     ):
         # The load sets the amplitude. Guesses matter near the threshold, whose load is about this.
         critical = 0.16 + 0.6 * m / len(chances)
         load = sqrt(critical * chances.sum() / m)
-        start = TWO_POINTS._replace(load=load, pace=0.0, caution=0.0)
+        start = TWO_POINTS._replace(load=load, pace=0.0, patience=12, caution=0.0)
     else:
         return
     (doubtful,) = ((chances > DOUBTFUL[0]) & (chances < DOUBTFUL[1])).nonzero()
@@ -166,25 +168,30 @@ def _guesses(runs: dict[Start, Run], m: int, count: int) -> Iterator[Start]:
         order = rng.permutation(doubtful)
         guessed = tuple(order[np.cumsum(-np.log(chances[order])) <= RISK])
         load = start.load * rng.uniform(0.85, 1.15)
-        yield start._replace(load=load, patience=start.patience // 2 + 2, guessed=guessed)
+        yield start._replace(load=load, guessed=guessed)
+
+
+def _beats(run: Run, best: Run, measurements: int) -> bool:
+    """By more than chance, which grows with the part of the misfit that is no noise."""
+    error = max(1 - best.noise / best.misfit, 0.0)
+    return run.misfit < best.misfit * (1 - MARGIN * sqrt(error / measurements))
 
 
 def infer(task: Task, restarts: int) -> Run:
-    """Stop at the first exact fit. A later run wins only by more than chance would give it."""
-    runs: dict[Start, Run] = {}
-    real = task.zeros().shape[1] == 1
-    starts = (NORMAL, TWO_POINTS, TWO_SIDES) if real else (NORMAL,)
-    best, margin = Run(task.zeros(), np.zeros(len(task.groups)), inf), 1 + 1 / sqrt(task.y.size)
-    for start in (*starts, THREE_SCALES, NOISY)[: 1 + restarts]:
+    """The first exact fit, or else the best run of those that allow for noise."""
+    others = (TWO_POINTS, TWO_SIDES) if task.zeros().shape[1] == 1 else ()
+    starts, runs = (NOISELESS, NORMAL, *others, THREE_SCALES, NOISY), dict[Start, Run]()
+    for start in starts[: 2 + restarts]:
         run = runs[start] = _run(task, start)
         if run.misfit and task.channel.stored:
             run = _exact_fit(task, run, 1.0) or run
-        if margin * run.misfit < best.misfit:
-            best = run
-        if not best.misfit:
-            return best
+        if not run.misfit:
+            return run
+    best, *rivals = list(runs.values())[1:]
+    for run in rivals:
+        best = run if _beats(run, best, task.y.size) else best
     if best.noise < best.misfit / 2 and len(task.groups) <= GUESSED_UP_TO:
-        for start in _guesses(runs, len(task.y), 1 + restarts - len(runs)):
-            if (run := _run(task, start)).misfit < best.misfit / 30:
+        for start in _guesses(runs, len(task.y), 2 + restarts - len(runs)):
+            if (run := _run(task, start)).misfit < BREAKTHROUGH * best.misfit:
                 return run
     return best
