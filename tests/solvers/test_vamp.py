@@ -148,6 +148,13 @@ def test_complex_entries_blocks_and_vectors_share_their_support(block, vectors, 
     assert is_exact(vamp(A, A @ x, blocks=block).x, x)
 
 
+def test_blocks_by_label_need_not_be_neighbours():
+    rng, x = np.random.default_rng(0), np.zeros(200)
+    labels = rng.permutation(200) // 5
+    A, x[labels < 10] = rng.standard_normal((70, 200)), rng.standard_normal(50)
+    assert is_exact(vamp(A, A @ x, blocks=labels).x, x)
+
+
 def _partial_fourier(n, rows):
     def adjoint(u):
         whole = np.zeros(n, complex)
@@ -184,6 +191,7 @@ def test_operators_too_large_to_form():
         ({"weights": [1, -1]}, r"weights\[1\]"),
         ({"weights": [1, 1, 1]}, "weights has shape"),
         ({"blocks": 3}, "blocks"),
+        ({"A": np.eye(2, 3), "blocks": [0, 0, 1]}, "one size"),
         ({"cutoff": 2}, "cutoff=2"),
         ({"restarts": -1}, "restarts=-1"),
         ({"max_rounds": 0}, "max_rounds"),
@@ -191,7 +199,7 @@ def test_operators_too_large_to_form():
 )
 def test_a_bad_argument_is_named(options, words):
     with pytest.raises(solvers.InputError, match=words):
-        vamp(np.eye(2), **{"y": np.ones(2), **options})
+        vamp(**{"A": np.eye(2), "y": np.ones(2), **options})
 
 
 def test_a_sweep_hands_it_the_known_set_or_the_groups():

@@ -175,7 +175,7 @@ class Applied:
 def channel_of(A: Operator, y: Numbers, places: Ints, scales: Numbers) -> Channel:
     """That of the columns at ``places``, each times its scale."""
     (m, n), scale = A.shape, float(scales[0])
-    even = len(places) == n and scales.min() == scales.max()
+    even = np.array_equal(places, np.arange(n)) and scales.min() == scales.max()
     tight = A.tight * scale**2 if A.dense is None and even and A.tight else None
     if A.dense is None and (tight or m * n > EXACT_NORMS):
         return Applied(restricted(A, places, scales), y, tight)

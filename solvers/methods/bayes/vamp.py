@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...arrays import Floats, Ints
-from ...kernels.queries import LARGEST
-from ...operators import Operator, checked_operator
-from ...program import InputError, checked_count, number_array, per_column, refuse, refuse_size
+from ...conic.problem import checked_problem, length
+from ...operators import Operator
+from ...program import InputError, checked_count
 from ..recovery import Recovery
-from .channels import channel_of, squared
+from .channels import channel_of
 from .rounds import Task, infer
 
 MOST_GROUPS, BINS = 16, 10  # More distinct weights than the first are binned by rank.
@@ -32,6 +32,13 @@ def _groups(weights: Floats) -> Ints:
     return labels.astype(np.int64)
 
 
+def _norms(A: Operator) -> Floats:
+    """Estimates would spoil a tight frame, whose columns' mean square is known."""
+    if A.exact_norms or not A.tight:
+        return A.norms
+    return np.full(A.shape[1], (A.tight * A.shape[0] / A.shape[1]) ** 0.5)
+
+
 def _lengths(norms: Floats) -> Floats:
     """What to divide columns by. Chance differences stay, so that equal amplitudes stay equal."""
     usual = np.partition(norms, len(norms) // 2)[len(norms) // 2] or norms.max()
@@ -44,7 +51,7 @@ def vamp(
     y: ArrayLike,
     weights: ArrayLike | None = None,
     *,
-    blocks: int | None = None,
+    blocks: int | ArrayLike | None = None,
     cutoff: float = 0.5,
     restarts: int = 50,
     max_rounds: int = 500,
@@ -53,8 +60,9 @@ def vamp(
 
     Each entry is zero, or drawn from a mixture of normals. EM learns that mixture, the noise, and
     the share of nonzeros in each group of equal ``weights``. A run ends when least squares on its
-    likeliest entries fits y exactly, when it settles, or when 30 rounds fail to lower its misfit
-    by 3%. Without an exact fit, other priors are tried, and then guesses at doubtful entries.
+    likeliest entries fits y exactly, when it settles, or when 20 rounds fail to lower its misfit
+    by 3%. The first run assumes no noise, waits 60 rounds, and counts only if it is exact. The
+    second learns the noise. Then other priors are tried, and last guesses at doubtful entries.
 
     Parameters
     ----------
@@ -65,12 +73,14 @@ def vamp(
         One in [0, inf] for each entry or block. They only name the groups, but an infinite one
         holds its entry at zero. More than 16 distinct ones are put into 10 groups by rank.
     blocks
-        The size of the aligned blocks in which nonzeros come.
+        The size of the aligned blocks in which nonzeros come, or a label for each entry. All must
+        be of one size.
     cutoff
         An entry whose probability of being nonzero is less than this is returned as zero.
         With 0, an estimate that is not exact is the posterior mean, which has the least error.
     restarts
-        The most runs after the first. With 0 this is EM-VAMP with a Bernoulli-Gaussian prior.
+        The most runs after the first two. With 0 this is EM-VAMP with a Bernoulli-Gaussian
+        prior.
     max_rounds
         The most rounds in each run.
 
@@ -85,44 +95,22 @@ def vamp(
     >>> vamp(A, 2 * A[:, 3] - A[:, 9]).x.nonzero()[0].tolist()
     [3, 9]
     """
-    operator = checked_operator(A)
-    (m, n), given = operator.shape, number_array("y", y)
-    if given.shape == (1, m) or given.shape == (m, 1):
-        given = given.ravel()
-    if given.ndim not in (1, 2) or len(given) != m or not given.size:
-        raise InputError(f"y has shape {given.shape}, but A has {m} rows; give one value for each")
-    with np.errstate(all="ignore"):
-        size = squared(given) ** 0.5
-    if not size < LARGEST or (size < 1 / LARGEST and given.any()):
-        refuse_size("y", given)
-    block = 1 if blocks is None else checked_count("blocks", blocks)
-    if n % block:
-        raise InputError(f"blocks={block} must divide the {n} columns of A")
-    w = per_column("weights", weights, n // block, 1.0)
-    refuse("weights", w, ~(w >= 0), "weights must lie in [0, inf]")
+    problem = checked_problem(A, y, weights, blocks)
+    if np.ptp(problem.blocks.counts):
+        raise InputError("vamp needs blocks of one size, but the labels in blocks give several")
     if not (isinstance(cutoff, Real) and 0 <= float(cutoff) <= 1):
         raise InputError(f"cutoff={cutoff!r} must be a number from 0 to 1")
     if not (isinstance(restarts, Real) and restarts >= 0 and float(restarts).is_integer()):
         raise InputError(f"restarts={restarts!r} must be a whole number, at least 0")
     rounds = checked_count("max_rounds", max_rounds)
-
-    x = np.zeros((n, *given.shape[1:]), np.result_type(operator.dtype, given))
-    norms = _norms(operator)
-    free = (w < inf) & norms.reshape(-1, block).any(1)
-    if size and free.any():
-        (places,) = np.repeat(free, block).nonzero()
+    x, norms, size = problem.zeros(), _norms(problem.A), length(problem.y)
+    (free,) = ((problem.weights < inf) & (problem.blocks.sums(norms) > 0)).nonzero()
+    if size and len(free):
+        places, unit = problem.blocks.part(free)[0], problem.y.reshape(len(problem.y), -1) / size
         scales = 1 / _lengths(norms[places])
-        unit = np.ascontiguousarray(given.reshape(m, -1) / size, x.dtype)
-        channel = channel_of(operator, unit, places, scales)
-        task = Task(channel, unit, len(places), _groups(w[free]), rounds)
+        channel = channel_of(problem.A, unit, places, scales)
+        task = Task(channel, unit, len(places), _groups(problem.weights[free]), rounds)
         run = infer(task, int(restarts))
         run.estimate[run.chances < (cutoff if run.misfit else 0.5)] = 0.0
-        x.reshape(n, -1)[places] = task.signal(run.estimate) * (size * scales[:, None])
+        x.reshape(len(x), -1)[places] = task.signal(run.estimate) * (size * scales[:, None])
     return Recovery(x)
-
-
-def _norms(A: Operator) -> Floats:
-    """Estimates would spoil a tight frame, whose columns' mean square is known."""
-    if A.exact_norms or not A.tight:
-        return A.norms
-    return np.full(A.shape[1], (A.tight * A.shape[0] / A.shape[1]) ** 0.5)
