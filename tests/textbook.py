@@ -171,7 +171,7 @@ def vamp(A, y, groups=None):
     parts, size = np.linalg.svd(A, full_matrices=False), norm(y)
     x = _vamp_run(A, y / size, parts, groups, 0.0, 60)
     if norm(y / size - A @ x) > 1e-11:
-        x = _vamp_run(A, y / size, parts, groups, 0.01, 20)
+        x = _vamp_run(A, y / size, parts, groups, 0.15, 20)
     return x * size
 
 

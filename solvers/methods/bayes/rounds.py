@@ -38,12 +38,12 @@ class Start(NamedTuple):
     guessed: tuple[int, ...] = ()
 
 
-NORMAL = Start(((1.0,), (0.0,), (1.0,)), 0.4, 1e-2, 0.5, 20)
+NORMAL = Start(((1.0,), (0.0,), (1.0,)), 0.4, 0.15, 0.5, 20)
 NOISELESS = NORMAL._replace(noise=0.0, patience=60)  # Learning that there is none costs rows.
 TWO_POINTS = Start(((0.5, 0.5), (1.0, -1.0), (0.02, 0.02)), 0.33, 1e-4, 0.2, 20)
 TWO_SIDES = Start(((0.5, 0.5), (0.8, -0.8), (0.36, 0.36)), 0.45, 1e-3, 1.0, 20)
 THREE_SCALES = Start(((0.6, 0.3, 0.1), (0.0, 0.0, 0.0), (0.1, 0.8, 7.0)), 0.5, 1e-2, 1.0, 20)
-NOISY = NORMAL._replace(load=0.2, noise=0.2)
+QUIET = NORMAL._replace(noise=1e-3)
 
 
 class Run(NamedTuple):
@@ -180,7 +180,7 @@ def _beats(run: Run, best: Run, measurements: int) -> bool:
 def infer(task: Task, restarts: int) -> Run:
     """The first exact fit, or else the best run of those that allow for noise."""
     others = (TWO_POINTS, TWO_SIDES) if task.zeros().shape[1] == 1 else ()
-    starts, runs = (NOISELESS, NORMAL, *others, THREE_SCALES, NOISY), dict[Start, Run]()
+    starts, runs = (NOISELESS, NORMAL, *others, THREE_SCALES, QUIET), dict[Start, Run]()
     for start in starts[: 2 + restarts]:
         run = runs[start] = _run(task, start)
         if run.misfit and task.channel.stored:

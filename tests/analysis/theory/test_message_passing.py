@@ -66,7 +66,7 @@ def test_vamps_groups_are_the_known_set_or_the_problems():
     ],
 )
 def test_the_predicted_error_is_the_simulated_one(run, algorithm, keys):
-    data = run(small(20, [algorithm], **SIZES | {"m": 200} | keys))
+    data = run(small(16, [algorithm], **SIZES | {"m": 200} | keys))
     found, theory = analysis.errors(data).squeeze(), analysis.predicted(data).error_db.item()
     assert found.low - 0.3 < theory < found.high + 0.3
     labels = analysis.plot_error(data).get_legend_handles_labels()[1]
