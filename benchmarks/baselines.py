@@ -37,8 +37,8 @@ def _half_point(name, signs, trials):
 
 def baselines():
     row("Method", "m, Gaussian", "m, ±1", "ms", "NumPy", "ms at 10x", "NumPy", header=True)
-    for name in textbook.METHODS:
-        slow = name in ("irls", "sbl")
+    for name in (*textbook.METHODS, "vamp"):
+        slow = name in ("irls", "sbl", "vamp")
         _speed(name, 1, 1)
         points = [
             "" if name == "oracle" else _half_point(name, signs, 150 if slow else 400)

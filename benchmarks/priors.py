@@ -13,9 +13,8 @@ STORES = (f"{number}.zarr" for number in count())
 
 
 def _needed(algorithm, problem, around, trials):
-    """The 50% point and its interval, from a grid of seven within 9% of ``around``."""
-    reach = 0.09 if problem["n"] < 1000 else 0.045
-    m = sorted({round(around * (1 + reach * step / 3)) for step in range(-3, 4)})
+    """The 50% point and its interval, from five values of m about ``around``."""
+    m = [round(around + 0.35 * around**0.5 * step) for step in range(-2, 3)]
     problem = {"amplitudes": "gaussian", "m": m} | problem
     sweep = wl1lab.Sweep(seeds=trials, problem=problem, algorithm=[algorithm])
     data = wl1lab.run(sweep, store=next(STORES), progress=False)
@@ -50,7 +49,7 @@ def priors(scale=1.0):
         problem = {"n": 500, "k": 100, "known": known, "hidden": True}
         _compare(f"Optimal weights, set {known}% right", problem, (WEIGHTED, {}), trials // 2)
     for k in 200, 400, 800:
-        _compare("The Bayes limit", {"n": 2000, "k": k}, None, trials // (k // 100 + 2), 1.02)
+        _compare("The Bayes limit", {"n": 2000, "k": k}, None, trials * 60 // k, 1.01)
     signs = {"n": 400, "k": 40, "amplitudes": "signs"}
     _compare("ℓ1, amplitudes ±1", signs, (PLAIN, {}), 2 * trials, 1.0)  # noqa: RUF001
     useless = {"n": 500, "k": 100, "known": 20, "wrong": 80}
@@ -60,5 +59,5 @@ def priors(scale=1.0):
         "correlation 0.5": {"matrix": "correlated"},
         "correlation 0.9": {"matrix": "correlated", "correlation": 0.9},
     }.items():
-        above = 1.2 if "0.9" in title else 1.06
+        above = 1.12 if "0.9" in title else 1.04
         _compare(f"ℓ1, {title}", {"n": 400, "k": 40} | keys, (PLAIN, {}), trials // 2, above)  # noqa: RUF001

@@ -26,7 +26,9 @@ def told(name, support, noise_std):
     """What a method knows, as its keyword arguments."""
     if name in GREEDY:
         return {"k": len(support)}
-    return {"oracle": {"support": support}, "amp": {}}.get(name, {"noise_std": noise_std})
+    return {"oracle": {"support": support}, "amp": {}, "vamp": {}}.get(
+        name, {"noise_std": noise_std}
+    )
 
 
 def run(name, A, y, **options):
@@ -201,10 +203,9 @@ def _vamp_run(A, y, parts, groups, noise, patience):
         chances = 1 / (1 + odds * np.exp(-gain * seen**2 / (2 * spread)))
         x = chances * gain * seen
         error = np.mean(chances * gain * (spread + (1 - chances) * gain * seen**2))
-        slope = min(error / spread, 0.95)
-        message = kept * message + (1 - kept) * (x - slope * seen) / (1 - slope)
-        fresh = spread * slope / (1 - slope)
-        variance = (kept * np.sqrt(variance) + (1 - kept) * np.sqrt(fresh)) ** 2
+        stretch = 1 / (1 - min(error / spread, 0.99))
+        message = kept * message + (1 - kept) * stretch * (x - error / spread * seen)
+        variance = (kept * np.sqrt(variance) + (1 - kept) * np.sqrt(error * stretch)) ** 2
         densities = (np.bincount(groups, chances) + (chances.sum() + 0.5) / (n + 1)) / (sizes + 1)
         slab = (slab + max(chances @ seen**2 / chances.sum() - spread, spread)) / 2
         if np.mean((x - before) ** 2) < 1e-5 * error:

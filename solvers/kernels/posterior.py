@@ -9,7 +9,7 @@ from ..jit import inlined, kernel, step
 
 SHARE, MEAN, VARIANCE = range(3)  # the rows of a slab, which has a column for each component
 POOLED = 1.0  # A group's density is learnt as if it had this many more entries, of all groups.
-STEEPEST = 0.95  # the largest slope of the denoiser; at 1 its message would be infinite
+STEEPEST = 0.99  # A denoiser of greater slope counts as this in the size of its message.
 UNLIKELY = -60.0  # The exponential of less counts as zero.
 
 
@@ -83,8 +83,9 @@ def denoise(
             error += (1 - chances[j]) * value * value
             estimate[j, i] = value
     error /= count * width
-    slope = min(error / spread, STEEPEST)
-    fresh = (1 - kept) / (1 - slope)
+    slope = error / spread
+    stretch = 1 / (1 - min(slope, STEEPEST))
+    fresh = (1 - kept) * stretch
     for j in range(count):
         for i in range(width):
             message[j, i] = kept * message[j, i] + fresh * (estimate[j, i] - slope * seen[j, i])
@@ -101,7 +102,7 @@ def denoise(
         slab[MEAN, c] += pace * move
         least = max(spread - slab[MEAN, c] ** 2, 0.0)  # A fainter part could stand in for zeros.
         slab[VARIANCE, c] += pace * (max(variance, least) - slab[VARIANCE, c])
-    return spread * slope / (1 - slope), error, change / (count * width)
+    return error * stretch, error, change / (count * width)
 
 
 @step

@@ -83,6 +83,14 @@ def test_without_a_cutoff_it_gives_the_posterior_mean_whose_error_is_less():
     assert mean < cut
 
 
+@pytest.mark.parametrize("m", [128, 300])
+def test_restarts_do_not_take_noise_for_signal_where_rows_abound(m):
+    for seed in range(10):
+        A, _, x, _ = draw(seed, 128, 10, m)
+        A, noise = np.linalg.qr(A)[0], 0.1 * np.random.default_rng(seed + 10).standard_normal(m)
+        assert norm(vamp(A, A @ x + noise).x - x) < 0.7 * norm(A.T @ noise)
+
+
 @settings(max_examples=10)
 @given(SEEDS, SCALES, SCALES)
 def test_neither_y_nor_a_has_units(seed, a, b):

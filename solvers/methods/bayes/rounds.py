@@ -20,8 +20,9 @@ FIRST_FIT, NEXT_FIT = 1e-3, 3e-2  # the misfit, and then its share, at which an 
 EXACT = 1e-22  # the squared residual of an exact fit
 UNRESOLVED = 1e-9  # An entry of an exact fit that is this small is zero.
 MARGIN = 3.0  # See `_beats`.
-BREAKTHROUGH = 0.03  # A guess counts only if it lowers the misfit to this share.
-GUESSED_UP_TO = 4096  # blocks; among more, a few guesses change nothing
+DENSER = 2.5  # A run with this many times the nonzeros of `NORMAL` has taken noise for signal.
+BREAKTHROUGH = 0.03  # Such a run, or a guess, counts only if it lowers the misfit to this share.
+GUESSED_UP_TO = 512  # rows; guesses save about four, which is too few to pay for among more
 NEARLY, LIKELY = 0.3, 0.4  # Guesses help below this misfit, or where nonzeros are this likely.
 DOUBTFUL, RISK, SURE = (0.1, 0.9), 3.0, 0.999  # See `_guesses`.
 
@@ -188,9 +189,12 @@ def infer(task: Task, restarts: int) -> Run:
         if not run.misfit:
             return run
     best, *rivals = list(runs.values())[1:]
+    most = DENSER * (best.chances.sum() + 1)
     for run in rivals:
-        best = run if _beats(run, best, task.y.size) else best
-    if best.noise < best.misfit / 2 and len(task.groups) <= GUESSED_UP_TO:
+        trusted = run.chances.sum() <= most or run.misfit < BREAKTHROUGH * best.misfit
+        if trusted and _beats(run, best, task.y.size):
+            best = run
+    if best.noise < best.misfit / 2 and len(task.y) <= GUESSED_UP_TO:
         for start in _guesses(runs, len(task.y), 2 + restarts - len(runs)):
             if (run := _run(task, start)).misfit < BREAKTHROUGH * best.misfit:
                 return run
