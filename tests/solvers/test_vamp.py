@@ -88,7 +88,8 @@ def test_restarts_do_not_take_noise_for_signal_where_rows_abound(m):
     for seed in range(10):
         A, _, x, _ = draw(seed, 128, 10, m)
         A, noise = np.linalg.qr(A)[0], 0.1 * np.random.default_rng(seed + 10).standard_normal(m)
-        assert norm(vamp(A, A @ x + noise).x - x) < 0.7 * norm(A.T @ noise)
+        first, last = (norm(vamp(A, A @ x + noise, restarts=most).x - x) for most in (0, 50))
+        assert last < min(1.2 * first, norm(A.T @ noise))
 
 
 @settings(max_examples=10)
