@@ -76,10 +76,10 @@ def _regrouped(data: Dataset, keys: list[str]) -> Dataset:
     status = data["status"]
     grid = xr.broadcast(*(data[key].reset_coords(drop=True) for key in keys))
     columns = [column.transpose(*DIMENSIONS, missing_dims="ignore") for column in grid]
-    present = np.all([column.notnull().values.ravel() for column in columns], axis=0)
+    present = columns[keys.index("m")].notnull().values.ravel()
     rows = zip(*(column.values.ravel()[present].tolist() for column in columns), strict=True)
     numbers = np.full(len(present), -1)  # Aligning two stores makes cells that one of them lacks.
-    cells, numbers[present] = _numbered(list(rows))
+    cells, numbers[present] = _numbered([tuple(v if v == v else np.nan for v in r) for r in rows])
     shape = [columns[0].sizes.get(dimension, 1) for dimension in DIMENSIONS]
     cell_of = np.broadcast_to(numbers.reshape(shape), status.shape)
     labels, label_of = _numbered(data["algorithm"].values.tolist())

@@ -43,7 +43,7 @@ def _lines(data: xr.Dataset, heads: list[list[str]], names: list[str]) -> Iterat
     if not (status > TrialStatus.DONE).any() and "message" in names:
         data = data.assign(message=(data["status"].dims, np.full(status.shape, "")))
     values = {name: data[name].values[where] for name in names}
-    for name in [name for name in names if internal.is_criterion(name)]:
+    for name in [name for name in names if internal.is_criterion(name) or data[name].dtype == bool]:
         values[name] = np.where(status[where] == TrialStatus.DONE, values[name], np.nan)
     for start in range(0, len(where[0]), ROWS_AT_A_TIME):
         rows = slice(start, start + ROWS_AT_A_TIME)

@@ -124,9 +124,9 @@ def open_store(path: str | PathLike[str]) -> xr.Dataset:
         ``recovered``, ``status`` and each measure, with the problem's keys and the swept options
         as coordinates.
     """
-    data = ordinary(opened := open_lazily(local_path(path)))
+    data = ordinary(open_lazily(local_path(path)))
     if data["status"].size > EAGER_TRIALS or data.nbytes > EAGER_BYTES:
         return data
-    with naming_damage(local_path(path)), opened:
+    with naming_damage(local_path(path)):
         data.load()
     return data.assign(message=data["message"].astype(object)) if "message" in data else data
