@@ -122,6 +122,17 @@ def _refuse_other_algorithms(pair: tuple[Source, Source], both: str) -> None:
                 )
 
 
+def _refuse_mixed_families(pair: tuple[Source, Source], both: str) -> None:
+    """The labels that one function gives by its swept options are one version of its code."""
+    ours, theirs = (
+        {Algorithm.of(label, entry).family: entry.get("code", "") for label, entry in entries}
+        for entries in (source.entries().items() for source in pair)
+    )
+    for family in ours.keys() & theirs.keys():
+        if not _same_code(pair, ours[family], theirs[family]):
+            raise StoreError(f"{both} hold {family[1]!r} with different code. {KEEP_BOTH}")
+
+
 def _entries(sources: list[Source]) -> dict[str, Entry]:
     """Each label keeps its oldest entry, so that a later run checks all that it should."""
     found: dict[str, Entry] = {}
@@ -156,6 +167,7 @@ class Union:
             _refuse_other_problems(pair, both)
             _refuse_other_variables(pair, both)
             _refuse_other_algorithms(pair, both)
+            _refuse_mixed_families(pair, both)
         self.sources, sweeps = sources, [source.store.sweep for source in sources]
         cells: dict[Identity, Cell] = {}
         for source in sources:

@@ -233,8 +233,6 @@ class _Octave:
             "inputs": as_cell(inputs),
         }
         self.current = files.identity
-        for old in ("request.mat", "reply.mat"):  # Some file systems sync what is overwritten.
-            (self.scratch / old).unlink(missing_ok=True)
         savemat(self.scratch / "request.mat", request, oned_as="column")
         try:
             self.prompt.run_command(".", line_handler=print)
@@ -243,7 +241,10 @@ class _Octave:
         print(self.prompt.child.before, end="")  # an unfinished line
         if not (self.scratch / "reply.mat").exists():  # It was interrupted, or printed a prompt.
             raise OctaveCrashError("Octave broke off the call", files.main)
-        return dict(loadmat(self.scratch / "reply.mat"))
+        reply = dict(loadmat(self.scratch / "reply.mat"))
+        for used in ("request.mat", "reply.mat"):  # Some file systems sync what is overwritten.
+            (self.scratch / used).unlink()
+        return reply
 
 
 _lock = threading.Lock()

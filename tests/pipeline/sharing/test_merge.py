@@ -57,7 +57,7 @@ def test_seeds_cells_and_algorithms_join_into_the_store_of_one_run(
         run(small(12, both[::-1], m=[28]), "c")
         whole = run(small(12, both), "whole")
     before = snapshot(here)
-    monkeypatch.setattr(chunks, "CHUNK_TRIALS", 10)
+    monkeypatch.setattr(chunks, "CHUNK_TRIALS", 18)
     monkeypatch.setattr(chunks, "DEEPEST", 1)
     merged = merge("a", "b", "c")
     assert before.items() <= snapshot(here).items()
@@ -147,6 +147,9 @@ def test_what_must_not_be_mixed_is_refused_by_name_and_leaves_nothing(run, merge
         with pytest.raises(SweepError, match=message):
             merge("a", name)
     assert sorted(here.iterdir()) == before
+    merge("code", out="swept", rename={"own.py:mine": "own.py:mine(step=2)"})
+    with pytest.raises(StoreError, match=r"'own.py:mine' with different code"):
+        merge("a", "swept")
     merge("code", out="second", rename={"own.py:mine": "second"})
     assert merge("a", "second").status.sum("cell").values.tolist()[2] == [0, 0, 1]
 
@@ -165,7 +168,7 @@ def test_an_interrupted_merge_leaves_no_store_and_no_obstacle(run, merge, here, 
 
 def test_a_search_goes_on_in_the_merged_store(run, merge):
     def search(algorithm):
-        rule = {"rule": "adaptive", "precision": 0.2}
+        rule = {"rule": "adaptive", "precision": 0.4}
         return Sweep(problem={"n": 40, "k": 6, "m": rule}, algorithm=algorithm)
 
     parts = run(search("omp"), "a"), run(search("basis_pursuit"), "b")
