@@ -26,8 +26,8 @@ def _local(spec: Local, pooled: Callable[[int, float], Any]) -> Iterator[Cluster
         pooled(count, memory) as pool,
         own_scheduler(spec.dashboard, count, protocol="inproc://") as (client, link),
     ):
-        for worker in client.cluster.workers.values():
-            worker.extensions[EXTENSION] = pool
+        (worker,) = client.cluster.workers.values()
+        worker.extensions[EXTENSION] = pool
         try:
             yield Cluster(client, dashboard=link)
         except BaseException:
@@ -35,6 +35,7 @@ def _local(spec: Local, pooled: Callable[[int, float], Any]) -> Iterator[Cluster
             raise
         if pool.busy:
             pool.close()
+        del worker.extensions[EXTENSION]  # Or the worker would close it.
 
 
 def warm_cluster(spec: Local, preload: tuple[str, ...]) -> AbstractContextManager[Cluster]:

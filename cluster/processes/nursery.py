@@ -39,7 +39,7 @@ def _loaded(load: Callable[[], None]) -> bool:
     with suppress(Exception):
         if keeper.LINUX:
             load()
-            return keeper.LINUX and psutil.Process().num_threads() == 1
+            return keeper.LINUX and int(psutil.Process().num_threads()) == 1
     return False
 
 

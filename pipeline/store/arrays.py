@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from zarr.core.chunk_key_encodings import DefaultChunkKeyEncoding, V2ChunkKeyEnc
 from zarr.storage import StorePath
 
 from .chunks import Shape, filled_regions, pieces
-from .durable import DurableStore, write_durably
+from .durable import DurableStore, write_durably, written_together
 from .layout import FAILURES, key, open_arrays
 
 GROUP = {"zarr_format": 3, "node_type": "group", "attributes": {}}
@@ -36,6 +37,13 @@ def chunk_entries(folder: Path, *namings: Any) -> list[Path]:
     return [entry for entry in folder.glob("*") if pattern.fullmatch(entry.name)]
 
 
+@cache
+def _model(kind: Any, fill: Any) -> Any:
+    """The metadata of some array of this type."""
+    codecs: Any = [ZstdCodec(level=1), Crc32cCodec()]
+    return zarr.create_array({}, shape=1, dtype=kind, fill_value=fill, compressors=codecs).metadata
+
+
 class Arrays:
     """``items`` has them by name."""
 
@@ -43,6 +51,8 @@ class Arrays:
         self.path, self.files = path, DurableStore(path)
         found = open_arrays(self.files, "r+") if existing else {}
         self.items = {name: self._array(name, array.metadata) for name, array in found.items()}
+        self._described: dict[str, tuple[Any, Any]] = {}  # each array with its document
+        self._saved: dict[str, Any] = {}  # the documents that are known to be on disk
 
     def _array(self, name: str, metadata: Any) -> Any:
         # Write even a chunk of fill values, so that a missing chunk always means damage.
@@ -78,18 +88,17 @@ class Arrays:
         fill: Any = None,
         **attributes: Any,
     ) -> None:
-        model = zarr.create_array(
-            {},
+        naming = self._namings()[0] if len(chunks) >= 3 else next(iter(NAMINGS))
+        model = _model(kind, fill)
+        metadata = replace(
+            model,
             shape=tuple(sizes[dimension] for dimension in dimensions),
-            chunks=chunks,
-            dtype=kind,
-            fill_value=fill,
-            compressors=[ZstdCodec(level=1), Crc32cCodec()],
-            chunk_key_encoding=self._namings()[0] if len(chunks) >= 3 else next(iter(NAMINGS)),
+            chunk_grid=replace(model.chunk_grid, chunk_shape=chunks),
+            chunk_key_encoding=naming,
             dimension_names=dimensions,
             attributes=attributes,
         )
-        self.items[name] = self._blank(name, model.metadata)
+        self.items[name] = self._blank(name, metadata)
 
     def grow(self, sizes: dict[str, int]) -> None:
         for name, array in self.items.items():
@@ -124,13 +133,18 @@ class Arrays:
             array[array.shape[0] - len(values) :] = np.array(values, array.dtype)
 
     def _members(self) -> dict[str, Any]:
-        return {FAILURES: GROUP} | {key(n): a.metadata.to_dict() for n, a in self.items.items()}
+        for name, array in self.items.items():
+            if self._described.get(name, (None,))[0] is not array:
+                self._described[name] = array, array.metadata.to_dict()
+        return {FAILURES: GROUP} | {key(name): self._described[name][1] for name in self.items}
 
     def _write_members(self, members: dict[str, Any]) -> None:
-        for name, member in members.items():
-            file, document = self.path / name / "zarr.json", json.dumps(member).encode()
-            if not file.exists() or file.read_bytes() != document:
-                write_durably(file, document)
+        with written_together() as aside_of:
+            for name in (name for name in members if members[name] is not self._saved.get(name)):
+                file, document = self.path / name / "zarr.json", json.dumps(members[name]).encode()
+                if not file.exists() or file.read_bytes() != document:
+                    aside_of(file).write_bytes(document)
+        self._saved = members
 
     def _write_root(self, attributes: dict[str, Any], members: dict[str, Any]) -> None:
         consolidated = {"kind": "inline", "must_understand": False, "metadata": members}

@@ -5,8 +5,9 @@ import os
 import socket
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from time import sleep
 from typing import Any
@@ -48,26 +49,28 @@ else:
         fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
-def _flush(descriptor: int) -> None:
-    if sys.platform == "darwin":  # Its fsync stops at the drive's cache.
-        with suppress(OSError):  # A network share refuses this.
+def _flush_drive(descriptor: int) -> None:
+    """The fsync of macOS stops at the drive's cache. This empties that, of all files at once."""
+    if sys.platform == "darwin":
+        with suppress(OSError):  # A network share refuses.
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-            return
-    os.fsync(descriptor)
 
 
-def _sync(path: Path) -> None:
+def _sync(*paths: Path) -> None:
     """Some mounts cannot sync a folder, or anything. Their writes are then as safe as they get."""
-    try:
-        descriptor = _open_to_sync(path)
+    for path in paths:
         try:
-            _flush(descriptor)
-        finally:
-            os.close(descriptor)
-    except OSError as error:
-        refused = error.errno in (errno.EBADF, errno.EACCES, errno.EISDIR) and path.is_dir()
-        if not (refused or error.errno in UNSUPPORTED):
-            raise OSError(error.errno, error.strerror, str(path)) from None
+            descriptor = _open_to_sync(path)
+            try:
+                os.fsync(descriptor)
+                if path is paths[-1]:
+                    _flush_drive(descriptor)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            refused = error.errno in (errno.EBADF, errno.EACCES, errno.EISDIR) and path.is_dir()
+            if not (refused or error.errno in UNSUPPORTED):
+                raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def _replace(aside: Path, path: Path) -> None:
@@ -81,25 +84,44 @@ def _replace(aside: Path, path: Path) -> None:
 
 
 def put_in_place(aside: Path, path: Path) -> None:
-    """Give a finished file or folder its name."""
+    """Give a finished folder its name."""
     _sync(aside)
     _replace(aside, path)
     _sync(path.parent)
 
 
 @contextmanager
-def written_aside(path: Path) -> Iterator[Path]:
-    """Where to write what then replaces ``path``, so that a reader finds the old or the new."""
-    new_folders = [folder for folder in path.parents if not folder.exists()]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".{path.name}.partial")
+def written_together() -> Iterator[Callable[[Path], Path]]:
+    """For each path, where to write what then replaces it. They are renamed in no promised order.
+
+    A reader finds each file's old bytes or its new. Syncing many costs little more than one.
+    """
+    asides: dict[Path, Path] = {}
+    folders: set[Path] = set()
+
+    def aside_of(path: Path) -> Path:
+        new_folders = list(takewhile(lambda folder: not folder.exists(), path.parents))
+        if new_folders:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        folders.update(changed.parent for changed in (path, *new_folders))
+        return asides.setdefault(path, path.with_name(f".{path.name}.partial"))
+
     try:
-        yield aside
-        put_in_place(aside, path)
+        yield aside_of
+        _sync(*asides.values())
+        for path in list(asides):
+            _replace(asides[path], path)
+            del asides[path]
     finally:
-        aside.unlink(missing_ok=True)
-    for folder in new_folders:
-        _sync(folder.parent)
+        for aside in asides.values():
+            aside.unlink(missing_ok=True)
+    _sync(*folders)
+
+
+@contextmanager
+def written_aside(path: Path) -> Iterator[Path]:
+    with written_together() as aside_of:
+        yield aside_of(path)
 
 
 def write_durably(path: Path, data: Any) -> None:
@@ -110,8 +132,22 @@ def write_durably(path: Path, data: Any) -> None:
 class DurableStore(LocalStore):
     """Zarr's own local store renames files into place but never syncs them."""
 
+    _aside_of: Callable[[Path], Path] | None = None
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """What is set within appears at the end, so no chunk may be changed twice."""
+        try:
+            with written_together() as self._aside_of:
+                yield
+        finally:
+            self._aside_of = None
+
     async def set(self, key: str, value: Any) -> None:
-        write_durably(self.root / key, value.to_bytes())
+        if self._aside_of is None:
+            write_durably(self.root / key, value.to_bytes())
+        else:
+            self._aside_of(self.root / key).write_bytes(value.to_bytes())
 
 
 @contextmanager

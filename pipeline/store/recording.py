@@ -48,13 +48,19 @@ def _values(results: Results, name: str, rows: NDArray[np.intp], array: Any, pie
 
 def write(store: Store, results: Results, names: Collection[str]) -> None:
     """Set some variables of some trials, chunk by chunk."""
+    wanted = [name for name in store.variables() if name in names]
+    last = [[name] for name in wanted if name in ("run", "status")]
     for region, rows, where in by_chunk(results.places, store.status.shape, store.chunks):
         store.refuse_gaps(region)
-        for name in filter(names.__contains__, store.variables()):
-            if name != "message" or results.columns["status"][rows].max() > TrialStatus.DONE:
-                array = store.arrays.items[name]
-                for piece in pieces(array, region):
-                    store.update(name, piece, where, _values(results, name, rows, array, piece))
+        data = [name for name in wanted if [name] not in last]
+        if "message" in data and results.columns["status"][rows].max() <= TrialStatus.DONE:
+            data.remove("message")
+        for group in (data, *last):
+            with store.arrays.files.together():
+                for name, array in ((name, store.arrays.items[name]) for name in group):
+                    for piece in pieces(array, region):
+                        values = _values(results, name, rows, array, piece)
+                        store.update(name, piece, where, values)
 
 
 def save(store: Store, results: Results, only: Collection[str] = ()) -> None:

@@ -24,7 +24,7 @@ from .chunks import CHUNK_STEPS, Region, better_chunks, chunk_shape, filled_regi
 from .contents import Contents
 from .copies import is_zip, unzipped
 from .durable import sole_writer
-from .layout import BOOKKEEPING, DIMENSIONS, FLAGS, coordinates
+from .layout import BOOKKEEPING, DIMENSIONS, FLAGS, chunk_file, coordinates
 from .provenance import now
 from .reader import FORMAT, naming_damage, root_attributes
 
@@ -184,12 +184,14 @@ class Store(Contents):
     def _lay_out(self, old: tuple[int, ...]) -> None:
         """Write the plan, and the coordinates beyond the ``old`` shape."""
         sizes = dict(zip(DIMENSIONS, self.status.shape, strict=True))
-        for name, (dimension, values) in coordinates(self.sweep).items():
-            written = old[DIMENSIONS.index(dimension)] if name in self.arrays.items else 0
-            if name not in self.arrays.items:
-                self.arrays.create(name, ("cell",), sizes, (_cell_chunk(sizes),), _column(values))
-            self.arrays.write_tail(name, values[written:])
-        self.arrays.items["planned"][:] = self.planned
+        with self.arrays.files.together():
+            for name, (dimension, values) in coordinates(self.sweep).items():
+                written = old[DIMENSIONS.index(dimension)] if name in self.arrays.items else 0
+                if name not in self.arrays.items:
+                    chunks = (_cell_chunk(sizes),)
+                    self.arrays.create(name, ("cell",), sizes, chunks, _column(values))
+                self.arrays.write_tail(name, values[written:])
+            self.arrays.items["planned"][:] = self.planned
 
     def open_run(self, definition: Definition) -> None:
         """Add to the log; the next commit saves it."""
@@ -199,7 +201,13 @@ class Store(Contents):
     def update(self, name: str, piece: Region, where: Any, values: Any) -> None:
         """Set some trials in one chunk of a variable."""
         array = self.arrays.items[name]
-        block = array[piece] if name != "status" else self.status[piece].copy()
+        if name == "status":
+            block = self.status[piece].copy()
+        elif chunk_file(self.path, array, piece).exists():
+            block = array[piece]
+        else:  # Zarr takes a while to find that out.
+            shape = [len(range(size)[part]) for size, part in zip(array.shape, piece, strict=True)]
+            block = np.full(shape, array.fill_value, array.dtype)
         block[where] = values
         array[piece] = block
         if name == "status":
