@@ -1,4 +1,7 @@
-"""python benchmarks/run.py [PART ...]: print the figures of the docs. Keep the machine idle."""
+"""python benchmarks/run.py [PART ...] [--against CHECKOUT]: print the figures of the docs.
+
+Keep the machine idle.
+"""
 
 import os
 import sys
@@ -11,6 +14,7 @@ PARTS = {
     **dict.fromkeys(("solves", "programs", "large"), "solves"),
     **dict.fromkeys(("sweeps", "overhead", "against_cvxpy", "scale"), "sweeps"),
     **dict.fromkeys(("in_process", "own_function", "swept_values"), "trials"),
+    **dict.fromkeys(("again", "short", "papers"), "waiting"),
     "baselines": "baselines",
     "compiling": "compiling",
     "crowd": "crowd",
@@ -25,6 +29,10 @@ PARTS = {
 }
 
 if __name__ == "__main__":
+    if "--against" in sys.argv[:-1]:  # another checkout, for the parts of waiting.py
+        other = sys.argv.pop(sys.argv.index("--against") + 1)
+        sys.argv.remove("--against")
+        os.environ["WL1LAB_AGAINST"] = os.path.realpath(other)
     if set(sys.argv[1:]) - set(PARTS):
         sys.exit(f"the parts are {', '.join(PARTS)}")
     os.environ |= {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}

@@ -1,5 +1,6 @@
 """The commands that run sweeps."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -90,6 +91,7 @@ def run(
     from ..store.writer import looking, writing
     from ..sweeps.sweep import Sweep
 
+    gc.freeze()  # No collection need walk the libraries.
     sweep = Sweep.from_file(sweep_file, **options.given(backend=backend))
     sweep.refuse_oversize()
     session = Session(None, workers, site, trials_per_task)
