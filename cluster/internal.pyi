@@ -1,6 +1,8 @@
 from .clusters import warm_cluster as warm_cluster
+from .errands import errands as errands
 from .isolation import Fault as Fault
 from .isolation import Outcome as Outcome
+from .limits import usable_cores as usable_cores
 from .output import catch_up as catch_up
 from .output import harmless_stream as harmless_stream
 from .output import make_streams_harmless as make_streams_harmless

@@ -13,6 +13,9 @@ from .. import PRELOAD
 from ..errors import SweepError
 from . import options
 
+DRAWING = ("wl1lab.pipeline.studies.catalogue", "wl1lab.analysis.studies")
+PAINTERS = 4
+
 
 def _detached_arguments() -> list[str]:
     return ["-m", "wl1lab", *(w for w in sys.argv[1:] if w not in ("--detach", "--dry-run"))]
@@ -43,6 +46,12 @@ def _refuse_detached(redo: tuple[str, ...]) -> None:
         raise SweepError(
             "a requeued driver would repeat --redo; start it here, stop it, then detach"
         )
+
+
+def _painters(spec: Any, studies: int) -> int:
+    """How many processes draw figures. Under any other cluster this machine may be shared."""
+    local = isinstance(spec, cluster.Local)
+    return min(spec.workers or cluster.internal.usable_cores(), studies, PAINTERS) if local else 1
 
 
 def _announce(path: Path, tally: Any) -> None:
@@ -147,6 +156,8 @@ def reproduce(
       stojnic-fig3  stojnic-fig5  stojnic-section4
       universality  candes-reweighted  optimal-weights
     """
+    if not (site or detach or out.exists()):
+        cluster.internal.start_ahead(PRELOAD, workers)
     from ..running.filling import fill
     from ..running.session import Session
     from ..studies import catalogue as studies
@@ -169,14 +180,17 @@ def reproduce(
         click.echo(
             "This is a quick run, with fewer trials than the papers'. A full one extends it."
         )
-    with session:
-        for name, sweep in sweeps.items():
-            tally = fill(
-                sweep, out / f"{name}.zarr", session, retry=retry, redo=stems[name] & {*redo}
-            )
-            _announce(out / f"{name}.zarr", tally)
-            failed += tally.failed
-    sections = studies.present(list(sweeps), out)
+    with cluster.internal.errands(_painters(session.spec, len(sweeps)), DRAWING) as submit:
+        drawings = {}
+        with session:
+            for name, sweep in sweeps.items():
+                store = out / f"{name}.zarr"
+                tally = fill(sweep, store, session, retry=retry, redo=stems[name] & {*redo})
+                drawings[name] = submit(studies.draw, name, out)  # beside the next one's trials
+                _announce(store, tally)
+                failed += tally.failed
+        sections = {name: drawing.result() for name, drawing in drawings.items()}
+    studies.present(sections, out)
     for name, section in sections.items():
         click.echo(f"\n{name}")
         for finding in section.findings:

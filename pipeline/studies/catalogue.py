@@ -1,5 +1,7 @@
 """Running the built-in studies, and writing their figures, claims and report."""
 
+from __future__ import annotations  # So that naming a lazy export does not import it.
+
 import json
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -41,7 +43,8 @@ def study_sweep(name: str, *, quick: bool, **overrides: Any) -> Sweep:
     return Sweep.from_file(SWEEPS / f"{name}.toml", **{"seeds": seeds} | overrides)
 
 
-def _section(name: str, folder: Path) -> internal.Section:
+def draw(name: str, folder: Path) -> internal.Section:
+    """Write the figures of a study whose store is in ``folder``, and judge its claims."""
     study, data = internal.STUDIES[name], open_store(folder / f"{name}.zarr")
     seeds, full = data.sizes["seed"], full_seeds(name)
     size = (
@@ -58,10 +61,9 @@ def _section(name: str, folder: Path) -> internal.Section:
     return section
 
 
-def present(names: list[str], folder: Path) -> dict[str, internal.Section]:
-    """Write the figures, ``claims.json`` and ``report.html`` of studies whose stores are there."""
-    sections = {name: _section(name, folder) for name in names}
-    short = [name for name in names if sections[name].data.sizes["seed"] < full_seeds(name)]
+def present(sections: dict[str, internal.Section], folder: Path) -> None:
+    """Write ``claims.json`` and ``report.html``."""
+    short = [name for name in sections if sections[name].data.sizes["seed"] < full_seeds(name)]
     warning = f"This is a quick run, with fewer trials than the full size: {', '.join(short)}."
     title = "wl1lab: the studies and their claims"
     internal.write_report(
@@ -73,4 +75,3 @@ def present(names: list[str], folder: Path) -> dict[str, internal.Section]:
         for finding in section.findings
     ]
     (folder / "claims.json").write_text(json.dumps(claims, indent=1) + "\n")
-    return sections
