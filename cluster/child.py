@@ -74,6 +74,7 @@ def _open(files: Files) -> tuple[Any, int, int]:
     if sys.platform == "win32":
         import msvcrt
 
+        msvcrt.SetErrorMode(msvcrt.SEM_NOGPFAULTERRORBOX)  # No dialog box may hold up a crash.
         for handle in (files.channel, files.board, files.log):
             os.set_handle_inheritable(handle, False)
         board, log = (msvcrt.open_osfhandle(handle, 0) for handle in (files.board, files.log))

@@ -142,7 +142,7 @@ class Pool:
     def __init__(self, size: int, memory: float, preload: tuple[str, ...] = ()) -> None:
         """``size`` children share ``memory`` bytes. A ``preload`` begins to load now."""
         fill_closed_streams()
-        self.preload, self.lock = preload, threading.Lock()
+        self.preload, self.lock, self.starting = preload, threading.Lock(), threading.Lock()
         self.shared = tempfile.TemporaryFile()  # noqa: SIM115
         self.shared.truncate(BOARD_BYTES)
         self.board, self.vacant = map_board(self.shared.fileno()), list(range(SLOTS))
@@ -173,7 +173,8 @@ class Pool:
     def _start(self) -> Child:
         slot = Slot(self.board, self.vacant.pop())
         try:
-            return Child(self.launcher, slot)
+            with self.starting:  # Each start holds a second file open.
+                return Child(self.launcher, slot)
         except OSError as error:
             self.vacant.append(slot.index)
             if self.closed:

@@ -11,6 +11,11 @@ matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+# The first needs Windows, and the others fork, send signals or run SLURM.
+WINDOWS_ONLY = ["cluster/test_windows.py"]
+POSIX_ONLY = [f"cluster/test_{name}*.py" for name in ("faults", "processes", "slurm")]
+collect_ignore_glob = POSIX_ONLY if os.name == "nt" else WINDOWS_ONLY
+
 
 def require(available, what):
     """Skip without a system tool; but CI, which installs them all, must never skip."""

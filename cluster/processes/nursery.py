@@ -34,6 +34,12 @@ def _request(control: socket.socket, worker: int) -> tuple[int, int] | None:
     return None
 
 
+def _reap(number: int, frame: object) -> None:
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
 def _loaded(load: Callable[[], None]) -> bool:
     """Whether a fork can use what is loaded. If loading fails, each child will say why."""
     with suppress(Exception):
@@ -50,7 +56,7 @@ def fork_children(worker: int, board: int, preload: list[str], load: Callable[[]
     with open(os.devnull, "rb") as nothing:  # noqa: PTH123
         os.dup2(nothing.fileno(), 0)
     memory, ready = map_board(board), _loaded(load)
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The system then clears ended keepers away.
+    signal.signal(signal.SIGCHLD, _reap)
     while request := _request(control, worker):
         slot, channel = request
         try:

@@ -29,15 +29,18 @@ def cause(status: int) -> str:
 
 
 class Family:
-    def __init__(self, pid: int, slot: Slot) -> None:
-        self.pid, self.slot, self.gone = pid, slot, False
+    def __init__(self, pid: int, slot: Slot, nursery: int) -> None:
+        self.pid, self.slot, self.nursery, self.gone = pid, slot, nursery, False
         self.keeper = psutil.Process(pid)  # Unlike a number, it never comes to mean another.
 
     def _has_gone(self) -> bool:
         if self.gone:
             return True
         with suppress(psutil.NoSuchProcess):
-            if self.keeper.is_running() and self.keeper.status() != psutil.STATUS_ZOMBIE:
+            # An ended keeper is soon reaped by its nursery, but perhaps never by another parent.
+            if self.keeper.is_running() and (
+                self.keeper.status() != psutil.STATUS_ZOMBIE or self.keeper.ppid() == self.nursery
+            ):
                 return False
         if self.slot.numbers[STATUS] == UNKNOWN:  # A keeper that was killed has not cleared up.
             self._kill_group()
@@ -63,6 +66,7 @@ class Family:
         while not self._has_gone():
             if (waited := monotonic() - start) > ENDING_SECONDS:
                 self._kill_group()
+                self.gone = True
             sleep(min(0.001 + waited / 10, 0.05))
 
 
@@ -103,7 +107,7 @@ class Launcher:
             if answer := self.control.recv(NUMBER.size, socket.MSG_WAITALL):
                 if (pid := NUMBER.unpack(answer)[0]) < 0:
                     raise OSError(-pid, os.strerror(-pid))
-                return Family(pid, slot)
+                return Family(pid, slot, self.nursery.pid)
         return None
 
     def start(self, channel: Any, slot: Slot) -> Family:

@@ -30,7 +30,7 @@ CRASHES = {0xC0000005: "an access violation", 0xC00000FD: "a stack overflow"}
 ENDING_SECONDS = 5
 
 BASIC_ACCOUNTING, EXTENDED_LIMITS = 1, 9
-KILL_ON_JOB_CLOSE, DIE_ON_UNHANDLED_EXCEPTION = 0x2000, 0x400  # The second spares a dialog box.
+KILL_ON_JOB_CLOSE = 0x2000
 
 
 class _Limits(ctypes.Structure):
@@ -74,7 +74,7 @@ class Family:
     def __init__(self, process: Any, slot: Slot, log: Any) -> None:
         self.process, self.slot, self.log, self.lock = process, slot, log, threading.Lock()
         self.job = wintypes.HANDLE(_checked(_kernel.CreateJobObjectW(None, None)))
-        limits = _Limits(flags=KILL_ON_JOB_CLOSE | DIE_ON_UNHANDLED_EXCEPTION)
+        limits = _Limits(flags=KILL_ON_JOB_CLOSE)
         place, size = ctypes.byref(limits), ctypes.sizeof(limits)
         _checked(_kernel.SetInformationJobObject(self.job, EXTENDED_LIMITS, place, size))
         _checked(_kernel.AssignProcessToJobObject(self.job, wintypes.HANDLE(process._handle)))

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -15,11 +16,13 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.core.chunk_key_encodings import DefaultChunkKeyEncoding, V2ChunkKeyEncoding
 from zarr.storage import StorePath
 
+from ..errors import StoreError
 from .chunks import Shape, filled_regions, pieces
 from .durable import DurableStore, write_durably, written_together
 from .layout import FAILURES, key, open_arrays
 
 GROUP = {"zarr_format": 3, "node_type": "group", "attributes": {}}
+RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.", re.IGNORECASE)
 # Zarr's four ways to name chunks, each with the entries that it makes in an array's folder. A store
 # takes the next whenever it is cut anew, and never one twice: whoever opened it earlier goes on
 # reading the old chunks, and would take a missing one for NaN.
@@ -67,6 +70,20 @@ class Arrays:
             shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
         return self._array(name, metadata)
 
+    def _refuse_unfit(self, name: str) -> None:
+        """An array's name is its folder's, and not every file system takes or tells apart all."""
+        folder, advice = self.path / key(name), "give it another name, or another label"
+        if sys.platform == "win32" and RESERVED_ON_WINDOWS.fullmatch(name):
+            raise StoreError(f"{self.path} cannot hold {name!r}, which Windows reserves; {advice}")
+        for other in (*self.items.keys() - {name}, FAILURES):
+            if other.casefold() == name.casefold() and folder.exists():
+                twin = self.path / key(other)
+                if twin.exists() and folder.samefile(twin):
+                    raise StoreError(
+                        f"{self.path} cannot hold {name!r} beside {other!r}, as its file system "
+                        f"ignores letter case; {advice}"
+                    )
+
     def _namings(self) -> list[Any]:
         """The one that trials' chunks have now, then those that are still unused."""
         namings = list(NAMINGS)
@@ -88,6 +105,7 @@ class Arrays:
         fill: Any = None,
         **attributes: Any,
     ) -> None:
+        self._refuse_unfit(name)
         naming = self._namings()[0] if len(chunks) >= 3 else next(iter(NAMINGS))
         model = _model(kind, fill)
         metadata = replace(

@@ -17,6 +17,7 @@ from support import (
     cli,
     done,
     finish,
+    has_ended,
     rows,
     slow_sweep,
     small,
@@ -28,13 +29,6 @@ from support import (
 import wl1lab
 from wl1lab import analysis
 from wl1lab.cluster import ClusterError, Local
-
-
-def alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def assert_resumes(run, sweep_file, truth):
@@ -101,7 +95,7 @@ def recover(A, y):
 def assert_all_end_with(driver, family):
     driver.kill()
     driver.communicate(timeout=20)
-    wait_for(lambda: not any(map(alive, family)), 20)
+    wait_for(lambda: all(has_ended(member.pid) for member in family), 20)
 
 
 def test_trials_and_what_they_started_end_with_a_killed_driver(tmp_path):

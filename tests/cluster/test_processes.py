@@ -3,20 +3,24 @@
 import multiprocessing
 import os
 import pty
+import resource
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from math import inf
 
 import cloudpickle
 import psutil
 import pytest
-from support import COMMAND, SWEEP, assert_same_results, small, wait_for
+from support import COMMAND, SWEEP, assert_same_results, has_ended, small, wait_for
 
 import wl1lab
+from wl1lab.cluster import ClusterError
 from wl1lab.cluster.internal import catch_up
 from wl1lab.cluster.isolation import Pool, WithdrawnError
 
@@ -38,9 +42,14 @@ def attempt(pool, function, batch=(0,), token="work", time_limit=20):
     return pool.run(token, work(function), batch, inf, time_limit)
 
 
-@pytest.fixture
-def pool():
-    with closing(Pool(2, 2e9)) as pool:
+@pytest.fixture(params=["as it is", "as on macOS"])
+def pool(request, tmp_path, monkeypatch):
+    """The second neither forks loaded libraries nor uses what only Linux offers."""
+    (tmp_path / "not_linux.py").write_text(
+        "from wl1lab.cluster.processes import keeper; keeper.LINUX = False"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    with closing(Pool(2, 2e9, ("not_linux",) if "macOS" in request.param else ())) as pool:
         yield pool
 
 
@@ -102,7 +111,46 @@ def test_nothing_that_a_trial_started_outlives_its_process(pool, tmp_path, endin
     fault = attempt(pool, trial, time_limit=1 if ending == "hang" else 20).fault
     assert (fault and fault.kind) == kind
     pool.close()
-    assert not any(psutil.pid_exists(int(pid)) for pid in (tmp_path / "pids").read_text().split())
+    for pid in (tmp_path / "pids").read_text().split():
+        wait_for(partial(has_ended, int(pid)), 5)
+
+
+@pytest.mark.parametrize("generations", [1, 2], ids=["keeper", "nursery"])
+def test_a_pool_outlives_any_of_its_own_processes(pool, tmp_path, generations):
+    def trial(_):
+        pids = os.getpid(), subprocess.Popen(["sleep", "600"]).pid
+        (tmp_path / "pids").write_text(" ".join(map(str, pids)))
+        psutil.Process().parents()[generations - 1].kill()
+        time.sleep(600)
+
+    assert attempt(pool, trial).fault.kind == "killed"
+    for pid in (tmp_path / "pids").read_text().split():
+        wait_for(partial(has_ended, int(pid)), 5)
+    assert attempt(pool, str, token="next").result == ["0"]
+
+
+def test_a_child_costs_one_open_file_and_their_lack_is_named():
+    def meet(item):
+        (folder, count), pid = item, str(os.getpid())
+        os.mkdir(os.path.join(folder, pid))  # noqa: PTH102, PTH118
+        while len(os.listdir(folder)) < count:  # noqa: PTH208
+            time.sleep(0.05)
+        return pid
+
+    limits, me = resource.getrlimit(resource.RLIMIT_NOFILE), psutil.Process()
+    with tempfile.TemporaryDirectory() as folder, closing(Pool(20, 2e10)) as pool:
+        before = me.num_fds()
+        with ThreadPoolExecutor(20) as threads:
+            found = threads.map(lambda _: attempt(pool, meet, [(folder, 20)]).result[0], range(20))
+            assert len(set(found)) == 20
+        assert me.num_fds() <= before + 20
+    with closing(Pool(1, 2e9)) as pool:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+        try:
+            with pytest.raises(ClusterError, match="fewer workers, or raise ulimit -n"):
+                attempt(pool, str)
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def test_withdrawing_one_sweep_blames_no_trial_and_spares_the_other(pool, tmp_path):

@@ -91,18 +91,17 @@ def test_readers_from_before_each_cut_go_on_reading_right(traced):
 
 
 def test_a_cut_that_stops_at_any_write_loses_nothing(traced, monkeypatch):
-    (old, pilot), write = traced, durable.write_durably
+    (old, pilot), write = traced, durable._replace
     for last in count(0, 9):
         path, writes = shutil.copytree(pilot, pilot.with_name(f"{last}.zarr")), count()
 
-        def failing(file, data, writes=writes, last=last):
+        def failing(aside, file, writes=writes, last=last):
             if next(writes) >= last:
                 raise OSError("the disk is full")
-            write(file, data)
+            write(aside, file)
 
         with monkeypatch.context() as patch, suppress(OSError):
-            for module in (arrays, durable):
-                patch.setattr(module, "write_durably", failing)
+            patch.setattr(durable, "_replace", failing)
             plan(path, cheap(4000, 2, "own.py:recover"))
             break
         assert_holds(xr.open_zarr(path, chunks=None), old)

@@ -1,0 +1,79 @@
+"""Children that are kept from one run to the next must be as good as new ones."""
+
+import os
+import subprocess
+import sys
+from itertools import count
+
+import psutil
+import pytest
+from support import SWEEP, assert_same_results, has_ended, small, wait_for
+
+import wl1lab
+from wl1lab.cluster import warm
+
+REPORTER = """import os
+import numpy as np
+
+def recover(A, y):
+    marked, np.marked = hasattr(np, "marked"), True
+    return {{"x": A[0], "marked": marked, "seen": {}}}
+"""
+
+
+@pytest.fixture
+def again(here):
+    """Run on a local cluster of the run's own, into a new store."""
+    numbers = count()
+    yield lambda sweep: wl1lab.run(sweep, f"{next(numbers)}.zarr", workers=1, progress=False)
+    warm.let_go()
+
+
+def kept():
+    return {child.board[1] for each in warm._kept for child in each.pool.idle}
+
+
+def test_a_second_run_has_the_same_children_and_results_and_they_end_when_idle(again, monkeypatch):
+    first, children = again(small()), kept()
+    monkeypatch.setattr(warm, "IDLE_SECONDS", 0.5)
+    assert_same_results(again(small()), first)
+    assert kept() == children != set()
+    wait_for(lambda: all(map(has_ended, children)), 20)
+
+
+def test_a_kept_child_that_was_killed_is_replaced(again):
+    first = again(small())
+    psutil.Process(*kept()).kill()
+    assert_same_results(again(small()), first)
+
+
+def test_a_run_sees_what_changed_and_nothing_that_the_last_one_left(again, here, monkeypatch):
+    def seen(expression):
+        (here / "mine.py").write_text(REPORTER.format(expression))
+        data = again(small(1, f"{here / 'mine.py'}:recover", m=20))
+        assert data.marked.item() == 0
+        return data.seen.item()
+
+    assert [seen("1"), seen("2")] == [1, 2]
+    monkeypatch.setenv("SOME_SETTING", "3")
+    assert seen("int(os.environ['SOME_SETTING'])") == 3
+    (other := here / "other").mkdir()
+    (other / "number.txt").write_text("4")
+    monkeypatch.chdir(other)
+    assert seen("int(open('number.txt').read())") == 4
+    monkeypatch.syspath_prepend(here / "library")
+    (here / "library").mkdir()
+    for value in (5, 66):  # No scan of the source finds this import.
+        (here / "library" / "hidden.py").write_text(f"VALUE = {value}")
+        assert seen("__import__('hid' + 'den').VALUE") == value
+
+
+def test_kept_children_end_with_a_process_that_does_not_clear_up(here):
+    (here / "s.toml").write_text(SWEEP)
+    script = """import os, psutil, wl1lab
+wl1lab.run("s.toml", "s.zarr", workers=1, progress=False)
+print(*(child.pid for child in psutil.Process().children(recursive=True)), flush=True)
+os._exit(0)"""
+    family = subprocess.check_output([sys.executable, "-c", script], timeout=120).split()
+    assert len(family) >= (1 if os.name == "nt" else 3)
+    wait_for(lambda: all(has_ended(int(pid)) for pid in family), 20)
