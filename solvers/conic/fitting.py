@@ -51,21 +51,35 @@ def fit(
     return length(residual) <= goal
 
 
+class Span:
+    """That of some stored columns."""
+
+    def __init__(self, columns: Numbers) -> None:
+        left, singular, right = np.linalg.svd(columns, full_matrices=False)
+        kept = singular > RANK * singular[0]
+        self.basis, self.inverse = Operator.of(left[:, kept]), right[kept].conj().T / singular[kept]
+
+    def coefficients(self, values: Numbers) -> Numbers:
+        """Those of least norm, of the closest fit."""
+        return np.asarray(self.inverse @ self.basis.adjoint(values))
+
+    def removed(self, values: Numbers) -> Numbers:
+        for _ in range(2):  # The second pass clears the rounding of the first.
+            values = values - self.basis.forward(self.basis.adjoint(values))
+        return values
+
+
 def least_squares(p: Problem, chosen: Bools) -> tuple[Numbers, Numbers]:
     """The closest fit of ``y`` by the ``chosen`` blocks, without bounds, and its residual."""
     x, residual, (rows, _) = p.zeros(), p.y.copy(), p.blocks.part(chosen.nonzero()[0])
     if not len(rows):
         return x, residual
     part, values = p.restricted(rows), x[rows]
-    if part.dense is None:
-        fit(part.forward, part.adjoint, values, residual, FLAT, STEPS)
+    if p.stored:
+        span = Span(part.formed())
+        values, residual = span.coefficients(p.y), span.removed(p.y)
     else:
-        left, singular, right = np.linalg.svd(part.dense, full_matrices=False)
-        kept = singular > RANK * singular[0]
-        span = Operator.of(left[:, kept])
-        values = (right[kept].conj().T / singular[kept]) @ span.adjoint(residual)
-        for _ in range(2):  # The second pass clears the rounding of the first.
-            residual -= span.forward(span.adjoint(residual))
+        fit(part.forward, part.adjoint, values, residual, FLAT, STEPS)
     x[rows] = values
     return x, residual
 

@@ -18,11 +18,12 @@ from ..arrays import Numbers
 from ..kernels.conditions import TOLERANCE
 from ..operators import Operator, real_view
 from .conditions import measure
+from .fitting import Span
 from .problem import Answer, Problem, dot, length
 from .witness import line_minimum
 
-ROUNDS, STEPS = 40, 25
-FIRST, GROWTH, LONGEST = 30.0, 10.0, 1e9  # the step, of ||x|| / ||u||
+ROUNDS, STEPS, FAILURES = 50, 80, 4
+FIRST, GROWTH, LONGEST = 30.0, 10.0, 1e11  # the step, of ||x|| / ||u||
 DAMPING = 1e-2  # the damping times the step, of the square of that ratio
 INEXACT = 1e-1  # A round ends when a step could gain only this share of what it has moved.
 ROUNDING = 1e-15
@@ -83,11 +84,11 @@ def _direction(
     The first term is the same for all columns of y; the second joins it by Woodbury's formula.
     """
     norms, change = p.blocks.norms(trial), p.zeros()
-    (active,) = ((norms > step * p.weights) | (p.weights == 0)).nonzero()
+    (active,) = (norms > step * p.weights).nonzero()
     if not len(active):
         return misfit / shift, change
     rows, blocks = p.blocks.part(active)
-    norms = np.maximum(norms[active], 1e-300)
+    norms = norms[active]
     lost = step * p.weights[active] / norms
     columns, across = p.A.columns(rows), step * (1 - lost)
     factor = _factor(columns * blocks.spread(np.sqrt(across)), shift)
@@ -117,8 +118,8 @@ def _share(
     return 1.0 if -gain / 2 <= slope_at(1.0) <= gain / 3 else line_minimum(slope_at, -gain, 1.0)
 
 
-def _round(p: Problem, start: Answer, step: float, damping: float) -> tuple[Answer, bool]:
-    """The next x and u, and whether their equation was solved as well as the round needs."""
+def _round(p: Problem, start: Answer, step: float, damping: float) -> Answer | None:
+    """The next x and u, if their equation can be solved as well as the round needs."""
     blocks, cuts, shift, (x, dual) = p.blocks, step * p.weights, p.penalty + damping, start
     target, trial = p.y + damping * dual, x + step * p.A.adjoint(dual)
     for _ in range(STEPS):
@@ -134,18 +135,23 @@ def _round(p: Problem, start: Answer, step: float, damping: float) -> tuple[Answ
         ):
             # Rounding spoils X(u) in proportion to the step, but not the predicted change.
             ending = blocks.norms(trial + change) >= cuts * (1 - ROUNDING)
-            return (blocks.times(x + predicted, ending), dual + direction), True
+            return blocks.times(x + predicted, ending), dual + direction
         share = _share(p, trial, change, step, gain, shift * length(direction) ** 2)
         trial, dual = trial + share * change, dual + share * direction
-    return (blocks.shrunk(trial, cuts), dual), False
+    return None
 
 
-def polished(p: Problem, start: Answer, goal: float = SHARP) -> Answer:
-    """The best answer that the rounds reach, for a Lasso or basis pursuit without bounds."""
-    best, least, reach, (x, dual) = start, inf, FIRST, start
+def _rounds(p: Problem, start: Answer, goal: float) -> Answer:
+    """The best answer that the rounds reach."""
+    best, least, reach, growth, failures = start, inf, FIRST, GROWTH, 0
+    unit = max(length(start[0]), 1e-3) / max(length(start[1]), 1e-3)
     for _ in range(ROUNDS):
-        unit = max(length(x), 1e-3) / max(length(dual), 1e-3)
-        (x, dual), solved = _round(p, (x, dual), reach * unit, DAMPING * unit / reach)
+        if (ended := _round(p, start, reach * unit, DAMPING * unit / reach)) is None:
+            reach, growth = reach / growth, max(sqrt(growth), 2.0)
+            if (failures := failures + 1) > FAILURES:
+                break
+            continue
+        x, dual = start = ended
         answer = p.blocks.times(x, p.blocks.norms(x) > SNAP), dual
         error = measure(p, *answer).error
         stalled = least < TOLERANCE / 10 and error > least / 2
@@ -153,5 +159,26 @@ def polished(p: Problem, start: Answer, goal: float = SHARP) -> Answer:
             best, least = answer, error
         if stalled or least <= goal or error == inf:
             break
-        reach = min(reach * GROWTH, LONGEST) if solved else max(reach / sqrt(GROWTH), 1.0)
+        reach = min(reach * growth, LONGEST)
     return best
+
+
+def polished(p: Problem, start: Answer, goal: float = SHARP) -> Answer:
+    """Solve a Lasso or basis pursuit without bounds, as far as rounding allows or to ``goal``.
+
+    Costless blocks are projected out first, since they may have to be huge.
+    """
+    free = p.weights == 0
+    if not free.any():
+        return _rounds(p, start, goal)
+    rows, A = p.blocks.spread(free), p.A.formed()
+    span = Span(A[:, rows])
+    rest = replace(
+        p,
+        A=Operator.of(span.removed(A)),
+        y=span.removed(p.y),
+        weights=np.where(free, inf, p.weights),
+    )
+    x, dual = _rounds(rest, (p.blocks.times(start[0], ~free), span.removed(start[1])), goal)
+    x[rows] = span.coefficients(p.residual(x))
+    return p.blocks.times(x, p.blocks.norms(x) > SNAP), span.removed(dual)
