@@ -27,6 +27,8 @@ class Criterion:
     of_the_lasso
         Whether it judges the instance of a Lasso and not the estimate. All others fail an estimate
         that diverged, or that is only one of its program's minimisers.
+    fails_beyond
+        From its options, the relative error above which basis pursuit is sure to fail it, if any.
     """
 
     stacked: Callable[..., Any] | None = None
@@ -34,6 +36,7 @@ class Criterion:
     options: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
     from_stored: Callable[..., Any] | None = None
     of_the_lasso: bool = False
+    fails_beyond: Callable[..., float] | None = None
 
 
 def _close(stack: Stack, tolerance: float) -> Any:
@@ -80,11 +83,20 @@ def _lemma(ending: Ending) -> bool:
 
 CRITERIA = {
     "relative_error": Criterion(
-        _close, options={"tolerance": (POSITIVE, 1e-4)}, from_stored=_stored_close
+        _close,
+        options={"tolerance": (POSITIVE, 1e-4)},
+        from_stored=_stored_close,
+        fails_beyond=lambda tolerance: tolerance,
     ),
-    "signs": Criterion(lambda stack: _same_signs(stack, stack.x), from_stored=_stored_signs),
+    "signs": Criterion(
+        lambda stack: _same_signs(stack, stack.x),
+        from_stored=_stored_signs,
+        fails_beyond=lambda: 0.0,
+    ),
     "support": Criterion(
-        lambda stack: (stack.found == stack.support).all(1), from_stored=_stored_support
+        lambda stack: (stack.found == stack.support).all(1),
+        from_stored=_stored_support,
+        fails_beyond=lambda: 0.0,
     ),
     "partial_signs": Criterion(_partial_signs),
     "thresholded": Criterion(_thresholded, options={"threshold": (POSITIVE, REQUIRED)}),

@@ -15,6 +15,7 @@ import numpy as np
 from wl1lab import solvers
 from wl1lab.analysis import meaning
 from wl1lab.solvers import Recovery, Solution
+from wl1lab.solvers.internal import is_plain
 
 from ..errors import SweepError
 from ..problems.cells import Cell
@@ -197,16 +198,23 @@ def two_stage(
     with as many true indices as the largest entries hold.
     """
     block = blocks or 1
-    weights, k = np.ones(len(instance.x) // block), k // block
-    first = Recovery.of(solvers.basis_pursuit(A, y, weights, blocks=blocks, backend=backend))
+    count, k = len(instance.x) // block, k // block
+
+    def hinted(estimate: Numbers) -> Floats:
+        weights, hidden = np.ones(count), solvers.largest(block_norms(estimate, block), k)
+        if hint == "random":
+            order = instance.order[::block] // block
+            overlap = instance.support[block * hidden].sum()
+            hidden = np.concatenate((order[:overlap], order[k : 2 * k - overlap]))
+        weights[hidden] = 0.0
+        return weights
+
+    if not is_plain(A, y, blocks):
+        return solvers.reweighted(A, y, hinted, blocks=blocks, max_solves=2, backend=backend)
+    first = Recovery.of(solvers.basis_pursuit(A, y, backend=backend))
     if first.status != "optimal":
         return first
-    hidden = solvers.largest(block_norms(first.x, block), k)
-    if hint == "random":
-        order, overlap = instance.order[::block] // block, instance.support[block * hidden].sum()
-        hidden = np.concatenate((order[:overlap], order[k : 2 * k - overlap]))
-    weights[hidden] = 0.0
-    second = Recovery.of(solvers.basis_pursuit(A, y, weights, blocks=blocks, backend=backend))
+    second = Recovery.of(solvers.basis_pursuit(A, y, hinted(first.x), backend=backend))
     return Recovery(second.x, (*first.iterations, *second.iterations))
 
 

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
 from pathlib import Path
 from time import perf_counter
@@ -17,7 +17,7 @@ from numpy.random import Generator
 
 from wl1lab.analysis import meaning
 from wl1lab.analysis.meaning import TrialStatus
-from wl1lab.solvers import InputError, Recovery, Status, UncertifiedError
+from wl1lab.solvers import InputError, Iteration, Recovery, Status, UncertifiedError
 from wl1lab.solvers.internal import (
     ROOM,
     Enquiry,
@@ -121,10 +121,19 @@ def _weights_alone(recovery: Recovery, n: int) -> Floats:
     return steps
 
 
+def _is_plain(solve: Iteration, n: int) -> bool:
+    """A user's algorithm may choose blocks of its own."""
+    return len(solve.weights) == n
+
+
 def _of_solves(
     recovery: Recovery, instance: Instance
 ) -> tuple[Status | None, float, Floats, bool, bool]:
-    steps = recovery.steps if instance.is_plain else _weights_alone(recovery, len(instance.x))
+    solves, n = recovery.iterations, len(instance.x)
+    plain = instance.is_plain and (
+        type(solves) is not tuple or all(_is_plain(s, n) for s in solves)
+    )
+    steps = recovery.steps if plain else _weights_alone(recovery, n)
     return recovery.status, recovery.penalty, steps, recovery.binary, recovery.tied
 
 
@@ -254,14 +263,21 @@ class Setting:
             arguments["start"] = earlier[1] if earlier and earlier[0] == self.kin else Warmth()
         # With one matrix, trials may differ only in their noise, which a fingerprint does not see.
         seed = fingerprint ^ drawn.seed if self.cell.get("same_matrix") else fingerprint
-        recovery, seconds, values = self.method.attempt(matrix, instance.y, arguments, seed)
+        if isinstance(matrix, Operator) and "backend" in arguments:
+            from .proofs import attempt_until_refuted
+
+            run = partial(self.method.attempt, matrix, instance.y, arguments, seed)
+            attempt, refuted = attempt_until_refuted(run, instance, self.judge.criteria.values())
+        else:
+            attempt, refuted = self.method.attempt(matrix, instance.y, arguments, seed), False
+        recovery, seconds, values = attempt
         seconds += choosing
         status, penalty, steps, binary, tied = (
             _of_solves(recovery, instance) if recovery.iterations else UNSOLVED
         )
         if values:
             values = self.judge.reported(self.algorithm.label, values)
-        if status is not Status.OPTIMAL and status is not None:
+        if status is not Status.OPTIMAL and status is not None and not refuted:
             return recovery, {
                 "status": TrialStatus.UNCERTIFIED,
                 "message": f"the solver's status is {status}",

@@ -31,15 +31,19 @@ class Fit(NamedTuple):
     certified: bool
 
 
-def closest_fit(p: Problem) -> Fit:
-    """Least squares within the bounds, by the blocks of finite weight."""
+def closest_fit(p: Problem, start: Numbers | None = None) -> Fit:
+    """Least squares within the bounds, by the blocks of finite weight, from a ``start``."""
+    start = p.zeros() if start is None else start
     fitting = replace(p.as_lasso(1.0), weights=np.where(p.weights < inf, 0.0, inf))
     if p.bounds is None:
-        x, residual = least_squares(p, p.weights < inf)
+        x, residual = least_squares(
+            replace(p, y=p.residual(start)) if start.any() else p, p.weights < inf
+        )
+        x += start
         if not (p.weights < inf).any():
             return Fit(x, residual, True)
     else:
-        for iterate in iterates(fitting, p.zeros(), 0 * p.y, EXACT, STEPS):
+        for iterate in iterates(fitting, start, 0 * p.y, EXACT, STEPS):
             x, residual = iterate.x, iterate.dual
             if iterate.error <= EXACT * length(residual) or length(p.residual(x)) <= EXACT:
                 break

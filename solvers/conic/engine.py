@@ -1,6 +1,6 @@
 """From the stages' answers to a certified solution."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from math import inf
 
@@ -16,11 +16,10 @@ from ..solving import candidates
 from . import stages
 from .conditions import Measured, measure
 from .ends import OutOfReachError, refuse_if_out_of_reach, top_of_path
+from .newton import SHARP
 from .problem import Answer, Problem, Units, in_units
+from .stopping import may_stop
 from .ties import Moves
-
-# Given an answer that is not certified: whether the caller has no use for a better one.
-Enough = Callable[[Problem, Numbers, Measured], bool]
 
 
 def _ended(
@@ -49,54 +48,47 @@ def _answers(units: Units, backend: str, start: Numbers | None) -> Iterator[Answ
     return stages.answers(p, p.within_bounds(x))
 
 
-def _settled(p: Problem, answer: Answer, measured: Measured, moves: Moves) -> Solution:
-    """An optimal answer that is not plainly unique. It is uncertified if a tie cannot be told."""
-    x, unique = moves.settled()
-    if unique is False and (proof := measure(p, x, answer[1])).error <= TOLERANCE:
-        answer, measured = (x, answer[1]), proof
+def _optimal(p: Problem, moves: Moves, measured: Measured, plain: bool) -> Solution:
+    """The solution of a certified answer, which stays uncertified if a tie cannot be told."""
+    answer, unique = (moves.x, moves.dual), plain or None
+    if not plain:
+        x, unique = moves.settled()
+        if unique is False and (proof := measure(p, x, moves.dual)).error <= TOLERANCE:
+            answer, measured = (x, moves.dual), proof
     status = Status.UNCERTIFIED if unique is None else Status.OPTIMAL
     solution = _ended(p, answer, measured, status, bool(unique))
-    if p.radius and not answer[1].any():
+    if p.radius and not moves.dual.any():
         return replace(solution, penalty=max_penalty(p)[0])
     return solution
 
 
-def _solve(p: Problem, backend: str, start: Numbers | None, enough: Enough | None) -> Solution:
-    units, best, tied = in_units(p), None, None
-    try:
-        for inner, dual in _answers(units, backend, start):
-            answer = _outward(p, units, inner), units.dual * dual
-            measured = measure(p, *answer)
-            if measured.error <= TOLERANCE:
-                if (moves := Moves(p, *answer, measured)).are_plainly_none():
-                    solution = _ended(p, answer, measured, Status.OPTIMAL, True)
-                    if p.radius and not dual.any():
-                        return replace(solution, penalty=max_penalty(p)[0])
-                    return solution
-                if tied is None or measured.error < tied[1].error:
-                    tied = answer, measured, moves
-                if not p.stored or measured.error <= stages.newton.SHARP:
-                    break  # Else a sharper answer may come, which shows a tie more surely.
-            elif enough and enough(p, answer[0], measured):
-                return _ended(p, answer, measured, Status.UNCERTIFIED)
-            if best is None or measured.error < best[1].error:
-                best = answer, measured
-        if tied:
-            return _settled(p, *tied)
-        if p.stored and not (p.penalty or p.ratio):
-            refuse_if_out_of_reach(units.problem)
-    except OutOfReachError as error:
-        answer = _outward(p, units, error.x), 0 * p.y
-        return _ended(p, answer, measure(p, *answer), Status.INFEASIBLE)
+def _first_certified(p: Problem, units: Units, answers: Iterator[Answer]) -> Solution:
+    best: tuple[Answer, Measured] | None = None
+    tied: tuple[Moves, Measured] | None = None
+    for inner, dual in answers:
+        answer = _outward(p, units, inner), units.dual * dual
+        measured = measure(p, *answer)
+        if best is None or measured.error < best[1].error:
+            best = answer, measured
+        if measured.error <= TOLERANCE:
+            if (moves := Moves(p, *answer, measured)).are_plainly_none():
+                return _optimal(p, moves, measured, True)
+            tied = (moves, measured) if best[1] is measured else tied
+            if not p.stored or measured.error <= SHARP:
+                break  # Else a sharper answer may come, which shows a tie more surely.
+        elif may_stop(p, answer, measured):
+            return _ended(p, answer, measured, Status.UNCERTIFIED)
     assert best is not None
+    if tied:
+        return _optimal(p, *tied, False)
     if p.formable and not p.stored:
-        return solve(p.formed(), backend, best[0][0])
+        return solve(p.formed(), "native", best[0][0])
+    if p.stored and not (p.penalty or p.ratio):
+        refuse_if_out_of_reach(units.problem)
     return _ended(p, *best, Status.UNCERTIFIED)
 
 
-def solve(
-    p: Problem, backend: str, start: Numbers | None = None, enough: Enough | None = None
-) -> Solution:
+def solve(p: Problem, backend: str, start: Numbers | None = None) -> Solution:
     """Take the first answer that the certificate accepts, or say why there is none."""
     if backend != "native":
         candidates(backend)
@@ -104,7 +96,12 @@ def solve(
     if p.scalar and p.stored:
         return implied.solve(p.as_program(), p.weights, backend, Warmth(start))
     with np.errstate(all="ignore"):  # The certificate judges what comes of absurd magnitudes.
-        return _solve(p, backend, start, enough)
+        units = in_units(p)
+        try:
+            return _first_certified(p, units, _answers(units, backend, start))
+        except OutOfReachError as error:
+            answer = _outward(p, units, error.x), 0 * p.y
+            return _ended(p, answer, measure(p, *answer), Status.INFEASIBLE)
 
 
 def max_penalty(p: Problem) -> tuple[float, bool]:

@@ -12,7 +12,6 @@ from dataclasses import replace
 from math import inf, sqrt
 
 import numpy as np
-from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from ..arrays import Numbers
 from ..kernels.conditions import TOLERANCE
@@ -36,6 +35,8 @@ TALLEST, WIDEST = 4096, 8192  # rows, and columns in use, of the matrices that a
 
 def _factor(rows: Numbers, shift: float) -> Numbers:
     """The lower Cholesky factor of ``rows rows^H + shift I``, shifted further if need be."""
+    from scipy.linalg import get_blas_funcs, get_lapack_funcs  # Most solves never come here.
+
     update = get_blas_funcs("herk" if rows.dtype.kind == "c" else "syrk", (rows,))
     if rows.flags.f_contiguous:
         matrix = update(1.0, rows, lower=True)
@@ -51,6 +52,8 @@ def _factor(rows: Numbers, shift: float) -> Numbers:
 
 
 def _solved(factor: Numbers, values: Numbers, adjoint: bool = False) -> Numbers:
+    from scipy.linalg import get_blas_funcs
+
     solve = get_blas_funcs("trsm", (factor, values))
     columns = values.reshape(len(values), -1)
     return np.asarray(solve(1.0, factor, columns, lower=True, trans_a=2 * adjoint)).reshape(

@@ -71,6 +71,7 @@ def _exactly(p: Problem, start: Answer, seeking: bool) -> Iterator[Answer]:
 def _pursuit(p: Problem, x: Numbers) -> Iterator[Answer]:
     found = yield from _shortcut(p, (x, 0 * p.y))
     x, dual = found or (x, 0 * p.y)
+    yield from _ends(p)
     if not _has_newton(p):
         yield from _split(p, (x, dual), not found)
         return
@@ -110,7 +111,6 @@ def answers(p: Problem, x: Numbers) -> Iterator[Answer]:
     """From the start ``x``."""
     if p.interpolates:
         yield from _pursuit(p, x)
-        yield from _ends(p)
         return
     if p.stored:
         start = yield from descent.answers(p, x, ACCURACY)

@@ -114,7 +114,7 @@ class Recovery:
 
     @property
     def status(self) -> Status | None:
-        """The last solve's status, as only the last can have failed; None without a solve."""
+        """The last solve's status, as a failure ends the algorithm; None without a solve."""
         if self._ends_plainly():
             return Status.OPTIMAL
         return self.iterations[-1].solution.status if self.iterations else None

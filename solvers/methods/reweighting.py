@@ -9,6 +9,7 @@ the same ``A`` and ``y`` for every centre and the linear term ``weights * (1 - 2
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from math import inf, sqrt
 from typing import TYPE_CHECKING, NamedTuple
@@ -149,17 +150,20 @@ def reweight_blocks(
     for count in range(limit):
         if not callable(update):
             if not updates.apply(update, np.empty(0), norms, rows, steps, count):
+                if solves[-1].solution.status is not Status.OPTIMAL:  # It was the last after all.
+                    solves[-1] = Iteration(problem.weights, conic.solve(problem, backend, x))
                 break
             problem = replace(problem, weights=steps[count, WEIGHTS].copy())
         elif x is not None:
             weights = problem.checked_weights("update(estimate)", update(x.copy()))
             problem = replace(problem, weights=weights)
-        solution = conic.solve(problem, backend, x)
+        with conic.stopping(conic.for_weights) if count + 1 < limit else nullcontext():
+            solution = conic.solve(problem, backend, x)
         solves.append(Iteration(solution.weights, solution))
-        if solution.status is not Status.OPTIMAL:
+        if not conic.can_set_weights(solution):
             break
         x = solution.x
         if count + 1 == len(steps):
             steps = np.concatenate((steps, 0 * steps))
         steps[count, SOLVED] = blocks.norms(x)
-    return Recovery(solution.x, tuple(solves))
+    return Recovery(solves[-1].estimate, tuple(solves))
