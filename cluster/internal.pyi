@@ -13,4 +13,5 @@ from .specs import Spec as Spec
 from .specs import default_cluster as default_cluster
 from .streaming import stream as stream
 from .versions import build as build
+from .warm import let_go as let_go
 from .warm import start_ahead as start_ahead

@@ -88,6 +88,7 @@ def main(ctx: click.Context) -> None:
     _write_utf8()
     if ctx.invoked_subcommand in LONG:
         wl1lab.cluster.internal.make_streams_harmless()
+        ctx.call_on_close(wl1lab.cluster.internal.let_go)  # No run follows.
 
 
 for _command in (*running.COMMANDS, *reading.COMMANDS, *checking.COMMANDS, *sharing.COMMANDS):

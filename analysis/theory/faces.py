@@ -4,9 +4,9 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+import scipy  # Its submodules load on first use, and a grid rule needs none of them.
 from numpy.random import SFC64, Generator
 from numpy.typing import NDArray
-from scipy.special import gammainccinv, ndtr, ndtri
 
 from ..meaning.optimal import best_scale, tail_moments
 from ..meaning.weighting import Floats, Groups
@@ -29,10 +29,10 @@ def _least_scale(groups: Groups, nonnegative: bool, block: int) -> float:
 def _norms(tails: Any, nonnegative: bool, block: int) -> Any:
     """The values that a normal block's norm exceeds with these probabilities."""
     if block == 1:
-        return -ndtri(tails / (1 if nonnegative else 2))
+        return -scipy.special.ndtri(tails / (1 if nonnegative else 2))
     scores = np.linspace(-8, 6, 561)  # Against these the norm is so smooth that a table will do.
-    table = np.sqrt(2 * gammainccinv(block / 2, ndtr(scores)))
-    return np.interp(ndtri(tails), scores, table).astype("f4")
+    table = np.sqrt(2 * scipy.special.gammainccinv(block / 2, scipy.special.ndtr(scores)))
+    return np.interp(scipy.special.ndtri(tails), scores, table).astype("f4")
 
 
 def _face_dimensions(

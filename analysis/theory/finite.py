@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy  # Its submodules load on first use, and a grid rule needs none of them.
 from numpy.random import SFC64, Generator
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import erf
 
 from ..meaning.factors import rule_penalty
 from ..meaning.optimal import check_block
@@ -59,7 +59,7 @@ def _all_stay_zero(ratios: Floats, counts: NDArray[np.int64], weights: Floats) -
     if not len(weights):
         return np.ones(len(ratios))
     grid = np.linspace(0.02, 8, 400 if len(weights) < 200 else 160) / weights[0]
-    table = np.exp(np.log(erf(np.outer(grid, weights) / np.sqrt(2))) @ counts)
+    table = np.exp(np.log(scipy.special.erf(np.outer(grid, weights) / np.sqrt(2))) @ counts)
     return np.interp(ratios, np.r_[0, grid], np.r_[0, table])
 
 
