@@ -57,7 +57,7 @@ def _threshold(ax: Axes, line: Line | None, label: str, style: Style) -> None:
     if line is None:
         return
     alpha, rho = line.alpha, line.beta / line.alpha
-    drawn = [item.get_data() for item in ax.lines if item.get_gid() == "threshold"]
+    drawn = [np.array(item.get_data()) for item in ax.lines if item.get_gid() == "threshold"]
     usual = alpha < NEARLY_SQUARE
     if not any(np.allclose(np.interp(alpha, *old)[usual], rho[usual], 0, 2e-3) for old in drawn):
         new = label not in ax.get_legend_handles_labels()[1]
@@ -163,7 +163,8 @@ def plot_transitions(
             _interval(ax, partial(place, groups[c]), item, colour)
         tops.append(1.03 * np.nanmax(points[1], initial=0))
         dashes = ":" if knows_signal(data)[a] else "--" if advantage(data, series) else "-"
-        ax.errorbar(*points, **style | {"linestyle": dashes, "color": colour})
+        look: Style = style | {"linestyle": dashes, "color": colour}
+        ax.errorbar(points[0], points[1], **look)
         if theory:
             _threshold(ax, *_plain(rows[series.at[1][0]]), BAND | {"color": "black"})
             weighted = own_line(data.isel(algorithm=[a], cell=series.at[1]))
@@ -196,12 +197,13 @@ def _tiles(data: xr.Dataset) -> list[Floats]:
 
 
 def _patch(ax: Axes, label: str, **look: Any) -> None:
-    ax.fill([np.nan], [np.nan], label=label, linewidth=0.5, **{"edgecolor": "0.3"} | look)
+    look.setdefault("edgecolor", "0.3")
+    ax.fill([np.nan], [np.nan], label=label, linewidth=0.5, **look)
 
 
 def _regions(ax: Axes, data: xr.Dataset, found: xr.Dataset, texts: list[str]) -> None:
     best, tiles = found["fastest"].values, _tiles(data)
-    won, possible = best.any(axis=0), found["contends"].values.any(axis=0)
+    won, possible = (found[name].any("algorithm").values for name in ("fastest", "contends"))
     shades = [0.25 + 0.75 * np.array(to_rgb(_colour(series_style(a)))) for a in range(len(best))]
     faces = [
         to_rgb(tuple(shades[a]) if wins else UNDECIDED if may else "white")

@@ -136,7 +136,7 @@ def _matrices(rows: Rows) -> list[str]:
         _where(
             rows,
             lambda r: r.get("complex") and r["matrix"] not in (*TRANSFORMS, *own),
-            lambda _: "its real and imaginary parts were two such matrices, divided by √2.",
+            lambda some: f"the matrix was (B + iC)/√2, for two real {of(some, 'matrix')} draws.",
         )
     )
     if any(row["scaling"] != "unit_variance" for row in scaled):

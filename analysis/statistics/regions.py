@@ -39,7 +39,7 @@ def _times(data: xr.Dataset, outcome: Outcome, level: float) -> Floats:
     for cells, part in whole_cells(data):
         seconds = np.where(verdicts(part, outcome) == 1, when_done(part, "seconds"), np.nan)
         found[..., cells] = describe(seconds, *bounded(seconds, lost(part), (0, np.inf)), level)[:3]
-    return np.maximum(found, 0)
+    return found.clip(0)
 
 
 def _carried(values: Floats) -> Floats:
@@ -76,14 +76,14 @@ def _filled(x: Floats, times: Floats, spoilt: Any) -> Floats:
 
     def through(known: Any, values: Floats, beyond: float | None) -> Floats:
         used = order[known[order]]
-        return np.exp(np.interp(logs, logs[used], np.log(values[used]), beyond, beyond))
+        return np.asarray(np.exp(np.interp(logs, logs[used], np.log(values[used]), beyond, beyond)))
 
     if (timed := (times[1] > 0) & (times[2] < np.inf)).any():
         between = np.array([through(timed, values, np.nan) for values in times])
         times = np.where(timed | spoilt | np.isnan(between[0]), times, between)
     if (timed := times[0] > 0).any():
         times[0] = np.where(timed, times[0], through(timed, times[0], None))
-    return np.where(np.isnan(times), [[np.nan], [0], [np.inf]], times)
+    return np.where(np.isnan(times), np.array([[np.nan], [0], [np.inf]]), times)
 
 
 def fastest(

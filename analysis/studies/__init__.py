@@ -3,7 +3,7 @@
 from .binary import FIG4, FIG6, FIG7
 from .extensions import OPTIMAL_WEIGHTS, REWEIGHTED, UNIVERSALITY
 from .noise import AGAINST_PENALTY, AGAINST_SNR, SUPPORT_ACCURACY, TUNING
-from .planes import MAPS
+from .planes import COMPLEX_AND_BLOCKS, MAPS
 from .prior import WORTH_OF_A_PRIOR
 from .stojnic import FIG3, FIG5, SECTION4
 from .zhang import FIG1, FIG2
@@ -21,6 +21,7 @@ STUDIES = {
     "candes-reweighted": REWEIGHTED,
     "optimal-weights": OPTIMAL_WEIGHTS,
     "maps": MAPS,
+    "complex-and-blocks": COMPLEX_AND_BLOCKS,
     "support-accuracy": SUPPORT_ACCURACY,
     "error-against-snr": AGAINST_SNR,
     "error-against-penalty": AGAINST_PENALTY,

@@ -1,19 +1,22 @@
 """Studies on the plane of m/n and k/m: the algorithms' maps, and complex signals and blocks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import xarray as xr
 from matplotlib.figure import Figure
 
 from ..figures.legends import fit_legends
-from ..figures.maps import plot_fastest, plot_transitions
+from ..figures.maps import planes, plot_fastest, plot_transitions
 from ..figures.style import new_figure
-from ..reading.dataset import labels, select
+from ..reading.dataset import cells, labels, select
 from ..statistics.claims import (
     Claim,
     Quantity,
     Verdict,
+    agrees_with_prediction,
     beats,
     by_intervals,
     mean_difference,
@@ -114,5 +117,61 @@ MAPS = Study(
             by_intervals(_time_saved),
             None,
         ),
+    ],
+)
+
+STRUCTURES: dict[str, dict[str, Any]] = {
+    "complex": {"complex": True},
+    "real blocks of 4": {"block": 4},
+    "4 vectors": {"vectors": 4},
+}
+
+
+def _known_set(cell: dict[str, Any]) -> str:
+    share = cell["known_fraction"]
+    return f"{share:.0%} {'hidden' if cell['hidden'] else 'known'}" if share else "no known set"
+
+
+def _structure_figures(data: xr.Dataset) -> dict[str, Figure]:
+    figure, (axes,) = new_figure(1, len(STRUCTURES), width=4.6, height=4.2)
+    for ax, (title, keys) in zip(axes, STRUCTURES.items(), strict=True):
+        part = select(data, **keys)
+        firsts = (cells(plane)[0] for plane in planes(part).values())
+        names = [f"{cell['matrix'].title()}, {_known_set(cell)}" for cell in firsts]
+        plot_transitions(part, names=names, ax=ax).set_title(title)
+    fit_legends(figure)
+    return {"": figure}
+
+
+def _at_threshold(name: str, statement: str, **keys: Any) -> Claim:
+    def measure(data: xr.Dataset) -> Iterator[Quantity]:
+        for plane in planes(select(data, **keys)).values():
+            for gap in threshold_gaps(plane):
+                yield replace(gap, name=f"{_known_set(cells(plane)[0])}, {gap.name}")
+
+    return Claim(name, statement, AGREES, by_intervals(measure), Verdict.HOLDS)
+
+
+COMPLEX_AND_BLOCKS = Study(
+    "Stojnic's thresholds carried over to complex signals, blocks and several vectors: with no "
+    "known set, with half of the support known, and with three quarters hidden in a set of size k.",
+    _structure_figures,
+    [
+        _at_threshold(
+            "complex-thresholds",
+            "Complex l1 with a complex Gaussian matrix has the thresholds of blocks of 2.",
+            complex=True,
+            matrix="gaussian",
+        ),
+        _at_threshold(
+            "fourier-thresholds", "Partial Fourier has those thresholds too.", matrix="fourier"
+        ),
+        _at_threshold("block-thresholds", "Real blocks of 4 have their thresholds.", block=4),
+        _at_threshold(
+            "vector-threshold",
+            "Four vectors of independent signs, with one matrix, have that of blocks of 4.",
+            vectors=4,
+        ),
+        agrees_with_prediction("complex-and-blocks"),
     ],
 )

@@ -9,8 +9,9 @@ from ..meaning.settings import known_counts
 from ..meaning.signals import Values, block_of, real_block
 from ..meaning.weighting import Floats
 from ..reading.dataset import cells, definition, labels
-from .programs import acts_as_blocks, obstacle, program_of, threshold_of
+from .programs import obstacle, program_of, threshold_of
 from .thresholds import weak_threshold
+from .vectors import acts_as_blocks, fewest_nonzeros
 
 SHARES = np.r_[np.geomspace(1e-5, 0.1, 75), np.linspace(0.11, 1, 90)]  # the values of k/n
 FINE = 10**7  # A line is that of a problem so many times larger, so that no rounding shows.
@@ -31,10 +32,17 @@ def threshold_curve(**pattern: Any) -> Line:
     return Line(weak_threshold(beta, **pattern), beta)
 
 
+def _where_valid(line: Line, cell: Values) -> Line | None:
+    valid = np.isfinite(line.alpha) & (line.beta * cell["n"] >= fewest_nonzeros(cell))
+    return Line(line.alpha[valid], line.beta[valid]) if valid.any() else None
+
+
 def plain_line(cell: Values) -> Line | None:
     """That of unweighted l1 on the cell's entries or blocks, for a Gaussian matrix and no noise."""
     own = ":" in cell["kind"] and any(cell.get(key, usual) != usual for key, usual in PLAIN.items())
-    return None if own or not acts_as_blocks(cell) else threshold_curve(block=real_block(cell, {}))
+    if own or not acts_as_blocks(cell):
+        return None
+    return _where_valid(threshold_curve(block=real_block(cell, {})), cell)
 
 
 def _enlarged(values: Values) -> dict[str, Any]:
@@ -77,5 +85,4 @@ def own_line(data: xr.Dataset) -> Line | None:
             return np.nan
         return float(m / cell["n"])
 
-    found = np.array([alpha(beta) for beta in SHARES])
-    return Line(found[finite], SHARES[finite]) if (finite := np.isfinite(found)).any() else None
+    return _where_valid(Line(np.array([alpha(beta) for beta in SHARES]), SHARES), first)

@@ -45,11 +45,11 @@ from ..meaning.weighting import Groups
 from . import messages
 from .bounds import sample_bound, scaling_law
 from .finite import Magnitudes, Prediction, lasso_chances, pursuit_chances
+from .vectors import acts_as_blocks, fewest_nonzeros
 
 MOST_SHRINKAGE = 0.5  # of a nonzero, at the Lasso's threshold
 USUAL_ROOT_PENALTY: Values = {"rule": "theory", "phi": 1.0}
 ENOUGH_ROUNDS, FEW_ROUNDS = 500, "max_rounds may stop it short of its fixed point"
-UNCORRELATED_AMPLITUDES = ("signs", "gaussian", "power_law")
 FROM_THE_DATA = "its penalty depends on each trial's data"
 
 
@@ -211,16 +211,6 @@ def _lasso_bounds(setting: Setting) -> dict[str, float]:
         return {}
     equations = (12,) if groups.wrong_zeros() else (12, 20)
     return {f"bound_{e}": sample_bound(groups, e, 0.0, phi) for e in equations}
-
-
-def acts_as_blocks(cell: Values) -> bool:
-    """Whether the threshold is that of blocks of `real_block` entries.
-
-    Several vectors meet one matrix, so they count only as far as they differ: equal ones are no
-    better than one. In the limit they act as a block if their rows point evenly in all directions.
-    """
-    even = is_built_in(cell) and cell["amplitudes"] in UNCORRELATED_AMPLITUDES
-    return even or real_block(cell, {}) == 1 or cell.get("vectors", 1) == 1
 
 
 def _pursuit_obstacle(cell: Values, options: Values, rule: Values) -> str:
@@ -386,7 +376,8 @@ def asymptote(cell: Values, algorithm: Values, criterion: Values) -> float:
         return np.nan
     program, setting = program_of(algorithm), Setting.of(cell, algorithm)
     threshold = program.threshold(setting)
-    return threshold if program.attains(setting, threshold) else np.nan
+    near = cell["k"] >= fewest_nonzeros(cell) and program.attains(setting, threshold)
+    return threshold if near else np.nan
 
 
 def predictor(

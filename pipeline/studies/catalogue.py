@@ -19,7 +19,8 @@ SWEEPS = Path(__file__).parent
 NAMES = (
     *(f"zhang-fig{number}" for number in (1, 2, 4, 6, 7)),
     *("stojnic-fig3", "stojnic-fig5", "stojnic-section4"),
-    *("universality", "candes-reweighted", "optimal-weights", "maps"),
+    *("universality", "candes-reweighted", "optimal-weights"),
+    *("maps", "complex-and-blocks"),
     *("support-accuracy", "error-against-snr", "error-against-penalty", "tuning"),
     "worth-of-a-prior",
 )

@@ -101,7 +101,8 @@ def _band(table: Any, key: str, place: str) -> Axis:
             m = internal.threshold_of(usual | given, {"name": name, "options": options})
         except ValueError:  # The known set does not fit.
             return np.inf if given["known"] <= k else 0.0
-        return m if m == m else np.inf
+        vectors = 1 if ":" in cell["kind"] else min(cell.get("vectors", 1), k)
+        return m + (vectors - 1) / 2 if m == m else np.inf  # They need more than in the limit.
 
     def edges(cell: Draft, m: float) -> tuple[float, float]:
         share = min(m / cell["n"], 1.0)
