@@ -11,6 +11,7 @@ import numpy as np
 
 from .optimal import optimal_weights
 from .signals import Values, block_of, evolution_of, is_nonnegative, real_block
+from .vectors import UNEVEN_VECTORS, acts_as_blocks
 from .weighting import Groups, round_half_up
 
 LASSO, ROOT_LASSO, PURSUIT = "lasso", "sqrt_lasso", "basis_pursuit"  # as a store names them
@@ -62,6 +63,8 @@ def weight_groups(cell: Values, options: Values) -> Groups:
     if chosen is None:
         return groups
     if chosen == "optimal":
+        if not acts_as_blocks(cell):
+            raise ValueError(f'no weights are known to be "optimal" here: {UNEVEN_VECTORS}')
         chances = groups.inside / np.maximum(sizes, 1)
         positive, block = is_nonnegative(options), real_block(cell, options)
         chosen = optimal_weights(sizes, chances, nonnegative=positive, block=block).weights

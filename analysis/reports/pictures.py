@@ -99,9 +99,9 @@ def pictures(data: xr.Dataset) -> tuple[dict[str, bytes], list[str]]:
             remarks.append(f"{what}: {most} of {len(items)} panels are drawn.")
         return enumerate(items[:most], 1)
 
-    inexact = shows_error(data, recovery(data))
+    inexact = shows_error(data, counts := recovery(data))
     variables = [ERROR_DB, "recovered"] if inexact else ["recovered"]
-    if data.sizes["algorithm"] > 1:
+    if data.sizes["algorithm"] > 1 and counts["successes"].any():
         shared = [(title, part) for title, part in planes(data).items() if _is_plane(part)]
         for number, (title, part) in first(shared, MOST_PANELS, "Maps"):
             images[f"50% curves and the fastest algorithm {number}"] = _maps(title, part)

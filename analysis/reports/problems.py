@@ -166,10 +166,11 @@ def _basis(rows: Rows) -> str:
 def _structure(rows: Rows) -> list[str]:
     def blocks(some: Rows) -> str:
         ranked = any(row["signals"] or row["decay"] for row in some)
+        by_rho = any(row.get("rho") for row in some)
         return (
             f"the support consisted of whole, aligned blocks of {of(some, 'block')} entries"
             f"{', and sizes and ranks were those of blocks' if ranked else ''}; n and k count "
-            "entries."
+            f"entries{', and k was rounded up to whole blocks' if by_rho else ''}."
         )
 
     def vectors(some: Rows) -> str:

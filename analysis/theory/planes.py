@@ -7,11 +7,11 @@ import xarray as xr
 
 from ..meaning.settings import known_counts
 from ..meaning.signals import Values, block_of, real_block
+from ..meaning.vectors import acts_as_blocks, fewest_nonzeros
 from ..meaning.weighting import Floats
 from ..reading.dataset import cells, definition, labels
 from .programs import obstacle, program_of, threshold_of
 from .thresholds import weak_threshold
-from .vectors import acts_as_blocks, fewest_nonzeros
 
 SHARES = np.r_[np.geomspace(1e-5, 0.1, 75), np.linspace(0.11, 1, 90)]  # the values of k/n
 FINE = 10**7  # A line is that of a problem so many times larger, so that no rounding shows.

@@ -41,11 +41,11 @@ from ..meaning.signals import (
     solved_block,
     unit_noise,
 )
+from ..meaning.vectors import UNEVEN_VECTORS, acts_as_blocks, fewest_nonzeros
 from ..meaning.weighting import Groups
 from . import messages
 from .bounds import sample_bound, scaling_law
 from .finite import Magnitudes, Prediction, lasso_chances, pursuit_chances
-from .vectors import acts_as_blocks, fewest_nonzeros
 
 MOST_SHRINKAGE = 0.5  # of a nonzero, at the Lasso's threshold
 USUAL_ROOT_PENALTY: Values = {"rule": "theory", "phi": 1.0}
@@ -221,7 +221,7 @@ def _pursuit_obstacle(cell: Values, options: Values, rule: Values) -> str:
     if not bounds_fit(cell, options):
         return FOREIGN_BOUNDS
     if not acts_as_blocks(cell):
-        return "vectors that share a matrix act as blocks only if their entries have mean zero"
+        return UNEVEN_VECTORS
     exact = rule["name"] in ("signs", "support") or (
         rule["name"] == "relative_error" and rule["tolerance"] <= 1e-3 and not cell["decay"]
     )

@@ -88,6 +88,18 @@ def test_a_known_set_is_named_and_has_its_own_threshold():
         analysis.plot_fastest(data, ax=ax)
 
 
+def test_the_threshold_is_that_of_the_problems_blocks_or_is_left_out():
+    def lines(plot, **keys):
+        data = imagined(GRIDS["ratios"] | keys, algorithms=["basis_pursuit"])
+        return [line.get_data() for line in plot(data).lines if len(line.get_xdata()) > 50]
+
+    for plot in analysis.plot_transitions, analysis.plot_fastest, analysis.plot_phase_diagram:
+        ((alpha, rho),) = lines(plot, complex=True, vectors=2)
+        assert np.interp(0.418378, alpha, rho) == pytest.approx(0.2 / 0.418378, abs=1e-3)
+        assert (alpha * rho).min() * 200 >= 10
+        assert not lines(plot, vectors=2, amplitudes="binary")
+
+
 def test_a_released_store_also_says_who_is_told_k():
     data = imagined(GRIDS["ratios"])
     sweep = analysis.definition(data)

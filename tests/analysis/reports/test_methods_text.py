@@ -76,6 +76,17 @@ CASES = {
         "standard deviation 0.1 or 0.2|(19), with φ = 9",
         "SNR",
     ),
+    "complex": (
+        lambda: small(1, "oracle", m=20, matrix=["gaussian", "fourier"], complex=True, block=2),
+        "discrete Fourier|(B + iC)/√2, for two real gaussian|uniform phase|count complex numbers|"
+        "aligned blocks of 2|modulus of a complex entry or the 2-norm of a block",
+        "±1|Further values|vectors",
+    ),
+    "vectors": (
+        lambda: small(1, "oracle", m=20, matrix="expander", vectors=3),
+        "8 equal positive entries|3 such vectors with one support|2-norm across the vectors",
+        "complex|Further values|block",
+    ),
     "generated": (
         lambda: small(2, "omp", kind=spikes),
         "spikes|snr_db = 3|≤ 0.0001 ‖x‖",

@@ -124,6 +124,20 @@ def test_there_is_no_number_where_no_theory_holds(problem):
     assert found.error_reason.item()
 
 
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"group_weights": "optimal"}, {"vectors": 2, "amplitudes": "binary"}),
+        ({"group_weights": "optimal"}, {"block": 2, "kind": lambda rng, n, m, k: None}),
+        ({"group_weights": "tuned"}, {"complex": True}),
+        ({"name": "lasso", "penalty": "tuned"}, {"block": 2, "noise_std": 0.1}),
+    ],
+)
+def test_a_rule_whose_theory_does_not_hold_is_refused(options, problem):
+    with pytest.raises(SweepError, match=r'"optimal"|single real entries|does not support'):
+        predicted({"name": "basis_pursuit"} | options, known=10, wrong=10, **problem)
+
+
 def test_a_band_follows_the_blocks():
     def cells(**problem):
         return Sweep(seeds=1, problem={"n": 2000} | problem, algorithm=own).cells

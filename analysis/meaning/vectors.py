@@ -1,7 +1,8 @@
 """When several vectors that share one matrix have the threshold of blocks."""
 
-from ..meaning.signals import Values, is_built_in, real_block
+from .signals import Values, is_built_in, real_block
 
+UNEVEN_VECTORS = "several vectors act as blocks only if they are independent, with mean zero"
 NONZEROS_A_VECTOR = 5
 UNCORRELATED_AMPLITUDES = ("signs", "gaussian", "power_law")
 
@@ -12,8 +13,9 @@ def acts_as_blocks(cell: Values) -> bool:
     Several vectors meet one matrix, so they count only as far as they differ: equal ones are no
     better than one. In the limit they act as a block if their rows point evenly in all directions.
     """
-    even = is_built_in(cell) and cell["amplitudes"] in UNCORRELATED_AMPLITUDES
-    return even or real_block(cell, {}) == 1 or cell.get("vectors", 1) == 1
+    if cell.get("vectors", 1) == 1 or real_block(cell, {}) == 1:
+        return True
+    return is_built_in(cell) and cell["amplitudes"] in UNCORRELATED_AMPLITUDES
 
 
 def fewest_nonzeros(cell: Values) -> int:
