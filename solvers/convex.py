@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .conic.problem import checked_problem
 from .implied import solve
 from .operators import MatrixLike, is_plain
 from .path import Path
@@ -36,11 +37,11 @@ def _solve_as_given(
 
 
 def _solve_conic(start: ArrayLike | None, backend: str, *given: Any, **fit: float) -> Solution:
-    from . import conic  # Those who do not use it do not wait for it.
+    from .conic import engine
 
-    problem = conic.checked_problem(*given, **fit)
+    problem = checked_problem(*given, **fit)
     x = None if start is None else problem.checked_point("start", start)
-    return conic.solve(problem, backend, x)
+    return engine.solve(problem, backend, x)
 
 
 def weighted_lasso(
@@ -222,8 +223,8 @@ def lasso_path(
         path = Path(program, per_column("weights", weights, len(program.low), 1.0).copy(), backend)
         solutions = path.along(levels[order])
     else:
-        from . import conic
+        from .conic import engine
 
-        problem = conic.checked_problem(A, y, weights, blocks, bounds)
-        solutions = conic.Path(problem, backend).along(levels[order])
+        problem = checked_problem(A, y, weights, blocks, bounds)
+        solutions = engine.Path(problem, backend).along(levels[order])
     return [solutions[place] for place in order.argsort().tolist()]

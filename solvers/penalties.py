@@ -12,6 +12,7 @@ from numpy.linalg import norm
 from numpy.typing import ArrayLike
 
 from .arrays import Floats
+from .conic.problem import Problem, checked_problem
 from .equality import EQUAL
 from .operators import MatrixLike, is_plain, real_view
 from .path import Path, top_of_path
@@ -27,7 +28,7 @@ from .solution import Solution, Status
 from .solving import Backend, candidates
 
 if TYPE_CHECKING:
-    from . import conic
+    from .conic import engine
 
 PER_DECADE = 33  # penalties that cross-validation tries
 DECADES, MOST_DECADES = 3, 9  # It goes past the first only while the last penalty is the best.
@@ -52,34 +53,32 @@ def _certified(solution: Solution) -> Solution:
 
 def _posed(
     A: MatrixLike, y: ArrayLike, weights: Any, blocks: Any, bounds: Bounds | None, storing: str = ""
-) -> Program | conic.Problem:
+) -> Program | Problem:
     """A checked Lasso for the engine that it belongs to. ``storing`` names what needs A formed."""
     if is_plain(A, y, blocks):
         return checked_program(A, y, weights, 1.0, bounds)
-    from . import conic
-
-    problem = conic.checked_problem(A, y, weights, blocks, bounds, penalty=1.0)
+    problem = checked_problem(A, y, weights, blocks, bounds, penalty=1.0)
     problem = problem.formed(storing) if storing else problem
     return problem.as_program() if problem.scalar and problem.stored else problem
 
 
-def _path(posed: Program | conic.Problem, backend: str) -> Path | conic.Path:
+def _path(posed: Program | Problem, backend: str) -> Path | engine.Path:
     if isinstance(posed, Program):
         return Path(posed, posed.weights, backend)
-    from . import conic
+    from .conic import engine
 
-    return conic.Path(posed, backend)
+    return engine.Path(posed, backend)
 
 
-def _top(posed: Program | conic.Problem, backend: str) -> float:
+def _top(posed: Program | Problem, backend: str) -> float:
     if isinstance(posed, Program):
         top, fit = top_of_path(posed, backend)
         _certified(fit)
         return top
-    from . import conic
+    from .conic import engine
 
     candidates(backend)
-    top, certified = conic.max_penalty(posed)
+    top, certified = engine.max_penalty(posed)
     if not certified:
         raise UncertifiedError(GAVE_UP)
     return top

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wl1lab.solvers import Status
-from wl1lab.solvers.conic import Refutation, stopping
+from wl1lab.solvers.conic import stopping
 
 from ..problems.instances import Instance
 from .criteria import Criterion
@@ -29,7 +29,7 @@ def attempt_until_refuted(
         tolerances.append(criterion.fails_beyond(**options))
     if min(tolerances) == 0 and instance.head is not None:  # Its signs are not the signal's.
         return run(), False
-    with stopping(rule := Refutation(instance.x, tolerances)):
+    with stopping.under(rule := stopping.Refutation(instance.x, tolerances)):
         attempt = run()
     recovery = attempt.recovery
     if recovery.status is not Status.UNCERTIFIED or rule.x is None:

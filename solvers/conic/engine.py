@@ -66,7 +66,7 @@ def _first_certified(p: Problem, units: Units, answers: Iterator[Answer]) -> Sol
     best: tuple[Answer, Measured] | None = None
     tied: tuple[Moves, Measured] | None = None
     for inner, dual in answers:
-        answer = _outward(p, units, inner), units.dual * dual
+        answer = _outward(p, units, units.problem.snapped(inner)), units.dual * dual
         measured = measure(p, *answer)
         if best is None or measured.error < best[1].error:
             best = answer, measured

@@ -28,7 +28,6 @@ INEXACT = 1e-1  # A round ends when a step could gain only this share of what it
 ROUNDING = 1e-15
 RIDGE = 1e-8  # added to A A^H, of its mean eigenvalue, before the rows are made orthonormal
 SHARP = 1e-13  # an error that cannot usefully be lowered
-SNAP = 1e-11  # A smaller block counts as zero, of ||y||.
 LARGEST = 2**26  # entries in the images of the blocks in use
 TALLEST, WIDEST = 4096, 8192  # rows, and columns in use, of the matrices that are factorised
 
@@ -155,7 +154,7 @@ def _rounds(p: Problem, start: Answer, goal: float) -> Answer:
                 break
             continue
         x, dual = start = ended
-        answer = p.blocks.times(x, p.blocks.norms(x) > SNAP), dual
+        answer = p.snapped(x), dual
         error = measure(p, *answer).error
         stalled = least < TOLERANCE / 10 and error > least / 2
         if error < least:
@@ -184,4 +183,4 @@ def polished(p: Problem, start: Answer, goal: float = SHARP) -> Answer:
     )
     x, dual = _rounds(rest, (p.blocks.times(start[0], ~free), span.removed(start[1])), goal)
     x[rows] = span.coefficients(p.residual(x))
-    return p.blocks.times(x, p.blocks.norms(x) > SNAP), span.removed(dual)
+    return x, span.removed(dual)

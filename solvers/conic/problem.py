@@ -26,6 +26,7 @@ from .blocks import Blocks, checked_blocks
 SMALL = 2**16  # An operator with no more entries is formed at once.
 FORMABLE = 2**24  # One with more is never formed.
 FEW = 0.03  # Fewer columns than this share are sooner copied than all are read.
+SNAP = 1e-11  # A block that moves A x by less, of ||y||, counts as zero.
 
 Answer = tuple[Numbers, Numbers]  # x, and its dual vector
 
@@ -124,6 +125,10 @@ class Problem:
 
     def within_bounds(self, x: Numbers) -> Numbers:
         return x if self.bounds is None else x.clip(*self.bounds)
+
+    def snapped(self, x: Numbers) -> Numbers:
+        """For a problem `in_units`, ``x`` with exact zeros in place of rounding."""
+        return self.within_bounds(self.blocks.times(x, self.blocks.norms(x) > SNAP))
 
     def cost(self, x: Numbers) -> float:
         norms = self.blocks.norms(x)

@@ -21,6 +21,8 @@ ACCURACY = 1e-10  # what the methods aim at, a tenth of the certificate's tolera
 MOST_STEPS = 20_000  # of splitting, where nothing else is left to try
 WITNESS_STEPS = 5000
 SUSPICIOUS = 500  # steps of splitting, after which y may be out of reach
+OFFERED = 1e-3  # An answer with a smaller error may be of use; see `stopping`.
+LINGERING = 2500  # steps before that, where blocks or complex entries may yet give a certificate
 FIRST_LOOK, LOOKS = 16, 3  # steps before a sparse solution is sought again, and their growth
 
 
@@ -50,9 +52,10 @@ def _shortcut(p: Problem, start: Answer) -> Generator[Answer, None, Answer | Non
 def _split(p: Problem, start: Answer, seeking: bool) -> Generator[Answer, None, Answer]:
     """Split, trying the shortcut now and then while ``seeking``. Return the last iterate."""
     look, doubting = FIRST_LOOK, not (p.penalty or p.ratio or p.stored)
+    offering, lingering = p.interpolates and not p.stored, 0 if p.scalar else LINGERING
     for x, dual, error, steps in iterates(p, *start, ACCURACY, _patience(p)):
         start = x, dual
-        if error <= ACCURACY or not _has_newton(p):
+        if error <= ACCURACY or (offering and steps >= lingering and error < OFFERED):
             yield start
         if seeking and steps >= look:
             look = LOOKS * steps
@@ -61,6 +64,8 @@ def _split(p: Problem, start: Answer, seeking: bool) -> Generator[Answer, None, 
         if doubting and steps >= SUSPICIOUS:
             doubting = False
             refuse_if_out_of_reach(p)
+    if not _has_newton(p):
+        yield start
     return start
 
 

@@ -30,7 +30,7 @@ _rule: ContextVar[Rule | None] = ContextVar("rule", default=None)
 
 
 @contextmanager
-def stopping(rule: Rule) -> Iterator[None]:
+def under(rule: Rule) -> Iterator[None]:
     """Within it, basis pursuit ends at the first `ROUGH` answer that the ``rule`` accepts."""
     token = _rule.set(rule)
     try:

@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Numbers
+from ..conic.problem import checked_problem
 from ..operators import MatrixLike, is_plain
 from ..program import (
     Bounds,
@@ -84,8 +85,6 @@ def _recover(
     else:
         penalty, radius = _fit(penalty, radius)
         if not is_plain(A, y, blocks):
-            from ..conic import checked_problem
-
             problem = checked_problem(A, y, None, blocks, bounds, penalty, radius)
             return reweight_blocks(problem, update, max_solves, backend)
         program, prior = checked_program(A, y, None, penalty, bounds, None, radius), np.empty(0)
@@ -151,8 +150,6 @@ def reweighted(
         return returned
 
     if not is_plain(A, y, blocks):
-        from ..conic import checked_problem
-
         problem = checked_problem(A, y, weights, blocks, bounds, penalty, radius)
         return reweight_blocks(problem, updated, max_solves, backend)
     program = checked_program(A, y, None, penalty, bounds, None, radius)

@@ -12,12 +12,13 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from math import inf, sqrt
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints, Numbers
+from ..conic.problem import Problem
 from ..implied import solve
 from ..jit import kernel
 from ..kernels.active_set import attempt
@@ -27,9 +28,6 @@ from ..program import Program, Warmth, checked_count
 from ..solution import Status
 from . import updates
 from .recovery import CENTRE, SOLVED, WEIGHTS, Iteration, Recovery, Trail
-
-if TYPE_CHECKING:
-    from ..conic import Problem
 
 ROOM = 16  # solves, at first
 
@@ -141,7 +139,7 @@ def reweight_blocks(
 
     Its size is the block's norm, and the measurements and the noise are counted in blocks too.
     """
-    from .. import conic
+    from ..conic import engine, stopping
 
     blocks, limit, m = problem.blocks, checked_count("max_solves", max_solves), len(problem.y)
     rows = max(round(m * blocks.count / blocks.n), 1)
@@ -151,16 +149,16 @@ def reweight_blocks(
         if not callable(update):
             if not updates.apply(update, np.empty(0), norms, rows, steps, count):
                 if solves[-1].solution.status is not Status.OPTIMAL:  # It was the last after all.
-                    solves[-1] = Iteration(problem.weights, conic.solve(problem, backend, x))
+                    solves[-1] = Iteration(problem.weights, engine.solve(problem, backend, x))
                 break
             problem = replace(problem, weights=steps[count, WEIGHTS].copy())
         elif x is not None:
             weights = problem.checked_weights("update(estimate)", update(x.copy()))
             problem = replace(problem, weights=weights)
-        with conic.stopping(conic.for_weights) if count + 1 < limit else nullcontext():
-            solution = conic.solve(problem, backend, x)
+        with stopping.under(stopping.for_weights) if count + 1 < limit else nullcontext():
+            solution = engine.solve(problem, backend, x)
         solves.append(Iteration(solution.weights, solution))
-        if not conic.can_set_weights(solution):
+        if not stopping.can_set_weights(solution):
             break
         x = solution.x
         if count + 1 == len(steps):
