@@ -196,8 +196,9 @@ def running():
 def install(target):
     """A copy of the package that the user may read but not write."""
     target.mkdir(parents=True)
+    transient = shutil.ignore_patterns("*.nbc*", "*.pyc.*", "probe-*")  # Other tests write these.
     for room in ("analysis", "cluster", "pipeline", "solvers"):
-        shutil.copytree(ROOT / room, target / room, ignore=shutil.ignore_patterns("*.nbc*"))
+        shutil.copytree(ROOT / room, target / room, ignore=transient)
     for file in ROOT.glob("__*__.py*"):
         shutil.copy(file, target)
     subprocess.run(["chmod", "-R", "a+rX", target], check=True)

@@ -31,11 +31,15 @@ def job_script(spec: Slurm, name: str) -> str:
     return worker_script(spec, name, "tls://SCHEDULER:PORT", _folder(spec, name))
 
 
+def _detached() -> bool:
+    return os.getenv(DRIVER_JOB, "none") == os.getenv("SLURM_JOB_ID")
+
+
 def _plan(spec: Slurm | Allocation) -> tuple[dict[str, Share], int, float]:
     """The workers that run in the driver's own job, how many jobs to add, and their seconds."""
     if isinstance(spec, Allocation):
         return allocated(), 0, inf
-    if os.getenv(DRIVER_JOB, "none") != os.getenv("SLURM_JOB_ID"):
+    if not _detached():
         return {}, spec.jobs, spec.walltime
     if spec.one_job:
         return allocated(), 0, spec.driver_walltime or spec.walltime
@@ -104,7 +108,8 @@ def slurm_cluster(
         )
         address = f"tls://{spec.host or host}:{client.scheduler.address.rpartition(':')[2]}"
         if shares:
-            suppliers.append(Steps(shares, [address, *worker_options(spec, preload)], keys))
+            watch = [f"--watch={os.environ['SLURMD_NODENAME']}"] if _detached() else []
+            suppliers.append(Steps(shares, [address, *worker_options(spec, preload), *watch], keys))
             stack.callback(suppliers[-1].close)
         if isinstance(spec, Slurm) and jobs:
             stack.enter_context(_shared_keys(folder := _folder(spec, name), keys))

@@ -14,7 +14,7 @@ from time import monotonic
 
 from ..limits import CORE_MEMORY
 from ..specs import ClusterError
-from .commands import slurm
+from .commands import CommandError, slurm
 
 STARTS = 20  # in one call of `tend`
 PATIENCE = 3  # steps in a row that may fail on a node before we expect nothing of it
@@ -51,6 +51,22 @@ def allocated() -> dict[str, Share]:
         room = memory // CORE_MEMORY - (node == os.getenv("SLURMD_NODENAME"))  # for the driver
         shares[node] = Share(max(min(count, room), 1) if memory else count, memory)
     return shares
+
+
+def requeue_if_lost(node: str) -> None:
+    """On a worker: start this job anew if SLURM has taken the driver's node from it.
+
+    SLURM would leave it running, with nothing to do, until its time is up.
+    """
+    job = os.environ["SLURM_JOB_ID"]
+
+    def runs(*where: str) -> bool:
+        only = f"--jobs={job}", "--states=RUNNING", *where
+        return job in slurm("squeue", "--all", "--noheader", "--format=%A", *only).split()
+
+    with suppress(CommandError):
+        if not runs(f"--nodelist={node}") and runs():
+            slurm("scontrol", "requeue", job)
 
 
 @dataclass
@@ -104,9 +120,10 @@ class Steps:
             self._lose(step, f"cannot be started ({error})")
 
     def _release(self, step: _Step) -> None:
-        """A worker ends when its input does."""
+        """Dismiss its worker, through its input."""
         if step.process is not None and step.process.stdin is not None:
-            step.process.stdin.close()
+            with suppress(BrokenPipeError), step.process.stdin:
+                step.process.stdin.write(b"\n")
             self.ending.append(step.process)
         step.process = None
 

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import io
 import json
 import logging
 import os
@@ -21,22 +22,35 @@ from ..limits import WORKER_MEMORY, trial_memory, usable_memory
 from ..output import catch_up
 from ..servers import PrivateWorker, untyped
 from ..versions import require_build
+from .steps import requeue_if_lost
 
 CONNECT_SECONDS = 15  # how long it tries to reach the scheduler
 
 
-def _stop_with_input() -> None:
-    os.read(0, 1)
-    os.kill(os.getpid(), signal.SIGTERM)
+def _await_dismissal(watches: bool) -> None:
+    """The driver writes to dismiss us. If the input just ends, the driver has died."""
+    if os.read(0, 1) or not watches:
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+async def _watch_job(node: str, stopping: asyncio.Event) -> None:
+    """With the driver gone, its job soon ends too; unless its node failed, under --no-kill."""
+    pause = 5
+    while not stopping.is_set():
+        try:
+            await asyncio.wait_for(stopping.wait(), pause)
+        except TimeoutError:
+            requeue_if_lost(node)
+            pause = min(2 * pause, 60)
 
 
 def _keys(options: argparse.Namespace) -> tuple[str, str]:
     """The certificate and its key: files for a job, and for a step the text of its input."""
     if options.step:
-        if not (line := sys.stdin.readline()):
+        if not (line := io.FileIO(0, closefd=False).readline()):
             sys.exit("the driver sent no keys")
         certificate, key = json.loads(line)
-        threading.Thread(target=_stop_with_input, daemon=True).start()
+        threading.Thread(target=_await_dismissal, args=(bool(options.watch),), daemon=True).start()
         return certificate, key
     certificate, key = (str(Path(options.keys, name)) for name in ("tls.crt", "tls.key"))
     if not os.access(key, os.R_OK):
@@ -75,6 +89,8 @@ async def _serve(options: argparse.Namespace, pool: Pool, certificate: str, key:
     endings = map(asyncio.ensure_future, (worker.finished(), stopping.wait()))
     await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
     await worker.close(timeout=2, executor_wait=False)
+    if options.watch:
+        await _watch_job(options.watch, stopping)
     catch_up()
     os._exit(0)  # The threads that watch the children would never be joined; the children follow.
 
@@ -82,7 +98,8 @@ async def _serve(options: argparse.Namespace, pool: Pool, certificate: str, key:
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("scheduler")
-    for name in ("name", "nthreads", "memory-limit", "interface", "ports", "keys", "step", "build"):
+    sizes, network = ("nthreads", "memory-limit"), ("interface", "ports", "keys")
+    for name in ("name", "step", "watch", "build", *sizes, *network):
         parser.add_argument(f"--{name}")
     parser.add_argument("--preload", default="")
     options, _ = parser.parse_known_args()

@@ -26,7 +26,10 @@ workers = click.option(
     help="Worker processes (default: one a core), or SLURM jobs.",
 )
 cluster = click.option(
-    "--cluster", "site", type=FILE, help="A cluster file: local, SLURM or a scheduler."
+    "--cluster",
+    "site",
+    type=FILE,
+    help="A cluster file: local, SLURM, an allocation or a scheduler.",
 )
 backend = click.option(
     "--backend",

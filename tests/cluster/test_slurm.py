@@ -282,6 +282,15 @@ def test_one_job_is_the_whole_sweep_and_outlives_a_step_and_a_node(user, sandbox
     assert not workers(user)
 
 
+def test_one_job_starts_again_if_the_drivers_node_fails(user, sandbox):
+    job = user.detach(one_job=True, extra_directives=["--nodes=2"])
+    user.busy(2)
+    sandbox.fail(sandbox.admin("squeue", "-h", "-o", "%B"))
+    user.go()
+    user.assert_complete()
+    assert re.search(r"=COMPLETED.*Restarts=1", sandbox.admin("scontrol", "-o", "show", "job", job))
+
+
 def test_a_plain_run_in_a_job_of_several_nodes_uses_them_all(user):
     shutil.copy(ROOT / "examples/allocation.sbatch", user.home)
     finish(user.spawn("sbatch", "--cpus-per-task=1", "allocation.sbatch"))

@@ -66,10 +66,19 @@ def unwritable(package):
     return {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(package / "__pycache__")}
 
 
+def nowhere(package):
+    return {"NUMBA_CACHE_DIR": str(package / "__pycache__")}
+
+
+def says(words):
+    return f"import wl1lab.pipeline.running.session as s; assert {words!r} in s._slow_start(); "
+
+
 def test_with_an_unwritable_install_and_home_a_kernel_is_compiled_once(package, unwritable):
     assert [call(package, **unwritable) for _ in "12"] == [(1, False), (1, True)]
     (folder,) = package.parent.glob("wl1lab-kernels-*")
     assert folder.stat().st_mode & 0o777 == 0o700
+    assert call(package, says("not in the cache yet"), **nowhere(package)) == (1, True)
 
 
 @pytest.mark.parametrize("flaw", ["open", "linked", "open parent", "foreign"])
@@ -83,5 +92,4 @@ def test_no_code_is_loaded_from_where_another_user_could_put_it(package, unwrita
         os.chown(folder, 12345, 12345)
     else:
         (folder if flaw == "open" else folder.parent).chmod(0o777)
-    admitted = "from wl1lab.solvers.cache import can_keep_code; assert not can_keep_code(); "
-    assert call(package, admitted, NUMBA_CACHE_DIR=str(package / "__pycache__")) == (1, False)
+    assert call(package, says("no folder can keep"), **nowhere(package)) == (1, False)
