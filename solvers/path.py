@@ -1,5 +1,10 @@
 """The Lasso's solutions as the penalty varies."""
 
+from collections import deque
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any
+
 import numpy as np
 
 from .arrays import Floats, Ints
@@ -50,6 +55,14 @@ def _follow(
     return len(penalties)
 
 
+def _many(kind: Any, count: int, *columns: Iterable[Any]) -> list[Any]:
+    """Frozen dataclasses from a column for each field, in a third of their constructor's time."""
+    made = list(map(object.__new__, repeat(kind, count)))
+    for name, column in zip(kind.__slots__, columns, strict=True):
+        deque(map(getattr(kind, name).__set__, made, column), 0)
+    return made
+
+
 class Path:
     """Solves at any penalty, each from the latest solution and its factorisation."""
 
@@ -79,18 +92,14 @@ class Path:
                 (estimates[start:], duals[start:], errors[start:]),
             )
             end = start + _follow(p[:], penalties[start:], x, *memory, *rows)
-            solutions += [
-                Solution(
-                    x,
-                    Status.OPTIMAL,
-                    Certificate(error[0], error[1], dual, True),
-                    self.weights,
-                    penalty,
-                )
-                for x, dual, error, penalty in zip(
-                    *rows[:2], rows[2].tolist(), penalties[start:end].tolist(), strict=False
-                )
-            ]
+            errors_found, done = errors[start:end].T.tolist(), end - start
+            certificates = _many(
+                Certificate, done, *errors_found, duals[start:], repeat(True), repeat(None)
+            )
+            shared = repeat(Status.OPTIMAL), certificates, repeat(self.weights)
+            solutions += _many(
+                Solution, done, estimates[start:], *shared, penalties[start:].tolist()
+            )
             if end < count:
                 solutions.append(self.at(penalties[end]))
         return solutions

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..arrays import Floats
 from ..certificate import NO_BASIS
 from ..kernels.active_set import attempt
+from ..kernels.tall import FEWEST, sweep_tall
 from ..kernels.workspace import allocate
 from ..program import Answer, Program, Warmth
 
 DENSE = 0.8  # A basis pursuit solution with more nonzeros than this share of m is a poor start.
+TALL = 1000  # the fewest rows with which coordinate descent is tried
 
 
 def _handover(m: int, n: int) -> int:
@@ -20,10 +23,17 @@ def _handover(m: int, n: int) -> int:
     return m // 4 if m >= 200 and n - m < 0.18 * m else n
 
 
+def _start(program: Program, warmth: Warmth) -> tuple[Floats, Floats]:
+    """An x to improve, and room for its dual vector."""
+    x = np.zeros(len(program.low)) if warmth.x is None else warmth.x.copy()
+    return x, np.empty(len(program.y))
+
+
 def _attempt(program: Program, warmth: Warmth, most: int) -> tuple[Answer, bool]:
-    m, n = len(program.y), len(program.low)
-    x, dual = np.zeros(n) if warmth.x is None else warmth.x.copy(), np.empty(m)
-    floats, integers = warmth.memory = warmth.memory or allocate(m, n, program.by_column)
+    x, dual = _start(program, warmth)
+    floats, integers = warmth.memory = warmth.memory or allocate(
+        len(dual), len(x), program.by_column
+    )
     converged, verdict = attempt(program[:], x, dual, floats, integers, most)
     return (x, dual, verdict), converged
 
@@ -33,6 +43,10 @@ def candidates(program: Program, warmth: Warmth) -> Iterator[Answer]:
     m, n, pursuit = len(program.y), len(program.low), program.interpolates
     if pursuit and warmth.x is not None and np.count_nonzero(warmth.x) > DENSE * m:
         warmth.x = warmth.memory = None
+    if m >= max(n, TALL) and n >= FEWEST and program.penalty and warmth.memory is None:
+        x, dual = _start(program, warmth)
+        if sweep_tall(program[:], x, dual):
+            yield x, dual, NO_BASIS
     cold, most = warmth.x is None, _handover(m, n) if pursuit else n
     answer, converged = _attempt(program, warmth, most)
     if converged or program.penalty:

@@ -95,7 +95,7 @@ def _begin(p: View, free: FreeSet, short: Shortlist, size: int) -> int:
     for j in range(p.n):
         x[j] = min(max(x[j], p.low[j]), p.high[j])
     copy(p.y, p.m, free.residual)
-    support = subtract_image(p, x, short.coordinates, free.residual)
+    support = subtract_image(p, x, short.coordinates, short.scores, free.residual)
     for i in range(size):
         j = free.coordinate[i]
         kept = candidate_of(p, j, x[j], -1.0 if p.high[j] == 0 else 1.0, x)
@@ -213,7 +213,7 @@ def _interpolate(free: FreeSet, size: int) -> None:
 
 
 @step
-def _snap(p: View, x: Pointer) -> None:
+def snap(p: View, x: Pointer) -> None:
     """Put a coordinate on zero or on a bound if that hardly moves ``A x``."""
     reach = SNAP * length(p.y, p.m)
     for j in range(p.n):
@@ -239,7 +239,7 @@ def _descend(
     integers[0] = max(size, 0)
     if size > 0 and p.penalty == p.radius == 0 and not stretches(p.ratio, length(dual, p.m)):
         _interpolate(free, size)
-    _snap(p, free.x)
+    snap(p, free.x)
     firm = True
     for i in range(size):
         firm &= FIRM * free.factor.inverse[i] * p.norms[free.coordinate[i]] < 1

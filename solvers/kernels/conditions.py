@@ -34,8 +34,10 @@ Verdict = tuple[float, float, bool]  # see `judge`
 
 
 @allocating
-def _independent(columns: Pointer, count: int, m: int, used: int) -> bool:
-    """Whether the first ``used`` entries of the unit columns, held in rows, are independent.
+def _independent(
+    rows: Pointer, m: int, chosen: Places, norms: Pointer, count: int, used: int
+) -> bool:
+    """Whether the first ``used`` entries of the unit columns, in ``chosen`` rows, are independent.
 
     They are if their Gram matrix, less `INDEPENDENT` squared, has a Cholesky factor.
     """
@@ -44,10 +46,11 @@ def _independent(columns: Pointer, count: int, m: int, used: int) -> bool:
     factor = factor_in(pointer(floats), pointer(places), used, count)
     clear(factor, count + WIDTH)
     for size in range(count):
-        lane, column = size % WIDTH, columns + m * size
+        lane, column = size % WIDTH, rows + m * chosen[size]
         if lane == 0:
-            offer(factor, size, columns, m, factor.slots + size, min(WIDTH, count - size))
-        squared = remainder(factor, size, lane) - (INDEPENDENT * length(column, m)) ** 2
+            offer(factor, size, rows, m, chosen + size, min(WIDTH, count - size))
+        least = INDEPENDENT * norms[size]
+        squared = remainder(factor, size, lane) - least * least
         if not squared > 0:
             return False
         append(factor, size, lane, column, squared)
@@ -60,10 +63,13 @@ def _independent(columns: Pointer, count: int, m: int, used: int) -> bool:
 def _errors(
     p: View, x: Pointer, dual: Pointer, misfit: Pointer, tight: Places
 ) -> tuple[float, float, int]:
-    """Both errors, and the number of tight conditions, which are listed in ``tight``."""
+    """Both errors, and the number of tight conditions, which are listed in ``tight``.
+
+    The ``misfit`` needs room for n more numbers.
+    """
     dual_size, scale = length(dual, p.m), length(p.y, p.m)
     copy(p.y, p.m, misfit)
-    for k in range(subtract_image(p, x, tight, misfit)):
+    for k in range(subtract_image(p, x, tight, misfit + padded(p.m), misfit)):
         j = tight[k]
         if x[j] == p.low[j] or x[j] == p.high[j]:  # A bound's share is data, like y.
             scale += p.norms[j] * abs(x[j])
@@ -124,14 +130,19 @@ def _plainly_independent(p: View, tight: Places, count: int, basis: Basis, dual:
         covered &= vouched[tight[k]] == 1
     if covered or width > p.m:
         return covered
-    room = np.empty((width + WIDTH) * p.m)
-    columns = pointer(room)
-    copy_columns(p, tight, count, columns)
-    if further:
-        copy(dual, p.m, columns + p.m * count)
+    in_place = p.by_column and not further
+    room = np.empty(width + (0 if in_place else (width + WIDTH) * p.m))
+    norms, rows = pointer(room), p.data if in_place else pointer(room) + width
+    for k in range(width):
+        norms[k] = p.norms[tight[k]] if k < count else length(dual, p.m)
+    if not in_place:
+        copy_columns(p, tight, count, rows)
+        copy(dual, p.m if further else 0, rows + p.m * count)
+        for k in range(width):
+            tight[k] = k
     few = width + width // 8 + 8  # What a few rows show, more rows cannot undo.
-    plain = few < 0.7 * p.m and _independent(columns, width, p.m, few)
-    plain = plain or _independent(columns, width, p.m, p.m)
+    plain = few < 0.7 * p.m and _independent(rows, p.m, tight, norms, width, few)
+    plain = plain or _independent(rows, p.m, tight, norms, width, p.m)
     keep(room)
     return plain
 
@@ -139,7 +150,7 @@ def _plainly_independent(p: View, tight: Places, count: int, basis: Basis, dual:
 @merged
 def judge(p: View, x: Pointer, dual: Pointer, basis: Basis) -> Verdict:
     """Both errors, and whether ``x`` is plainly the only minimiser."""
-    misfit, lists = np.empty(padded(p.m)), np.empty(2 * p.n, np.int64)
+    misfit, lists = np.empty(padded(p.m) + p.n), np.empty(2 * p.n, np.int64)
     primal_error, dual_error, count = _errors(p, x, dual, pointer(misfit), pointer(lists))
     plain = primal_error <= TOLERANCE and dual_error <= TOLERANCE
     if p.radius > 0 and length(dual, p.m) == 0:  # Each tight coordinate is free to move.
@@ -155,7 +166,7 @@ def judge(p: View, x: Pointer, dual: Pointer, basis: Basis) -> Verdict:
 def measure(fields: Fields, x: Floats, dual: Floats) -> tuple[float, float, Ints]:
     """Both errors, and the tight coordinates."""
     p = view_of(fields)
-    misfit, tight = np.empty(padded(p.m)), np.empty(p.n, np.int64)
+    misfit, tight = np.empty(padded(p.m) + p.n), np.empty(p.n, np.int64)
     primal_error, dual_error, count = _errors(
         p, pointer(x), pointer(dual), pointer(misfit), pointer(tight)
     )

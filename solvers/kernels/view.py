@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..arrays import Floats
 from ..jit import inlined, step
-from .dense import combine, copy, dots, four_rows, nonzeros, subtract
+from .dense import combine, copy, dots, four_rows, nonzeros
 from .lanes import (
     WIDTH,
     Places,
@@ -145,12 +145,13 @@ def copy_columns(p: View, places: Places, count: int, out: Pointer) -> None:
 
 
 @step
-def subtract_image(p: View, x: Pointer, support: Places, out: Pointer) -> int:
-    """Take ``A @ x`` from ``out``. List the support of ``x``, and return its size."""
+def subtract_image(p: View, x: Pointer, support: Places, values: Pointer, out: Pointer) -> int:
+    """Take ``A @ x`` from ``out``. List and count the support of ``x``. ``values`` is spare."""
     count = nonzeros(x, p.n, support)
     if p.by_column:
         for k in range(count):
-            subtract(x[support[k]], p.data + p.m * support[k], p.m, out)
+            values[k] = x[support[k]]
+        combine(p.data, p.m, support, count, values, -1.0, p.m, out)
     elif 8 * count > p.n:
         for i in range(p.m):
             image = splat(0.0)

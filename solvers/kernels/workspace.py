@@ -1,5 +1,7 @@
 """The active set's memory: one block of numbers and one of integers, which outlive a solve."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from ..arrays import Floats, Ints
@@ -13,6 +15,7 @@ from .view import View
 FREE_ROWS = 7  # of `FreeSet` that go by position; they lie together, from `value` on
 
 
+@lru_cache(64)
 @kernel
 def _sizes(m: int, n: int, by_column: bool) -> tuple[int, int]:
     capacity = min(m, n)

@@ -24,10 +24,10 @@ from ..lanes import (
     where,
 )
 from ..queries import LARGEST
+from ..rough import Rough, narrow, rough_combine, rough_dots, rough_in, rough_singles
 from ..selection import cut_of, mark_from
 from . import units
 from .fitting import Fitter, factorise, fitter_in, fitter_room, solve
-from .rough import Rough, narrow, rough_combine, rough_dots, rough_in, rough_singles
 from .units import Units, inner, units_floats, unscaled, vector, zero
 
 LAG = 2  # columns between the one that is measured and the one that is copied, still in the cache

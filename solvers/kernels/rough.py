@@ -5,10 +5,10 @@ A pass over it takes less than half the time of one over A.
 
 from typing import NamedTuple
 
-from ...jit import inlined, step
-from ..blocks import WIDE
-from ..dense import length
-from ..lanes import (
+from ..jit import inlined, step
+from .blocks import WIDE
+from .dense import length
+from .lanes import (
     WIDTH,
     Places,
     Pointer,
@@ -25,7 +25,7 @@ from ..lanes import (
     store_singles,
     store_wide,
 )
-from ..shuffles import totals
+from .shuffles import totals
 
 TINY = 1e-300
 
