@@ -9,6 +9,7 @@ import numpy as np
 import scipy  # Its submodules load on first use.
 
 from ...arrays import Ints, Numbers
+from ...conic.problem import dot
 from ...kernels.posterior import pivots, solve_reduced
 from ...operators import EXACT_NORMS, Operator
 
@@ -45,7 +46,7 @@ class Channel(Protocol):
 
 
 def squared(values: Numbers) -> float:
-    return float(np.vdot(values, values).real)
+    return dot(values, values)
 
 
 class Stored:
@@ -56,14 +57,13 @@ class Stored:
     def __init__(self, A: Numbers, scale: float, y: Numbers) -> None:
         (m, n), self.outside = A.shape, 0.0
         if m > n:
-            triangle = np.linalg.qr(np.c_[A, y], "r")
+            triangle = np.asarray(np.linalg.qr(np.c_[A, y], "r"))
             A, y, self.outside = triangle[:n, :n], triangle[:n, n:], squared(triangle[n:, n:])
         self.A, self.scale, self.y, size = np.asfortranarray(A, y.dtype), scale, y, len(A)
-        self.is_complex = y.dtype.kind == "c"
         blas, lapack = scipy.linalg.blas, scipy.linalg.lapack
         self.square, reduce, self.factorise, self.solve = (
             (blas.zherk, lapack.zhetrd, lapack.zpotrf, lapack.zpotrs)
-            if self.is_complex
+            if y.dtype.kind == "c"
             else (blas.dsyrk, lapack.dsytrd, lapack.dpotrf, lapack.dpotrs)
         )
         panel = 8 if size < 500 else 32  # columns that LAPACK treats together
@@ -75,9 +75,8 @@ class Stored:
 
     def _overlaps(self, rows: Numbers, columns: Numbers) -> Numbers:
         """``columns^H rows^T``."""
-        return np.asarray(
-            (rows.conj().dot(columns).conj() if self.is_complex else rows.dot(columns)).T
-        )
+        product: Numbers = rows.conj().dot(columns).conj()
+        return product.T
 
     def regress(self, x: Numbers, ridge: float) -> Regression:
         z = np.ascontiguousarray((self.y - self.scale * self.A.dot(x)).T)
@@ -113,7 +112,7 @@ def _least_squares(
     return x, squared(y - A.forward(x))
 
 
-def restricted(A: Operator, places: Ints, scales: Numbers) -> Operator:
+def _restricted(A: Operator, places: Ints, scales: Numbers) -> Operator:
     """Some columns, each times its scale."""
 
     def forward(x: Numbers) -> Numbers:
@@ -168,7 +167,7 @@ class Applied:
         return Regression(step, before, after, freedom)
 
     def fit(self, places: Ints) -> tuple[Numbers, float]:
-        some = restricted(self.A, places, np.ones(len(places)))
+        some = _restricted(self.A, places, np.ones(len(places)))
         return _least_squares(some, self.y, 0.0, EXACT, FIT_STEPS)
 
 
@@ -178,5 +177,5 @@ def channel_of(A: Operator, y: Numbers, places: Ints, scales: Numbers) -> Channe
     even = np.array_equal(places, np.arange(n)) and scales.min() == scales.max()
     tight = A.tight * scale**2 if A.dense is None and even and A.tight else None
     if A.dense is None and (tight or m * n > EXACT_NORMS):
-        return Applied(restricted(A, places, scales), y, tight)
+        return Applied(_restricted(A, places, scales), y, tight)
     return Stored(A.formed(), scale, y) if even else Stored(A.formed()[:, places] * scales, 1.0, y)
