@@ -118,7 +118,7 @@ WORTH_OF_A_PRIOR = Study(
                     Quantity("saving", _saving(data, _label(VAMP, ACCURACIES[0]), BLIND), -0.03)
                 ]
             ),
-            Verdict.HOLDS,
+            None,
         ),
         _wins(
             "half-right-is-worth-less-than-reweighting",
