@@ -160,7 +160,11 @@ class Pool:
         self.size, self.memory = size, memory
         self.idle, surplus = self.idle[:size], self.idle[size:]
         self._end(surplus)
-        while self.preload and not (system.FORKS or self.closed) and len(self.idle) < size:
+        if self.preload and not system.FORKS:
+            self._stock(size)
+
+    def _stock(self, count: int) -> None:
+        while len(self.idle) < count and not self.closed:
             self.idle.append(self._start())
 
     def refresh(self) -> None:
@@ -168,7 +172,7 @@ class Pool:
         used, self.idle = self.idle, [child for child in self.idle if child.spotless]
         self._end(child for child in used if not child.spotless)
         self.relay.drain()
-        self.resize(self.size, self.memory)
+        self._stock(len(used))
 
     def _start(self) -> Child:
         slot = Slot(self.board, self.vacant.pop())

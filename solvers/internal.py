@@ -1,8 +1,7 @@
 """What the pipeline needs of the solvers, and users do not."""
 
-from .cache import can_keep_code
 from .equality import HALF
-from .jit import exact_kernel
+from .jit import before_compiling, exact_kernel
 from .methods.reweighting import ROOM, Enquiry, Recipe
 from .methods.series import Series
 from .operators import Operator, checked_operator, is_plain
@@ -26,6 +25,7 @@ __all__ = [
     "Series",
     "Unchanging",
     "Warmth",
+    "before_compiling",
     "can_keep_code",
     "checked_matrix",
     "checked_measurements",
@@ -35,3 +35,10 @@ __all__ = [
     "number_array",
     "real_array",
 ]
+
+
+def can_keep_code() -> bool:
+    """Whether the next run will find the kernels that this one compiles."""
+    from . import cache  # It loads Numba.
+
+    return cache.can_keep_code()

@@ -1,13 +1,9 @@
-"""The decorators for Numba kernels."""
+"""The decorators for Numba kernels. Numba itself is loaded only when the first one is needed."""
 
+import threading
 from collections.abc import Callable
+from functools import partial, update_wrapper
 from typing import Any, TypeVar, cast
-
-import numba
-from numba.core.types import unliteral
-
-from .cache import Cache
-from .linking import KernelCompiler, StepCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -18,16 +14,72 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract"},
     "no_cfunc_wrapper": True,
     "forceinline": False,  # Otherwise a function takes it from its first caller.
-    "pipeline_class": KernelCompiler,
 }
-INNER: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False, "pipeline_class": StepCompiler}
+INNER: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
+
+_preparations: list[Callable[[], None]] = []
+_making = threading.RLock()
+
+
+def before_compiling(prepare: Callable[[], None]) -> None:
+    """Have a function that needs Numba called before any kernel that is defined after it."""
+    _preparations.append(prepare)
+
+
+class _Deferred(partial[Any]):
+    """Stands for what ``make`` returns. As a ``partial`` it passes calls on at the speed of C."""
+
+    _make: Callable[[], Any]
+    _made: Any = None
+
+    @classmethod
+    def of(cls, function: F, make: Callable[[], Any]) -> F:
+        deferred: _Deferred = cls(lambda *given, **named: deferred._real()(*given, **named))
+        deferred._make = make
+        return cast(F, update_wrapper(deferred, function))
+
+    def _real(self) -> Any:
+        with _making:
+            if self._made is None:
+                while _preparations:
+                    _preparations[0]()
+                    del _preparations[0]
+                self._made = self._make()
+                cast(Any, self).__setstate__((self._made, (), {}, vars(self)))
+        return self._made
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self._real(), name)
+
+
+def _kernel(function: Any, options: dict[str, Any]) -> Any:
+    from numba import njit
+
+    from .cache import Cache
+    from .linking import KernelCompiler
+
+    compiled = njit(pipeline_class=KernelCompiler, **OPTIONS | options)(function)
+    compiled._cache = Cache(function)
+    return compiled
+
+
+def _step(function: Any, options: dict[str, Any]) -> Any:
+    from numba import njit
+    from numba.core.types import unliteral
+
+    from .linking import StepCompiler
+
+    compiled = njit(pipeline_class=StepCompiler, **OPTIONS | INNER | options)(function)
+    template = compiled.get_call_template  # It would compile once more for each literal argument.
+    compiled.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
+    return compiled
 
 
 def kernel(function: F, **options: Any) -> F:
     """Compile a function that Python calls, and keep its machine code on disk."""
-    compiled = numba.njit(**OPTIONS | options)(function)
-    compiled._cache = Cache(function)
-    return cast(F, compiled)
+    return _Deferred.of(function, partial(_kernel, function, options))
 
 
 def exact_kernel(function: F) -> F:
@@ -40,10 +92,7 @@ def step(function: F, **options: Any) -> F:
 
     Without a Python wrapper and reference counts it compiles sooner and costs less to call.
     """
-    compiled = numba.njit(**OPTIONS | INNER | options)(function)
-    template = compiled.get_call_template  # It would compile once more for each literal argument.
-    compiled.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
-    return cast(F, compiled)
+    return _Deferred.of(function, partial(_step, function, options))
 
 
 def allocating(function: F) -> F:

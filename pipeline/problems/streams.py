@@ -10,22 +10,30 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
-from numba.np.random import _constants as tables
 from numpy.random import SFC64, Generator
 from numpy.typing import NDArray
 
-from wl1lab.solvers.internal import exact_kernel
+from wl1lab.solvers.internal import before_compiling, exact_kernel
 
 from .instances import Floats, Ints
 
-INNER, HEIGHT, EDGE = tables.ki_double, tables.fi_double, tables.ziggurat_nor_r
-RECIPROCAL_EDGE = tables.ziggurat_nor_inv_r
-SIGNED_WIDTH = np.concatenate((tables.wi_double, -tables.wi_double))
+INNER: Any = None  # These five come from Numba, when it is loaded.
+HEIGHT = EDGE = RECIPROCAL_EDGE = SIGNED_WIDTH = INNER
 WORTHWHILE = 1000  # Fewer numbers do not repay moving the state in and out.
 LOW = np.uint64(2**32 - 1)
 
 Words = NDArray[np.uint64]
 State = tuple[np.uint64, np.uint64, np.uint64, np.uint64]
+
+
+@before_compiling
+def _load_tables() -> None:
+    from numba.np.random import _constants as tables
+
+    global INNER, HEIGHT, EDGE, RECIPROCAL_EDGE, SIGNED_WIDTH
+    INNER, HEIGHT, EDGE = tables.ki_double, tables.fi_double, tables.ziggurat_nor_r
+    RECIPROCAL_EDGE = tables.ziggurat_nor_inv_r
+    SIGNED_WIDTH = np.concatenate((tables.wi_double, -tables.wi_double))
 
 
 @exact_kernel

@@ -1,9 +1,4 @@
-"""Vectors of eight numbers, and pointers to load them from, as Numba types.
-
-LLVM's automatic vectoriser pays for alias checks and scalar remainders on every loop, which is most
-of the work at the lengths met here. These map straight to LLVM's vectors, on any processor.
-A `Pointer` has no bounds and does not keep its array alive. `lanes.pyi` describes each operation.
-"""
+"""The types and operations of `lanes`, as Numba types and LLVM instructions."""
 
 import operator
 from collections.abc import Callable
@@ -13,7 +8,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-WIDTH = 8
+from . import lanes as names
+from .lanes import WIDTH
 
 Builder, Value = ir.IRBuilder, ir.Value
 Emit = Callable[..., Value | None]  # takes a builder and the arguments, with numbers made lanes
@@ -43,7 +39,6 @@ class Singles(Pointer):
     pass
 
 
-Places = Pointer
 _LANES, _WIDE, _MASK = Lanes("Lanes"), Wide("Wide"), Mask("Mask")
 _REAL = (Lanes, types.Float)
 register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
@@ -96,15 +91,11 @@ def _define(
 
 
 def _operation(result: Any, *signatures: tuple[type, ...]) -> Callable[[Emit], Any]:
-    """Turn an emitter into a function that kernels can call."""
+    """Have kernels compile calls of an emitter's namesake in `lanes` to what it emits."""
 
-    def register(emit: Emit) -> Any:
-        def name(*arguments: Any) -> None:
-            raise TypeError(f"{emit.__name__} works only inside a kernel")
-
-        name.__name__ = name.__qualname__ = emit.__name__
-        _define(name, result, emit, *signatures)
-        return name
+    def register(emit: Emit) -> Emit:
+        _define(getattr(names, emit.__name__), result, emit, *signatures)
+        return emit
 
     return register
 
@@ -135,13 +126,11 @@ def splat(builder: Builder, lanes: Value) -> Value:
     return lanes
 
 
-def _first(builder: Builder, count: Value) -> Value:
+@_operation(_MASK, (types.Integer,))
+def first(builder: Builder, count: Value) -> Value:
     return builder.icmp_signed(
         "<", ir.VectorType(_INT64, WIDTH)(list(range(WIDTH))), _filled(builder, count)
     )
-
-
-first = _operation(_MASK, (types.Integer,))(_first)
 
 
 @_operation(_LANES, (Pointer,), (Pointer, types.Integer))
@@ -149,7 +138,7 @@ def load(builder: Builder, start: Value, count: Value | None = None) -> Value:
     start = builder.bitcast(start, _DOUBLES.as_pointer())
     if count is None:
         return builder.load(start, align=8)
-    masked = start, _INT32(8), _first(builder, count), _DOUBLES(None)
+    masked = start, _INT32(8), first(builder, count), _DOUBLES(None)
     return _call(builder, f"masked.load.v{WIDTH}f64.p0", _DOUBLES, *masked)
 
 
