@@ -36,7 +36,7 @@ def _solve_as_given(
     return solve(program, per_column("weights", weights, n, 1.0).copy(), backend, warmth)
 
 
-def _solve_conic(start: ArrayLike | None, backend: str, *given: Any, **fit: float) -> Solution:
+def _solve_conic(start: ArrayLike | None, backend: str, *given: Any, **fit: Any) -> Solution:
     from .conic import engine
 
     problem = checked_problem(*given, **fit)

@@ -266,7 +266,7 @@ def _from_products(A: Any) -> Operator:
         size = np.linalg.norm(image) + np.linalg.norm(back)
     if not size < LARGEST or (size < 1 / LARGEST and image.any()):
         refuse_size("A", image)
-    left, right = np.vdot(u, image), np.vdot(back, x)
+    left, right = np.vdot(u, image).item(), np.vdot(back, x).item()
     if abs(left - right) > ADJOINT * size:
         if abs(left - right) < 1e-5 * size:
             cause = "the products must be exact to double precision"

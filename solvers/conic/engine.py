@@ -50,7 +50,8 @@ def _answers(units: Units, backend: str, start: Numbers | None) -> Iterator[Answ
 
 def _optimal(p: Problem, moves: Moves, measured: Measured, plain: bool) -> Solution:
     """The solution of a certified answer, which stays uncertified if a tie cannot be told."""
-    answer, unique = (moves.x, moves.dual), plain or None
+    answer = moves.x, moves.dual
+    unique: bool | None = plain
     if not plain:
         x, unique = moves.settled()
         if unique is False and (proof := measure(p, x, moves.dual)).error <= TOLERANCE:

@@ -115,7 +115,7 @@ class Problem:
     def residual(self, x: Numbers) -> Numbers:
         """``y - A x``."""
         if self.stored:
-            (rows,) = (x if x.ndim == 1 else x.any(1)).nonzero()
+            rows = np.flatnonzero(x if x.ndim == 1 else x.any(1))
             if len(rows) < FEW * len(x):
                 return np.asarray(self.y - self.restricted(rows).forward(x[rows]))
         return np.asarray(self.y - self.A.forward(x))
@@ -125,6 +125,14 @@ class Problem:
 
     def within_bounds(self, x: Numbers) -> Numbers:
         return x if self.bounds is None else x.clip(*self.bounds)
+
+    def shrunk(self, trial: Numbers, cuts: Floats) -> Numbers:
+        """The proximal map of the cost with the weights ``cuts``, and of the bounds."""
+        if not self.scalar:
+            return self.blocks.shrunk(trial, cuts)
+        x = np.abs(trial)
+        x -= cuts
+        return self.within_bounds(np.copysign(np.maximum(x, 0.0, out=x), trial, out=x))
 
     def snapped(self, x: Numbers) -> Numbers:
         """For a problem `in_units`, ``x`` with exact zeros in place of rounding."""

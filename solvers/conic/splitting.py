@@ -59,14 +59,6 @@ def _dual_step(p: Problem, trial: Numbers, step: float) -> Numbers:
     return trial / (1 + step * p.penalty) if p.penalty else trial
 
 
-def _shrunk(p: Problem, trial: Numbers, cuts: Numbers) -> Numbers:
-    if not p.scalar:
-        return p.blocks.shrunk(trial, cuts)
-    x = np.abs(trial)
-    x -= cuts
-    return p.within_bounds(np.copysign(np.maximum(x, 0.0, out=x), trial, out=x))
-
-
 def iterates(p: Problem, x: Numbers, dual: Numbers, goal: float, most: int) -> Iterator[Iterate]:
     """Yield an iterate at each restart, as soon as the error is below ``goal``, and at the end."""
     A, y, (m, n), bound = p.A, p.y, p.A.shape, squared_norm(p.A)
@@ -79,7 +71,7 @@ def iterates(p: Problem, x: Numbers, dual: Numbers, goal: float, most: int) -> I
         anchor = x + primal_step * pull, dual + dual_step * image
         ahead, behind, first, last = anchor[0].copy(), anchor[1].copy(), inf, inf
         for count in range(1, most - steps + 1):
-            x = _shrunk(p, ahead, cuts)
+            x = p.shrunk(ahead, cuts)
             image = A.forward(x)
             dual = _dual_step(p, behind + dual_step * (y - 2 * image), dual_step)
             pull = A.adjoint(dual)

@@ -12,6 +12,7 @@ from ..arrays import Numbers
 from . import descent, newton
 from .ends import refuse_if_out_of_reach, top_of_path
 from .fitting import sparse_fit
+from .passing import passed
 from .problem import Answer, Problem, length
 from .search import search
 from .splitting import iterates
@@ -119,6 +120,8 @@ def answers(p: Problem, x: Numbers) -> Iterator[Answer]:
         return
     if p.stored:
         start = yield from descent.answers(p, x, ACCURACY)
+    elif p.A.tight and not p.ratio and (found := passed(p, ACCURACY)):
+        yield (start := found)
     else:
         start = x, p.residual(x) / p.penalty if p.penalty and x.any() else 0 * p.y
     yield from _ends(p)

@@ -48,7 +48,7 @@ def may_stop(p: Problem, answer: Answer, measured: Measured) -> bool:
 
 def for_weights(p: Problem, answer: Answer, measured: Measured) -> bool:
     """The rule for a solve that only sets the next one's weights."""
-    return p.scalar and not p.formable and np.count_nonzero(answer[0]) >= CROWDED * len(p.y)
+    return p.scalar and not p.formable and int(np.count_nonzero(answer[0])) >= CROWDED * len(p.y)
 
 
 def can_set_weights(solution: Solution) -> bool:

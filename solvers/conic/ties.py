@@ -36,7 +36,7 @@ class Moves:
         self.norms, self.free = self.blocks.norms(x[self.rows]), p.weights[tight] == 0
         self.pull, self.part = measured.pull[self.rows], p.restricted(self.rows)
         loose = int(self.blocks.counts @ self.free)
-        self.unknowns = np.count_nonzero(~self.free) + loose * p.width
+        self.unknowns = int(np.count_nonzero(~self.free)) + loose * p.width
 
     def _directions(self) -> Numbers:
         """A unit vector in each block of positive weight, and zero in the others."""
@@ -126,8 +126,8 @@ class Moves:
         else:
             along, loose = self._directions(), blocks.spread(self.free)
             start = np.concatenate((self.norms[~self.free], real_view(values[loose]).ravel()))
-            weights = np.pad(weights[~self.free], (0, np.count_nonzero(loose) * p.width))
-            limits = np.where(weights > 0, 0.0, -inf), None
+            weights = np.pad(weights[~self.free], (0, int(loose.sum()) * p.width))
+            limits = np.where(weights > 0, 0.0, -inf), np.full(len(weights), inf)
         matrix, flat = self._real_columns(len(y)), real_view(y).ravel()
         program = checked_program(matrix, flat, weights, p.penalty, limits, None, p.radius, p.ratio)
         answer = start, real_view(self.dual).ravel(), NO_BASIS
