@@ -31,9 +31,9 @@ def _solve_as_given(
     program: Program, weights: ArrayLike | None, start: ArrayLike | Warmth | None, backend: str
 ) -> Solution:
     n = len(program.low)
-    if not isinstance(warmth := start, Warmth):  # A sweep hands on the last solve's own.
-        warmth = Warmth(None if start is None else checked_point("start", start, n))
-    return solve(program, per_column("weights", weights, n, 1.0).copy(), backend, warmth)
+    if not isinstance(start, Warmth):  # A sweep hands on the last solve's own.
+        start = Warmth(None if start is None else checked_point("start", start, n))
+    return solve(program, per_column("weights", weights, n, 1.0).copy(), backend, start)
 
 
 def _solve_conic(start: ArrayLike | None, backend: str, *given: Any, **fit: Any) -> Solution:

@@ -11,7 +11,7 @@ from wl1lab.solvers import Recovery
 from wl1lab.solvers.internal import checked_matrix, checked_operator
 
 from ..errors import SweepError
-from ..problems.instances import Numbers, linear_operator, structure_of
+from ..problems.instances import Numbers, block_norms, linear_operator, structure_of
 from ..store.durable import write_durably
 from ..trials.methods import METHODS, method_of
 from ..trials.needs import Abilities, limits_of
@@ -137,7 +137,7 @@ def solve_files(
 def describe_recovery(name: str, recovery: Recovery) -> str:
     if not np.isfinite(recovery.x).all():
         return f"algorithm: {name}\nstatus: diverged; the estimate is not finite"
-    (support,) = recovery.x.reshape(len(recovery.x), -1).any(1).nonzero()
+    support = np.flatnonzero(block_norms(recovery.x, 1))
     lines = [
         f"algorithm: {name}",
         f"status: {recovery.status or 'no convex solve, so no certificate'}",

@@ -67,7 +67,8 @@ def _largest(at: Situation) -> float:
     """It is zero if the free columns leave nothing to explain, and then any penalty will do."""
     key = at.weights is not None and at.weights.tobytes(), repr(at.how)
     if key not in at.tops:
-        at.tops[key] = solvers.max_penalty(at.A, at.y, at.weights, **at.how | {"backend": "native"})
+        blocks, bounds = at.how.get("blocks"), at.how["bounds"]
+        at.tops[key] = solvers.max_penalty(at.A, at.y, at.weights, blocks=blocks, bounds=bounds)
     return at.tops[key] or 1.0
 
 

@@ -190,8 +190,8 @@ class Setting:
         fitting = self.kind.binary and self.lookahead > 1 and not self.judge.each
         if not fitting or self.method.own or self.arguments.get("backend") != "native":
             return None
-        facts, enquiry = {"noise_std": self.cell.noise_std}, Enquiry()
-        facts |= {name: enquiry for name in self.varying if name == "belief"}
+        offered = {"noise_std": self.cell.noise_std, "belief": (enquiry := Enquiry())}
+        facts = {name: offered[name] for name in self.varying if name in offered}
         with suppress(InputError):  # Its trials will meet the error again, if it is one.
             self.method.attempt(enquiry, np.empty(0), self.arguments | facts, 0)
         return enquiry[0] if enquiry and enquiry[0].max_solves <= ROOM else None

@@ -10,7 +10,7 @@ FLAGS = re.I | re.A
 # Fortran, C++ and Octave's own files write (1,2).
 PAIR = re.compile(rf"\( *([+-]?{POINTED}),([+-]?)({POINTED}) *\)", FLAGS)
 IMAGINARY = re.compile(rf"(?<![\w.])({POINTED}){UNIT}|(?<=[+-])[ij](?![\w.])", FLAGS)
-ANY = re.compile(rf"[\d.+-]{UNIT}", FLAGS)
+ANY = re.compile(r"[ijIJ](?<=[\d.*+-].)m?(?![\w.])")  # It starts at the rare letter, for speed.
 BRACKETED = re.compile(r"\( *([^()\n]{1,99}j) *\)")
 SPACED = re.compile(rf"(?<=[\d.]) +([+-]) +(?={DIGITS}j)", FLAGS)
 TORN = re.compile(rf"(?<![\w.+-])[+-]?{POINTED} +[+-]{POINTED}j", FLAGS)
@@ -18,8 +18,7 @@ TORN = re.compile(rf"(?<![\w.+-])[+-]?{POINTED} +[+-]{POINTED}j", FLAGS)
 
 def is_complex(text: str) -> bool:
     """A quick look, which may also be misled by a title."""
-    units = any(letter in text for letter in "ijIJ")
-    return bool((units and ANY.search(text)) or ("(" in text and PAIR.search(text)))
+    return bool(ANY.search(text) or PAIR.search(text))
 
 
 def as_fields(text: str) -> str:

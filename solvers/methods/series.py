@@ -6,7 +6,7 @@ they stop, as `cbir` and `bprl1` do, share the solves that they have in common.
 
 from collections.abc import Sequence
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,9 +39,11 @@ class Series:
         (count, n, m), self.beliefs = columns.shape, beliefs
         self.shape, self.box = (m, n), (np.zeros(n), np.zeros(n), np.zeros(n), np.ones(n))
         norms, memo = np.zeros((count, n + SPARE))[:, :n], np.zeros(m + n + 2 * SPARE)
-        self.data = [(A, True, *rows) for A, *rows in zip(columns, norms, y, strict=True)]
+        self.data: list[Any] = [
+            (A, True, *rows) for A, *rows in zip(columns, norms, y, strict=True)
+        ]
         rest = *self.box, memo, 1.0, 0.0, 0.0
-        self.sound = np.array([all(inspect((*data, *rest), True)) for data in self.data])
+        self.sound = np.array([all(inspect(data + rest, True)) for data in self.data])
         self.sound &= ((beliefs >= 0) & (beliefs <= 1)).all(1)
 
     def _along(self, recipe: Recipe, limits: list[int]) -> dict[int, Outcomes]:
@@ -56,7 +58,7 @@ class Series:
         workspaces, fit = np.tile(integers, (size, 1)), (recipe.variance, 0.0, 0.0)
         each = zip(self.data, self.sound.tolist(), memos, beliefs, steps, workspaces, strict=True)
         for data, sound, memo, belief, own, places in each:
-            fields, count, stuck = (*data, *self.box, memo, *fit), 0, not sound
+            fields, count, stuck = data + self.box + (memo, *fit), 0, not sound
             start, reached = perf_counter(), 0
             for limit in limits:
                 if count == reached and not stuck:
