@@ -204,6 +204,7 @@ class _Table:
             name: KNOWN_SET[name].default for pair in TWINS if pair & given.keys() for name in pair
         }
         merged = values | unset | given
+        merged |= {"kind": DEFAULT_KIND, **self.kind.declared(Cell(merged))}  # Round to its blocks.
         counted = bool("known" in given or merged["known"])
         return recounted(merged, counted), counted
 
