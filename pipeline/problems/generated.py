@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from numpy.random import Generator
 from wl1lab.solvers import InputError
 from wl1lab.solvers.internal import checked_operator
 
-from .. import limits
 from ..user.functions import UserFunction
 from ..user.inputs import Inputs
 from .cells import STRUCTURE, Cell, Key
@@ -20,12 +20,15 @@ PARTS = ("A", "y", "x", "belief", "weights", "blocks")
 
 
 def _matrix(function: UserFunction, given: Any, cell: Cell) -> Any:
-    too_large = cell.m * cell.n > limits.MATRIX_ENTRIES
-    if not (hasattr(given, "matvec") or (too_large and hasattr(given, "tocsc"))):
-        return function.returned("A", given, (cell.m, cell.n), real=False)
-    if (shape := tuple(given.shape)) != (cell.m, cell.n):
-        raise InputError(f"{function.name} returned A of shape {shape}, not {(cell.m, cell.n)}")
+    shape, sparse = (cell.m, cell.n), hasattr(given, "tocsc")
+    as_array = partial(function.returned, "A", given, shape, real=False)
+    if not (sparse or hasattr(given, "matvec")):
+        return as_array()
+    if tuple(given.shape) != shape:
+        raise InputError(f"{function.name} returned A of shape {tuple(given.shape)}, not {shape}")
     A = checked_operator(given)
+    if sparse:
+        return Implicit(A, as_array, partial(A.columns, np.array([cell.n - 1])))
     # A column of a transform has zeros that are only rounding errors, and this has none.
     return Implicit(A, A.formed, lambda: A @ np.cos(np.arange(cell.n) ** 1.5))
 

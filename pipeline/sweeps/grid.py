@@ -376,5 +376,7 @@ def resolve_grid(problem: Any, inputs: Inputs) -> Grid:
     if len({(cell.kind, search is None) for cell, search in found.values()}) > 1:
         raise SweepError("problem: all tables must be of one kind, and all adaptive or none")
     grid.cells = [cell for cell, _ in found.values()]
+    if any(cell.get("complex") for cell in grid.cells):
+        grid.given.add("complex")  # The matrix or the signals may have set it.
     grid.searches = [search for _, search in found.values() if search]
     return grid

@@ -156,7 +156,7 @@ class Setting:
             "backend": definition.backend_of(algorithm),
         }
         self.arguments = {name: fixed[name] for name in method.facts if name in fixed}
-        self.arguments |= {name: cell[name] for name in algorithm.told if name != "blocks"}
+        self.arguments |= {name: cell[name] for name in algorithm.told if name in cell}
         self.abilities = Abilities.of(algorithm, method, definition.backend_of(algorithm), cell)
         self.takes_operator = not self.abilities.lacking("operators")
         for name in method.parameters.keys() & options.keys() - {*method.facts}:
@@ -164,7 +164,7 @@ class Setting:
             is_array = isinstance(value, Mapping)
             self.arguments[name] = self.inputs.options[value["hash"]].values if is_array else value
         self.varying = [name for name in method.facts if name not in (*fixed, "penalty", "start")]
-        if "blocks" in algorithm.told:
+        if "blocks" in algorithm.told and "blocks" not in cell:  # A generator may have such a key.
             self.varying.append("blocks")
         self.by_block = "blocks" in self.varying and not self.abilities.ignores_blocks
         self.shares = algorithm.family in definition.warm_families
@@ -172,7 +172,7 @@ class Setting:
             (algorithm.family, fixed["bounds"]) if self._starts_warm(fixed["backend"]) else None
         )
         self.penalised = self.weigher.chosen is not None
-        tiny = cell.n * cell.m <= TINY and kind.generator is None
+        tiny = kind.generator is None and cell.n * cell.m * cell.get("vectors", 1) <= TINY
         self.lookahead = LOOKAHEAD if tiny else 1
 
     def _starts_warm(self, backend: Any) -> bool:
@@ -220,10 +220,9 @@ class Setting:
         if name == "weights":
             weights = self.weigher.weights(instance)
             return block_weights(weights, instance.block) if self.by_block else weights
-        if name == "blocks" and self.method.own:
-            return self.cell.get("blocks", instance.block)  # A generator may have such a key.
         if name == "blocks":
-            return instance.block if self.by_block and instance.block > 1 else None
+            needed = instance.block > 1 or self.method.parameters[name] is not None
+            return instance.block if self.by_block and needed else None
         return generator(self.stream, drawn.seed, 1) if name == "rng" else instance
 
     def _matrix(self, drawn: Drawn) -> Any:
