@@ -10,7 +10,6 @@ from .program import (
     Unchanging,
     Warmth,
     checked_matrix,
-    checked_measurements,
     number_array,
     real_array,
 )
@@ -28,7 +27,6 @@ __all__ = [
     "before_compiling",
     "can_keep_code",
     "checked_matrix",
-    "checked_measurements",
     "checked_operator",
     "exact_kernel",
     "is_plain",

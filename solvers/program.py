@@ -310,7 +310,3 @@ def checked_matrix(A: ArrayLike | Matrix) -> Matrix:
     return checked_program(
         data.T if by_column else data, _filled(data.shape[by_column], 0.0)
     ).matrix
-
-
-def checked_measurements(y: ArrayLike, matrix: Matrix) -> Floats:
-    return checked_program(matrix, y).y
