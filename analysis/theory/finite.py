@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy  # Its submodules load on first use, and a grid rule needs none of them.
+import scipy  # Its submodules load on first use, and few drivers need them.
 from numpy.random import SFC64, Generator
 from numpy.typing import ArrayLike, NDArray
 

@@ -131,6 +131,19 @@ def test_drive_letters_line_ends_and_any_letters_pass_through(run, here):
     assert [row["algorithm"] for row in rows(printed)] == ["λ: ε"] * 3
 
 
+def test_stores_merge_and_export(run, verify, here):
+    first = run(small(algorithm="omp"), "a.zarr")
+    run(small(algorithm={"name": "omp", "label": "λ"}), "b.zarr")
+    assert cli("merge", "a.zarr", "b.zarr", "--out", "store.zarr").exit_code == 0
+    assert verify()
+    for suffix in ("csv", "nc", "mat", "zip"):
+        assert cli("export", "store.zarr", "--out", f"out.{suffix}").exit_code == 0
+    assert len(rows((here / "out.csv").read_text(encoding="utf-8-sig"))) == 72
+    for name in ("out.nc", "out.zip"):
+        assert (wl1lab.open_store(name).recovered.sel(algorithm="λ") == first.recovered[0]).all()
+    assert not list(here.glob(".*"))
+
+
 @pytest.mark.parametrize(("label", "cause"), [("M", "ignores letter case"), ("aux", "reserves")])
 def test_a_name_that_cannot_be_a_folder_here_is_refused(run, label, cause):
     measure = {"name": lambda estimate: estimate[0], "label": label}

@@ -171,7 +171,7 @@ def test_help_loads_no_heavy_library():
 
 
 def test_the_driver_of_a_new_sweep_leaves_the_numerical_libraries_to_the_workers(here):
-    (here / "s.toml").write_text(SWEEP.replace("k = 6", 'k = { rule = "band" }'))
+    (here / "s.toml").write_text(SWEEP)
     program = """import sys, wl1lab.pipeline.cli, wl1lab.pipeline.running.session as session
 session._slow_start = str  # On a slow machine it would ask Numba about its cache.
 heavy = {"numba", "scipy.linalg", "scipy.special", "pandas"}
