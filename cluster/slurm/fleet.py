@@ -32,12 +32,13 @@ class Fleet:
 
     def __init__(self, queue: Queue, size: int, logs: Path) -> None:
         self.queue, self.size, self.logs = queue, size, logs
-        self.notice = self.waiting = self.cause = self.verdict = self.refusal = ""
+        self.notice = self.seen = ""
+        self.verdict = self.refusal = ""  # why to give up: from the queue, and from sbatch
         self.jobs: set[str] = set()
         self.joined: set[str] = set()
-        self.dropped: set[str] = set()
+        self.dropped: set[str] = set()  # given up, though perhaps still listed
         self.to_cancel: set[str] = set()
-        self.reasons: set[str] = set()
+        self.reasons: set[str] = set()  # at the last look; a hopeless one must be seen twice
         self.cleared = self.taken = self.unsure = self.closed = False
         self.bad_looks = self.errors = 0
         self.began = self.answered = self.retry_at = monotonic()
@@ -83,8 +84,8 @@ class Fleet:
         failed = sorted(job for job, cause in causes.items() if cause)
         self._drop(gone, cancel=False)
         self._drop(stuck, cancel=True)
-        if failed:
-            self.bad_looks, self.cause = self.bad_looks + 1, causes[failed[-1]]
+        self.bad_looks += bool(failed)
+        cause = causes[failed[-1]] if failed else ""
         # One job may have met a bad node. If the first ones all say why they failed, it is us.
         explained = sum(self._log(job) is not None for job in gone.intersection(failed))
         wrong = not self.joined and explained >= min(self.size, 2)
@@ -93,11 +94,11 @@ class Fleet:
         if lasting and len(lasting) == len(self.jobs):
             self.verdict = never_scheduled(lasting[0])
         elif failed and len(reasons) == len(self.jobs) and (wrong or self.bad_looks >= PATIENCE):
-            self.verdict = self.cause
+            self.verdict = cause
         else:
             self.verdict = ""
         self.reasons, self.unsure = {*reasons}, False
-        self.waiting = _waiting(reasons)
+        self.seen = "\n".join(filter(None, (cause, _waiting(reasons))))
         pause = min(max(monotonic() - self.began, SHORTEST_PAUSE), LONGEST_PAUSE)
         self.look_at = monotonic() + pause
 
@@ -132,7 +133,7 @@ class Fleet:
     def _round(self, workers: set[str]) -> None:
         if new := (workers & self.jobs) - self.joined:
             self.joined |= new
-            self.bad_looks, self.cause, self.verdict = 0, "", ""
+            self.bad_looks, self.verdict = 0, ""
         if self.jobs:
             self.taken, self.answered = True, monotonic()
         self._drop((self.jobs & self.joined) - workers, cancel=True)  # It may hang, or be requeued.
@@ -144,8 +145,9 @@ class Fleet:
             self._back_off(error)
         else:
             self.errors, self.answered, self.refusal = 0, monotonic(), ""
-            waiting = self.waiting if self.jobs - workers else ""
-            self.notice = "\n".join(filter(None, (self.cause, waiting)))
+            if not self.jobs - workers:
+                self.seen = ""
+            self.notice = self.seen
 
     def tend(self, workers: list[str]) -> None:
         if self.round is None or self.round.done():
