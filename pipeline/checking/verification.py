@@ -93,6 +93,8 @@ def _rerun(
     result.changed_results = found.lines(store.naming, places, found.changed)
     if ties := np.count_nonzero(found.excused):
         result.notes.append(f"{ties:,} tied trials keep their verdict, with another minimiser")
+    if rough := np.count_nonzero(found.rough):
+        result.notes.append(f"{rough:,} trials keep their verdict, by an early proof of failure")
     causes = (reason for a, c, _ in places[found.changed].tolist() for reason in reasons[a][c])
     writers = [worker for run in np.unique(then["run"]) for worker in store.runs[run]["workers"]]
     result.notes += [*dict.fromkeys(causes), *provenance.differences(writers, gatherer.workers)]

@@ -12,7 +12,7 @@ from wl1lab.analysis import TrialStatus
 
 from ..problems.cells import Cell
 from ..problems.kinds import describe
-from ..trials.results import ANY_TIE, Results
+from ..trials.results import ANY_TIE, ROUGH, Results
 
 Columns = Mapping[str, Any]
 
@@ -89,7 +89,8 @@ class Rerun(Differences):
     """Stored trials against ``fresh`` runs of them, apart from the variables ``skipped``.
 
     A trial that met another instance is ``redrawn``. Before stores recorded ties, a solver kept
-    whichever minimiser it found; such a trial is ``excused`` if its verdicts stand.
+    whichever minimiser it found; such a trial is ``excused`` if its verdicts stand. One that
+    stopped on a proof of failure, then or now, is ``rough``: only its verdicts must stand.
     """
 
     def __init__(self, then: Columns, fresh: Results, skipped: Iterable[str]) -> None:
@@ -99,7 +100,9 @@ class Rerun(Differences):
         self.failed = (fresh.columns["status"] != TrialStatus.DONE) & ~self.redrawn
         unsettled = np.ma.getmaskarray(then["tied"]) if "tied" in then else True
         self.excused = self.changed & unsettled & (fresh.column(ANY_TIE) > 0) & ~self.overturned
-        self.changed = (self.changed | self.failed) & ~self.excused & ~self.redrawn
+        stopped = np.isfinite(np.fmax(fresh.column(ROUGH), np.ma.getdata(then.get(ROUGH, np.nan))))
+        self.rough = self.changed & stopped & ~self.overturned & ~self.failed
+        self.changed = (self.changed | self.failed) & ~(self.excused | self.rough | self.redrawn)
 
     def detail(self, row: int) -> str:
         if self.redrawn[row]:

@@ -11,6 +11,7 @@ from wl1lab.solvers.conic import stopping
 from ..problems.instances import Instance
 from .criteria import Criterion
 from .methods import Attempt
+from .results import ROUGH
 
 
 def attempt_until_refuted(
@@ -38,4 +39,4 @@ def attempt_until_refuted(
         return attempt, False
     certificate = recovery.iterations[-1].solution.certificate
     error = max(certificate.primal_error, certificate.dual_error)
-    return attempt._replace(reported={"certificate_error": error}), True
+    return attempt._replace(reported={ROUGH: error}), True

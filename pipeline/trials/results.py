@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from wl1lab.analysis.meaning import TrialStatus
 
 ANY_TIE = "any tie"  # a column that is never stored: whether any solve had several minimisers
+ROUGH = "certificate_error"  # a value only of the trials whose solve stopped on a proof of failure
 
 
 @dataclass

@@ -14,6 +14,8 @@ import wl1lab
 from wl1lab import SweepError, run_trial, solvers
 from wl1lab.pipeline.problems import instances
 from wl1lab.pipeline.problems.instances import generator
+from wl1lab.pipeline.store.differences import Rerun
+from wl1lab.pipeline.trials.results import Results
 
 FAST = ["dct", "fourier", "hadamard", "expander"]
 
@@ -91,6 +93,19 @@ def test_the_verdicts_do_not_depend_on_forming_the_matrix(matrix, monkeypatch):
 
     assert verdicts(1) == (formed := verdicts(2**40))
     assert set(formed) == {True, False}
+
+
+def test_a_failure_stored_from_the_formed_matrix_agrees_with_its_early_proof(monkeypatch):
+    def results(least):
+        monkeypatch.setattr(instances, "LARGE_PLAIN", least)
+        found = Results.blank(np.zeros((1, 3), np.int32))
+        found.put(0, run_trial("basis_pursuit", 2048, 200, 520, seed=0, matrix="dct").record)
+        return found
+
+    stored, fresh = results(2**40).columns, results(1)
+    rerun = Rerun(stored, fresh, ())
+    assert (rerun.rough[0], rerun.changed[0], rerun.redrawn[0]) == (True, False, False)
+    assert Rerun(stored | {"recovered": np.ones(1)}, fresh, ()).changed[0]
 
 
 def test_a_trial_past_the_limit_of_a_matrix_needs_little_memory():
@@ -231,13 +246,13 @@ def test_an_old_store_gains_the_keys_and_they_depend_on_no_batching(run, verify)
     top, sizes = {"measures": [misfit]}, {"n": 32, "k": 4, "m": [12, 20]}
     before = run(small(3, top=top, matrix="hadamard", **sizes))
     assert not {"complex", "block", "vectors", "degree"} & {*before.coords}
-    keys = {"complex": [False, True], "block": [1, 2], "vectors": [1, 2], "same_signal": [False]}
+    keys = {"complex": [False, True], "block": [1, 2], "vectors": [1, 2]}
     sweep = small(3, top=top, matrix=["hadamard", "expander"], **sizes, **keys)
     data = run(sweep)
     assert (data.misfit == 1).all()
     assert_array_equal(data.fingerprint[:, :2], before.fingerprint)
     run(small(3, top=top, matrix="hadamard", **sizes), "single.zarr")
-    assert_same_results(data, run(sweep, "single.zarr", trials_per_task=5))
+    assert_same_results(data, run(sweep, "single.zarr", trials_per_task=17))
     assert verify(files=sweep)
 
 
