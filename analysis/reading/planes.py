@@ -26,7 +26,7 @@ def _distinct(rows: list[dict[str, Any]], without: list[str]) -> int:
 def within_plane(data: xr.Dataset) -> list[str]:
     """The keys that may differ among the cells of one plane: the sizes, and what follows them."""
     rows = cells(data)
-    keys = ["k", "m", *ratios_in(rows)]
+    keys = ["k", "m", *ratios_in(rows), *(["density"] if rows[0].get("kind") == "spectrum" else [])]
     # Sizes that each cover their own columns make one plane, as in Stojnic's Fig. 5.
     columns = set(zip(across(data), data["n"].values, strict=True))
     if len(columns) == len(dict(columns)):

@@ -13,6 +13,9 @@ from ..meaning.weighting import Floats, Groups
 from .sampling import batches, pooled
 
 NARROW = 3.0  # Below this standard deviation of D, its distribution is too rough to smooth.
+# Against normal scores a block's norm is so smooth that a table will do.
+LEAST_SCORE, SCORE_STEP, SCORES = -8.0, 0.025, 560
+FEW_COINS = 8
 
 
 def _least_scale(groups: Groups, nonnegative: bool, block: int) -> float:
@@ -26,13 +29,31 @@ def _least_scale(groups: Groups, nonnegative: bool, block: int) -> float:
     return float(t)
 
 
+@lru_cache(maxsize=16)
+def _norm_table(block: int) -> Any:
+    scores = LEAST_SCORE + SCORE_STEP * np.arange(SCORES + 1)
+    return np.sqrt(2 * scipy.special.gammainccinv(block / 2, scipy.special.ndtr(scores))).astype(
+        "f4"
+    )
+
+
 def _norms(tails: Any, nonnegative: bool, block: int) -> Any:
     """The values that a normal block's norm exceeds with these probabilities."""
     if block == 1:
         return -scipy.special.ndtri(tails / (1 if nonnegative else 2))
-    scores = np.linspace(-8, 6, 561)  # Against these the norm is so smooth that a table will do.
-    table = np.sqrt(2 * scipy.special.gammainccinv(block / 2, scipy.special.ndtr(scores)))
-    return np.interp(scipy.special.ndtri(tails), scores, table).astype("f4")
+    if block == 2:
+        return np.sqrt(-2 * np.log(tails))
+    places = ((scipy.special.ndtri(tails) - LEAST_SCORE) / SCORE_STEP).clip(0, SCORES - 1)
+    table, whole = _norm_table(block), np.floor(places)
+    low, high = table.take(index := whole.astype(np.intp)), table[1:].take(index)
+    return low + (places - whole) * (high - low)
+
+
+def _heads(rng: Generator, coins: int, chances: Any) -> Any:
+    """Binomial counts. For a few coins, tossing each is several times quicker."""
+    if coins > FEW_COINS:
+        return rng.binomial(coins, chances)
+    return (rng.random((coins, len(chances)), "f4") < chances).sum(axis=0, dtype=np.int32)
 
 
 def _face_dimensions(
@@ -57,7 +78,7 @@ def _face_dimensions(
     tails, parts = tail_moments(start * weights, nonnegative, block)[0], []
     possible = counts * tails > 1e-12
     counts, weights, tails = counts[possible], weights[possible], tails[possible]
-    for count in batches(samples, float(counts @ tails) + len(counts)):
+    for count in batches(samples, min(block, FEW_COINS) * float(counts @ tails) + len(counts)):
         drawn = rng.binomial(counts, tails, (count, len(counts)))
         lengths = drawn.sum(axis=1) + 1  # One inert entry more, so that no sample is empty.
         starts, repeats = np.cumsum(lengths) - lengths, np.c_[np.ones(count, int), drawn].ravel()
@@ -79,10 +100,8 @@ def _face_dimensions(
             )
             t = np.maximum(t, 0).astype("f4")
         if block > 1:
-            across = np.zeros(len(knots), np.int32)
-            chances = 1 - np.repeat(t, lengths)[above] / knots[above]
-            across[above] = rng.binomial(block - 1, chances.clip(0, 1))
-            active = active + np.add.reduceat(across, starts)
+            chances = above * (1 - np.repeat(t, lengths) / np.maximum(knots, 1e-20)).clip(0, 1)
+            active = active + np.add.reduceat(_heads(rng, block - 1, chances), starts)
         parts.append(active - (t > 0))
     return np.asarray(fixed + np.concatenate(parts))
 
