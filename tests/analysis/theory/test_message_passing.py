@@ -32,7 +32,7 @@ def test_theory_and_solvers_share_their_constants():
     assert messages.MOST_GROUPS == vamp.MOST_GROUPS
     assert messages.DENSEST == amp.DENSEST
     for delta in 0.001, 0.3, 0.95:
-        assert messages.minimax_threshold(delta) == pytest.approx(amp._minimax_threshold(delta))
+        assert messages.minimax_threshold(delta) == pytest.approx(amp._minimax_threshold(delta, 1))
 
 
 def test_amp_has_the_threshold_of_plain_l1_and_with_another_soft_threshold_a_higher_one():
