@@ -28,7 +28,7 @@ from support import (
 
 import wl1lab
 from wl1lab import analysis
-from wl1lab.cluster import ClusterError, Local
+from wl1lab.cluster import ClusterError, Local, limits
 
 
 def assert_resumes(run, sweep_file, truth):
@@ -167,7 +167,7 @@ def test_each_way_that_a_trial_can_die_is_recorded_and_can_be_retried(tmp_path):
         tmp_path / "s.zarr",
     )
     with pytest.warns(UserWarning, match="no verdict"):
-        data = wl1lab.run(sweep, store, cluster=Local(2, 700_000_000), progress=False)
+        data = wl1lab.run(sweep, store, cluster=Local(2, 900_000_000), progress=False)
     first = data.isel(algorithm=0, cell=0)
     assert first.status.values.tolist() == [3, 5, 4, 6, 6, 5, 3, 1, 1, 1, 1, 1]
     words = [
@@ -175,7 +175,7 @@ def test_each_way_that_a_trial_can_die_is_recorded_and_can_be_retried(tmp_path):
         "Segmentation",
         "time limit of 3 s",
         "MemoryError",
-        "0.7 GB",
+        "0.9 GB",
         "status 7",
         "bye",
     ]
@@ -195,7 +195,8 @@ def test_each_way_that_a_trial_can_die_is_recorded_and_can_be_retried(tmp_path):
     assert not "".join(again.message.values.ravel())
 
 
-def test_workers_that_cannot_start_end_the_run_and_blame_no_trial(tmp_path):
+def test_workers_that_cannot_start_end_the_run_and_blame_no_trial(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CORE_MEMORY", limits.WORKER_MEMORY)  # No room to compile is kept.
     with pytest.raises(
         ClusterError, match=r"cannot start on the tasks: it used more than 0\.01 GB"
     ):
