@@ -21,6 +21,7 @@ docs: .venv/has-docs
 	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/site
 
 benchmark: .venv/has-peers
+	$(INSTALL) --no-deps adelie  # It asks for an older NumPy than it needs.
 	$(BIN)/python benchmarks/run.py $(PARTS)
 
 $(BIN)/python:

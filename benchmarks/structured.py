@@ -18,22 +18,22 @@ from wl1lab import solvers
 
 # (field, n, m, k, block, fit). None of these sizes was used in tuning.
 PURSUITS = [
-    ("complex", 256, 96, 24, 1, "exact"),
-    ("complex", 700, 210, 45, 1, "exact"),
-    ("complex", 700, 210, 72, 1, "exact"),
-    ("complex", 700, 210, 110, 1, "exact"),
-    ("complex", 700, 210, 30, 1, "radius"),
-    ("real", 800, 240, 64, 4, "exact"),
-    ("real", 800, 240, 88, 4, "exact"),
-    ("real", 800, 240, 140, 4, "exact"),
-    ("real", 800, 240, 48, 4, "radius"),
+    ("complex", 320, 112, 26, 1, "exact"),
+    ("complex", 640, 192, 40, 1, "exact"),
+    ("complex", 640, 192, 66, 1, "exact"),
+    ("complex", 640, 192, 100, 1, "exact"),
+    ("complex", 640, 192, 28, 1, "radius"),
+    ("real", 900, 270, 66, 6, "exact"),
+    ("real", 900, 270, 108, 6, "exact"),
+    ("real", 900, 270, 168, 6, "exact"),
+    ("real", 900, 270, 54, 6, "radius"),
 ]
 LASSOS = [
-    ("real", 400, 120, 24, 4, 0.1),
-    ("real", 1500, 400, 60, 3, 0.1),
-    ("real", 1500, 400, 120, 6, 0.02),
-    ("real", 6000, 800, 200, 10, 0.1),
-    ("real", 600, 1500, 120, 6, 0.02),
+    ("real", 480, 140, 32, 8, 0.1),
+    ("real", 1200, 360, 48, 2, 0.1),
+    ("real", 1800, 450, 120, 4, 0.02),
+    ("real", 7200, 900, 180, 12, 0.1),
+    ("real", 720, 1600, 128, 8, 0.02),
 ]
 SHARES = {"dct": (0.12, 0.25), "fourier": (0.16, 0.32)}  # k / m; the thresholds are 0.267 and 0.34
 PATIENCE = 3000  # iterations of a first-order peer

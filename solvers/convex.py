@@ -94,6 +94,8 @@ def weighted_lasso(
     ([2.5, 2.5, 0.0], 'optimal', True)
     """
     penalty = checked_penalty(penalty)
+    if linear is not None and hasattr(A, "tocsc"):
+        A = real_array("A", A)
     if not is_plain(A, y, blocks):
         if linear is not None:
             raise InputError("linear needs a stored real matrix, one real y and no blocks")

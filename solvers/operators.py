@@ -82,6 +82,7 @@ class Operator:
     ) -> None:
         self.shape, self.is_complex, self.dense = shape, is_complex, dense
         self.dtype = np.dtype(np.complex128 if is_complex else np.float64)
+        self.is_sparse = False
         self.has_columns = columns is not None or dense is not None
         self.exact_norms = (
             norms is not None or dense is not None or shape[0] * shape[1] <= EXACT_NORMS
@@ -209,7 +210,7 @@ def _from_sparse(given: Any) -> Operator:
         norms = np.sqrt(np.bincount(owners, np.abs(A.data) ** 2, shape[1]))
     if not norms.max() < LARGEST or A.data[norms[owners] < 1 / LARGEST].any():
         refuse_size("A", A.data)
-    return Operator(
+    operator = Operator(
         shape,
         A.dot,
         transposed.dot,
@@ -217,6 +218,8 @@ def _from_sparse(given: Any) -> Operator:
         columns=lambda indices: A[:, indices].toarray(),
         norms=norms,
     )
+    operator.is_sparse = True
+    return operator
 
 
 def _guarded(A: Any, method: str, size: int) -> Product:

@@ -25,6 +25,7 @@ from .blocks import Blocks, checked_blocks
 
 SMALL = 2**16  # An operator with no more entries is formed at once.
 FORMABLE = 2**24  # One with more is never formed.
+FORMABLE_SPARSE = 500_000_000  # the same for a sparse matrix that the first engine could take
 FEW = 0.03  # Fewer columns than this share are sooner copied than all are read.
 SNAP = 1e-11  # A block that moves A x by less, of ||y||, counts as zero.
 
@@ -76,8 +77,12 @@ class Problem:
         return self.blocks.single and self.width == 1
 
     @property
+    def _most_entries(self) -> int:
+        return FORMABLE_SPARSE if self.A.is_sparse and self.scalar else FORMABLE
+
+    @property
     def formable(self) -> bool:
-        return self.stored or self.A.shape[0] * self.A.shape[1] <= FORMABLE
+        return self.stored or self.A.shape[0] * self.A.shape[1] <= self._most_entries
 
     def steepest(self) -> float:
         """The largest finite weight, over its block's length; 1 if there is no cost."""
@@ -88,7 +93,7 @@ class Problem:
         if not self.formable:
             raise InputError(
                 f"{purpose} must store A, but an operator of shape {self.A.shape} has more than "
-                f"{FORMABLE:,} entries, the limit"
+                f"{self._most_entries:,} entries, the limit"
             )
         A = self.A.stored()
         return replace(self, A=A, stored=True, lengths=_lengths(A, self.blocks))
@@ -265,6 +270,7 @@ def _divided(A: Operator, lengths: Floats) -> Operator:
         is_complex=A.is_complex,
         columns=columns if A.has_columns else None,
     )
+    divided.is_sparse = A.is_sparse
     divided.tight = A.shape[1] / A.shape[0] if even else None
     return divided
 

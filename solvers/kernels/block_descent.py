@@ -5,7 +5,7 @@ two are real, with a run of ``starts[-1]`` numbers for each column of y. Block g
 ``starts[g] : starts[g + 1]`` of each run. The Gram matrix may have rows and columns to spare.
 """
 
-from math import inf, sqrt
+from math import inf, sin, sqrt
 
 import numpy as np
 
@@ -13,22 +13,26 @@ from ..arrays import Floats, Ints
 from ..jit import kernel, step
 
 DEPTH = 6  # sweeps between extrapolations
+POWERS = 5  # steps of the power method
 
 
 @step
-def _curvature(gram: Floats, first: int, last: int) -> float:
-    """A bound on a block's largest eigenvalue, from the trace of its fourth power or its rows."""
-    fourth, widest = 0.0, 0.0
+def _curvature(gram: Floats, first: int, last: int, vector: Floats, image: Floats) -> float:
+    """A block's largest eigenvalue, by the power method. Steps converge if it finds over half."""
+    size = largest = 0.0
     for i in range(first, last):
-        row = 0.0
-        for j in range(first, last):
-            entry = 0.0
-            for k in range(first, last):
-                entry += gram[i, k] * gram[j, k]
-            fourth += entry * entry
-            row += abs(gram[i, j])
-        widest = max(widest, row)
-    return min(sqrt(sqrt(fourth)), widest)
+        vector[i], largest = 1 + sin(1.0 + i * i), max(largest, gram[i, i])
+    for _ in range(POWERS if last - first > 1 and largest > 0 else 0):
+        squares = 0.0
+        for i in range(first, last):
+            total = 0.0
+            for j in range(first, last):
+                total += gram[i, j] * vector[j]
+            image[i], squares = total, squares + total * total
+        size = sqrt(squares)
+        for i in range(first, last):
+            vector[i] = image[i] / size
+    return size if size > largest else largest or 1.0
 
 
 @step
@@ -134,9 +138,9 @@ def descend_blocks(
     history, start = np.empty((DEPTH + 1, len(state))), np.empty(len(state))
     curvatures, system = np.empty(len(weights)), np.empty((DEPTH, DEPTH + 1))
     trial = np.empty(len(state))
-    _copy(state, start)
     for g in range(len(weights)):
-        curvatures[g] = _curvature(gram, starts[g], starts[g + 1]) or 1.0
+        curvatures[g] = _curvature(gram, starts[g], starts[g + 1], trial, start)
+    _copy(state, start)
     for sweep in range(sweeps):
         moved, penalty = _sweep(gram, starts, weights, curvatures, state, trial), state[-1]
         if radius > 0 or ratio > 0:

@@ -150,7 +150,10 @@ class Recovery:
 
     @property
     def steps(self) -> Floats:
-        """Each solve's weights, centre (zero for a real signal) and solution, in one array."""
+        """Each solve's weights, centre (zero for a real signal) and solution, in one array.
+
+        It is only for one real vector without blocks; `iterations` serves any.
+        """
         if type(self.iterations) is Trail:
             return self.iterations.steps
         steps = np.zeros((len(self.iterations), 3, len(self.x)))

@@ -189,14 +189,13 @@ def test_an_own_update_gives_a_weight_for_each_block():
 
 def test_the_rules_for_a_penalty_choose_as_on_a_real_twin():
     real, turned, _ = noisy_twins()
-    for rule in max_penalty, cross_validated_penalty:
-        assert rule(*turned[:2]) == pytest.approx(rule(*real[:2]))
+    assert max_penalty(*turned[:2]) == pytest.approx(max_penalty(*real[:2]))
     errors = [
         np.linalg.norm(weighted_lasso(A, y, penalty=least_error_penalty(A, y, x)).x - x)
         for A, y, x in (real, turned)
     ]
     assert errors[1] == pytest.approx(errors[0], rel=2e-3)
-    columns = np.column_stack((real[1], real[1]))
-    assert cross_validated_penalty(real[0], columns) == pytest.approx(
-        np.sqrt(2) * cross_validated_penalty(*real[:2])
-    )
+    A, y = real[0][:, :8], real[1]
+    chosen = cross_validated_penalty(A, y)
+    assert cross_validated_penalty(1j * A, y) == pytest.approx(chosen)
+    assert cross_validated_penalty(A, np.c_[y, y]) == pytest.approx(np.sqrt(2) * chosen)
