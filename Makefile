@@ -20,8 +20,9 @@ docs: .venv/has-docs
 	rm -rf build/site docs/api
 	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/site
 
+# adelie asks for an older NumPy than it needs.
 benchmark: .venv/has-peers
-	$(INSTALL) --no-deps adelie  # It asks for an older NumPy than it needs.
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --no-deps adelie
 	$(BIN)/python benchmarks/run.py $(PARTS)
 
 $(BIN)/python:

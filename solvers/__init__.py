@@ -2,8 +2,9 @@
 
 from .certificate import Certificate
 from .convex import basis_pursuit, lasso_path, sqrt_lasso, weighted_lasso
-from .methods.algorithms import box_l1, bpdn, bprl1, cbir, irl1, isd, reweighted, sdrl1
+from .methods.algorithms import bpdn, irl1, isd, reweighted, sdrl1
 from .methods.bayes.vamp import vamp
+from .methods.binary import box_l1, bprl1, cbir
 from .methods.greedy import cosamp, htp, niht, omp, oracle, subspace_pursuit
 from .methods.learning import irls, sbl
 from .methods.messages import amp

@@ -200,6 +200,16 @@ def _criterion(criterion: Entry, rows: Rows) -> str:
     )
 
 
+def _proven(data: xr.Dataset) -> str:
+    count = int(data["certificate_error"].count()) if "certificate_error" in data else 0
+    if not count:
+        return ""
+    return (
+        f"In {count:,} of the trials, the solver stopped once a feasible point proved a failure; "
+        "their errors are those of estimates that met the optimality conditions to 10⁻⁴."
+    )
+
+
 def _software(data: xr.Dataset, entries: Mapping[str, Entry]) -> str:
     workers = [worker for run in runs(data) for worker in run["workers"]]
     uses_cvxpy = any(entry.get("backend") == "cvxpy" for entry in entries.values())
@@ -231,6 +241,7 @@ def methods(data: xr.Dataset) -> str:
         _norms(entries, rows),
         *_trials(data, counts),
         _criterion(sweep["criterion"], rows),
+        _proven(data),
         "Probabilities have Clopper and Pearson's exact 95% intervals.",
         fits if len(rows) > 1 else "",
         errors if shows_error(data, counts) else "",

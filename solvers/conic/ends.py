@@ -11,9 +11,9 @@ from ..kernels.active_set import ROUNDING
 from ..kernels.conditions import TOLERANCE
 from ..solving import INFEASIBLE
 from .conditions import Subdifferential, measure
-from .fitting import STEPS, least_squares
 from .problem import Problem, length
-from .splitting import iterates
+from .steps.fitting import STEPS, least_squares
+from .steps.splitting import iterates
 
 EXACT = 1e-12  # A fit that misses y by less, of ||y||, leaves no residual.
 

@@ -16,8 +16,8 @@ from ..solving import candidates
 from . import stages
 from .conditions import Measured, measure
 from .ends import OutOfReachError, refuse_if_out_of_reach, top_of_path
-from .newton import SHARP
 from .problem import Answer, Problem, Units, in_units
+from .steps.newton import SHARP
 from .stopping import may_stop
 from .ties import Moves
 

@@ -9,14 +9,14 @@ from math import sqrt
 import numpy as np
 
 from ..arrays import Numbers
-from . import descent, newton
 from .ends import refuse_if_out_of_reach, top_of_path
-from .fitting import sparse_fit
-from .passing import passed
 from .problem import Answer, Problem, length
 from .search import search
-from .splitting import iterates
-from .witness import find_witness
+from .steps import descent, newton
+from .steps.fitting import sparse_fit
+from .steps.passing import passed
+from .steps.splitting import iterates
+from .steps.witness import find_witness
 
 ACCURACY = 1e-10  # what the methods aim at, a tenth of the certificate's tolerance
 MOST_STEPS = 20_000  # of splitting, where nothing else is left to try

@@ -18,8 +18,8 @@ from ..operators import random_entries, real_view
 from ..program import Warmth, checked_program
 from ..solving import best_answer
 from .conditions import Measured
-from .fitting import conjugate_gradients
 from .problem import FORMABLE, Problem, dot, length
+from .steps.fitting import conjugate_gradients
 
 LOST = 1e-5  # A random vector that shrinks to this, of one entry's size, had no null part.
 NULL = 1e-10  # One whose image is this much shorter is a null vector.

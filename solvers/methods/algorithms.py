@@ -13,7 +13,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from math import inf
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +23,6 @@ from ..operators import MatrixLike, is_plain
 from ..program import (
     Bounds,
     InputError,
-    Matrix,
     Unchanging,
     checked_belief,
     checked_count,
@@ -39,7 +37,7 @@ from ..program import (
 from ..solving import Backend
 from .recovery import Recovery, Trail
 from .reweighting import Enquiry, Recipe, reweight, reweight_blocks
-from .updates import BELIEF, ENERGY, FIXED, INVERSE, JUMP, Update, log_odds
+from .updates import ENERGY, FIXED, INVERSE, JUMP, Update
 
 
 def _fit(penalty: float | None, radius: float) -> tuple[float, float]:
@@ -55,7 +53,7 @@ def _recovery(A: MatrixLike, trail: Trail) -> Recovery:
     return Recovery(trail.estimate(), trail if isinstance(A, Unchanging) else trail[:])
 
 
-def _recover(
+def recover(
     A: MatrixLike,
     y: ArrayLike,
     belief: ArrayLike | None,
@@ -204,7 +202,7 @@ def bpdn(
         The estimate, and each solve with its weights and certificate.
     """
     update = FIXED, 1.0, 0.0, 0.0
-    return _recover(A, y, belief, noise_std, penalty, radius, bounds, update, 1, backend, blocks)
+    return recover(A, y, belief, noise_std, penalty, radius, bounds, update, 1, backend, blocks)
 
 
 def irl1(
@@ -270,7 +268,7 @@ def irl1(
         raise InputError(f"p={p} must lie between 0 and 1")
     offset = 0.0 if rho is None else checked_number("rho", rho, 0, inf)
     update = INVERSE, float(p), offset, checked_number("noise_std", noise_std, -inf, inf)
-    return _recover(
+    return recover(
         A, y, belief, noise_std, penalty, radius, bounds, update, max_solves, backend, blocks
     )
 
@@ -317,7 +315,7 @@ def sdrl1(
         The estimate, and each solve with its weights and certificate.
     """
     update = ENERGY, 0.0, 0.0, 0.0
-    return _recover(
+    return recover(
         A, y, belief, noise_std, penalty, radius, bounds, update, max_solves, backend, blocks
     )
 
@@ -364,112 +362,6 @@ def isd(
         The estimate, and each solve with its weights and certificate.
     """
     update = JUMP, 0.0, 0.0, 0.0
-    return _recover(
+    return recover(
         A, y, belief, noise_std, penalty, radius, bounds, update, max_solves, backend, blocks
     )
-
-
-def cbir(
-    A: ArrayLike | Matrix,
-    y: ArrayLike,
-    belief: ArrayLike,
-    *,
-    noise_std: float,
-    backend: Backend = "native",
-) -> Recovery:
-    """Compact belief incorporation-based recovery: one solve with the weights (26).
-
-    Parameters
-    ----------
-    A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
-    belief
-        The prior probability that each entry is 1.
-    noise_std
-        The noise's standard deviation, above 0.
-    backend
-        ``"native"`` or ``"cvxpy"``.
-
-    Returns
-    -------
-    Recovery
-        The estimate, and each solve with its weights and certificate.
-    """
-    return bprl1(A, y, belief, noise_std=noise_std, max_solves=1, backend=backend)
-
-
-def bprl1(
-    A: ArrayLike | Matrix,
-    y: ArrayLike,
-    belief: ArrayLike,
-    *,
-    noise_std: float,
-    variant: Literal["printed", "lagged"] = "printed",
-    max_solves: int = 10,
-    backend: Backend = "native",
-) -> Recovery:
-    """Binary sparsity-promoting reweighted l1: Algorithm 1, until the estimate repeats.
-
-    The ``"lagged"`` variant takes the sign in (35) from the estimate before the latest flips, so
-    its weights may be negative.
-
-    Parameters
-    ----------
-    A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
-    belief
-        The prior probability that each entry is 1.
-    noise_std
-        The noise's standard deviation, above 0.
-    variant
-        ``"printed"`` or ``"lagged"``.
-    max_solves
-        The most solves to make.
-    backend
-        ``"native"`` or ``"cvxpy"``.
-
-    Returns
-    -------
-    Recovery
-        The estimate, and each solve with its weights and certificate.
-
-    Examples
-    --------
-    >>> bprl1([[1, 2, 4]], [5], [0.7, 0.2, 0.4], noise_std=0.1).x.tolist()
-    [1.0, 0.0, 1.0]
-    """
-    if variant not in ("printed", "lagged"):
-        raise InputError(f"variant={variant!r} is unknown; use 'printed' or 'lagged'")
-    update = BELIEF, float(variant == "lagged"), 0.0, 0.0
-    prior = 0.5 if belief is None else belief
-    return _recover(A, y, prior, noise_std, None, 0.0, None, update, max_solves, backend)
-
-
-def box_l1(
-    A: ArrayLike | Matrix,
-    y: ArrayLike,
-    *,
-    density: float,
-    noise_std: float,
-    backend: Backend = "native",
-) -> Recovery:
-    """One solve on a binary signal itself, with the weight ``ln((1 - density) / density)``.
-
-    Parameters
-    ----------
-    A, y
-        Real arrays of shapes ``(m, n)`` and ``(m,)``.
-    density
-        The prior share of ones.
-    noise_std
-        The noise's standard deviation, above 0.
-    backend
-        ``"native"`` or ``"cvxpy"``.
-
-    Returns
-    -------
-    Recovery
-        The estimate, and each solve with its weights and certificate.
-    """
-    update = FIXED, log_odds(checked_number("density", density, 0, 1)), 0.0, 0.0
-    return _recover(A, y, 0.0, noise_std, None, 0.0, None, update, 1, backend)

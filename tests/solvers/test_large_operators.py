@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 
 import wl1lab
+from wl1lab.analysis.reports.methods import methods
 from wl1lab.pipeline.problems import instances
 from wl1lab.solvers import (
     InputError,
@@ -169,7 +170,9 @@ def test_a_trial_has_one_verdict_by_products_and_by_entries(unformed, monkeypatc
 
 def test_a_store_marks_the_trials_that_ended_on_a_proof(run):
     problem = {"n": 2**13, "m": 2**10, "k": [100, 400], "matrix": "dct"}
-    data = run(wl1lab.Sweep(seeds=1, problem=problem, algorithm="basis_pursuit")).squeeze()
+    data = run(wl1lab.Sweep(seeds=1, problem=problem, algorithm="basis_pursuit"))
+    assert "In 1 of the trials, the solver stopped" in methods(data)
+    data = data.squeeze()
     assert data.recovered.values.tolist() == [1, 0]
     assert np.isnan(data.certificate_error.values[0])
     assert 0 < data.certificate_error.values[1] <= 1e-4

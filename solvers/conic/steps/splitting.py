@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Numbers
-from ..operators import Operator, random_entries
-from .problem import Problem, dot, length
+from ...arrays import Numbers
+from ...operators import Operator, random_entries
+from ..problem import Problem, dot, length
 
 LANCZOS, SAFETY = 24, 1.05  # steps towards ||A||^2, and the factor on what they find
 SUFFICIENT, NECESSARY, LONGEST = (

@@ -8,11 +8,11 @@ from math import inf, sqrt
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Numbers
-from ..kernels.block_descent import descend_blocks
-from ..operators import Operator, real_view
+from ...arrays import Floats, Ints, Numbers
+from ...kernels.block_descent import descend_blocks
+from ...operators import Operator, real_view
+from ..problem import Answer, Problem, length
 from .fitting import strongest
-from .problem import Answer, Problem, length
 
 ROOM = 8  # A round may add the root of this times n rows, whose products cost about one pass.
 SPARE = 6  # Arrays grow by this factor; what is not written costs nothing.

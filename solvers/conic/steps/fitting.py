@@ -7,9 +7,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, Numbers
-from ..operators import Operator, Product
-from .problem import Problem, dot, length
+from ...arrays import Bools, Floats, Ints, Numbers
+from ...operators import Operator, Product
+from ..problem import Problem, dot, length
 
 STEPS = 2000  # of conjugate gradients, for a fit that has to be found
 RANK = 1e-12  # Smaller singular values, of the largest, are taken for rounding.

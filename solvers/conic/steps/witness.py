@@ -9,10 +9,10 @@ from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
-from ..arrays import Numbers
-from .conditions import Subdifferential
+from ...arrays import Numbers
+from ..conditions import Subdifferential
+from ..problem import Problem, dot, length
 from .fitting import STEPS, fit
-from .problem import Problem, dot, length
 
 MARGIN, NARROWING, LEAST_MARGIN = 0.1, 0.2, 1e-6  # of the weights
 STRAIGHT = 0.05  # A line search ends at this share of the first slope.

@@ -9,8 +9,8 @@ from math import inf, sqrt
 
 import numpy as np
 
-from ..arrays import Numbers
-from .problem import Answer, Problem, length
+from ...arrays import Numbers
+from ..problem import Answer, Problem, length
 
 WINDOW, PROGRESS = 25, 0.5  # It goes on while so many steps lower the error to this share.
 FIRST = 1.5  # the first threshold, of a block's typical correlation

@@ -13,12 +13,12 @@ from math import inf, sqrt
 
 import numpy as np
 
-from ..arrays import Numbers
-from ..kernels.conditions import TOLERANCE
-from ..operators import Operator, real_view
-from .conditions import measure
+from ...arrays import Numbers
+from ...kernels.conditions import TOLERANCE
+from ...operators import Operator, real_view
+from ..conditions import measure
+from ..problem import Answer, Problem, dot, length
 from .fitting import Span
-from .problem import Answer, Problem, dot, length
 from .witness import line_minimum
 
 ROUNDS, STEPS, FAILURES = 50, 80, 4
