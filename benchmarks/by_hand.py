@@ -36,7 +36,10 @@ def constrained(rng, cell):
 
 
 def fourier(rng, cell):
-    """Complex basis pursuit on spgl1, through the FFT. Looser settings lose recoveries."""
+    """Complex basis pursuit on spgl1, through the FFT.
+
+    Near the threshold it misses recoveries, also at tolerances a hundred times tighter.
+    """
     from scipy.sparse.linalg import LinearOperator
     from spgl1 import spg_bp
 
