@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Set
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from .. import limits
 from ..errors import SweepError
-from ..problems.cells import Cell
+from ..problems.cells import SIZES, Cell
 from ..problems.generated import returned_parts
 from ..problems.instances import Implicit, generator, structure_of
 from ..problems.kinds import Kind, describe
@@ -16,6 +17,7 @@ from ..trials.definition import Definition
 from ..trials.needs import WORDS, Abilities
 
 LARGEST_PROBE = 2**22  # entries of the matrix that a generator is asked for, to see what it makes
+PROBES = 8  # the most such calls, each with other values of its parameters
 
 
 def _abilities(definition: Definition, cell: Cell) -> Iterator[Abilities]:
@@ -62,10 +64,8 @@ def _probe(kind: Kind, cell: Cell) -> dict[str, Any]:
 
 
 def _refuse_oversize(definition: Definition, cell: Cell) -> None:
-    kind, longest = (
-        definition.problem,
-        max(cell.n, cell.m) * definition.problem.declared(cell)["vectors"],
-    )
+    kind = definition.problem
+    longest = max(cell.n, cell.m) * kind.declared(cell)["vectors"]
     if cell.m * cell.n <= limits.MATRIX_ENTRIES and longest == max(cell.n, cell.m):
         return
     what = f"entries of x or y at {describe(cell)}"
@@ -90,6 +90,10 @@ def refuse_infeasible(definition: Definition, cells: list[Cell]) -> None:
     traits = ("n", "matrix", "basis", "scaling", "vectors", "snr_db", "noise_std")
     for cell in {tuple(map(cell.get, traits)): cell for cell in by_size}.values():
         _refuse_oversize(definition, cell)
-    limited = any(item.objection(WORDS.keys()) for item in _abilities(definition, by_size[0]))
-    if kind.generator and limited and (parts := _probe(kind, by_size[0])):
-        _refuse_structure(definition, by_size[0], structure_of(parts["x"], parts["block"]))
+    limited = (item.objection(WORDS.keys()) for item in _abilities(definition, by_size[0]))
+    if kind.generator and any(limited):
+        own = sorted(kind.parameters.keys() - {*SIZES})
+        smallest = {tuple(map(cell.get, own)): cell for cell in reversed(by_size)}
+        for cell in islice(smallest.values(), PROBES):
+            if parts := _probe(kind, cell):
+                _refuse_structure(definition, cell, structure_of(parts["x"], parts["block"]))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..problems.cells import Cell
+from ..problems.kinds import KINDS
 from .definition import Algorithm
 from .methods import METHODS, Method
 
@@ -25,6 +26,8 @@ class Abilities:
         parts: dict[str, Set[str]] = {algorithm.name: method.supports}
         if not method.own:
             parts |= limits_of(method, options, backend, method.penalty_in(cell, options))
+            if "belief" in method.facts and cell.kind in KINDS and KINDS[cell.kind].binary:
+                parts[f"{algorithm.name} on a binary signal"] = set()
         return cls(algorithm.label, parts, bool(options.get("ignore_blocks")))
 
     def lacking(self, ability: str) -> str:

@@ -234,7 +234,7 @@ class Setting:
             if objection := self.abilities.objection(structure_of(instance.x, instance.block)):
                 raise InputError(objection)
             plain = not self.by_block and not structure_of(instance.x, 1)
-        if not self.takes_operator:
+        if not self.takes_operator or (instance.belief is not None and "belief" in self.varying):
             return drawn.matrix
         A = instance.matrix
         small = plain and not (isinstance(A, Implicit) and A.is_large(True))

@@ -108,6 +108,17 @@ def test_a_failure_stored_from_the_formed_matrix_agrees_with_its_early_proof(mon
     assert Rerun(stored | {"recovered": np.ones(1)}, fresh, ()).changed[0]
 
 
+@pytest.mark.parametrize("name", ["irl1", "cbir", "omp"])
+def test_a_large_binary_problem_is_formed_for_those_that_need_it(name, monkeypatch):
+    problem = {"kind": "spectrum", "matrix": "hadamard", "seed": 0}
+    formed = run_trial(name, 64, None, 48, **problem)
+    monkeypatch.setattr(instances, "LARGE_PLAIN", 1)
+    assert_allclose(run_trial(name, 64, None, 48, **problem).estimate, formed.estimate, atol=1e-7)
+    if name != "omp":
+        with pytest.raises(SweepError, match=f"{name}.* needs the formed matrix"):
+            run_trial(name, 2**20, None, 2**18, **problem)
+
+
 def test_a_trial_past_the_limit_of_a_matrix_needs_little_memory():
     problem = {"matrix": "hadamard", "seed": 0, "known_fraction": 0.5}
     run_trial("basis_pursuit", 2**12, 16, 2**10, **problem)
