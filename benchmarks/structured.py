@@ -136,6 +136,7 @@ def pylops(case, tolerance):
     import pylops
     from pylops.optimization import sparsity
 
+    logging.getLogger("pylops.optimization.cls_sparsity").setLevel(logging.ERROR)
     n, dtype = case.A.shape[1], case.A.dtype
     whole = pylops.signalprocessing.DCT(n)
     if dtype.kind == "c":
@@ -205,7 +206,7 @@ def table(workloads, rivals, seeds, ladder):
     row("Workload (n, m, k)", "wl1lab, ms", *(peer.__name__ for peer in rivals), header=True)
     for field, n, m, k, block, fit in workloads:
         problems = [case(field, n, m, k, block, fit, seed) for seed in range(7001, 7001 + seeds)]
-        if n <= 2**14:
+        if n <= 2**15:
             wl1lab(problems[0], None)()  # It compiles.
         exact, ours = zip(*(timed(wl1lab(problem, None)) for problem in problems), strict=True)
         cells = []
@@ -232,12 +233,10 @@ def block_lassos():
 
 
 def _transforms(n, fields=tuple(SHARES)):
-    workloads = [
-        (field, n, n // 4, int(share * n / 4), 1, "exact")
-        for field in fields
-        for share in SHARES[field]
-    ]
-    table(workloads, [spgl1, pylops], 1, [1e-5, 1e-6, 1e-7, 1e-9] if n < 2**16 else [1e-5, 1e-7])
+    """Near the threshold the peers use up their iterations, so they get one tight tolerance."""
+    for place, ladder in enumerate(([1e-5, 1e-6, 1e-7, 1e-8], [1e-8])):
+        sizes = [(f, n, n // 4, int(SHARES[f][place] * n / 4), 1, "exact") for f in fields]
+        table(sizes, [spgl1, pylops], 1, ladder)
 
 
 def transforms():

@@ -59,7 +59,7 @@ class Operator:
     is_complex
         Whether the entries are complex.
     columns
-        ``A[:, indices]``, if that costs less than a product for each column.
+        ``A[:, indices]`` as a new array, if that costs less than a product for each column.
     norms
         The columns' norms, or one number for all, if known.
     tight

@@ -26,7 +26,7 @@ from .blocks import Blocks, checked_blocks
 SMALL = 2**16  # An operator with no more entries is formed at once.
 FORMABLE = 2**24  # One with more is never formed.
 FORMABLE_SPARSE = 500_000_000  # the same for a sparse matrix that the first engine could take
-FEW = 0.03  # Fewer columns than this share are sooner copied than all are read.
+FEW = 0.03  # Fewer columns than this share are sooner copied than all are read from rows.
 SNAP = 1e-11  # A block that moves A x by less, of ||y||, counts as zero.
 
 Answer = tuple[Numbers, Numbers]  # x, and its dual vector
@@ -121,7 +121,8 @@ class Problem:
         """``y - A x``."""
         if self.stored:
             rows = np.flatnonzero(x if x.ndim == 1 else x.any(1))
-            if len(rows) < FEW * len(x):
+            by_row = self.A.dense is None or self.A.dense.flags.c_contiguous
+            if len(rows) < (FEW if by_row else 8 * FEW) * len(x):
                 return np.asarray(self.y - self.restricted(rows).forward(x[rows]))
         return np.asarray(self.y - self.A.forward(x))
 
@@ -261,7 +262,9 @@ def _divided(A: Operator, lengths: Floats) -> Operator:
         return x * (factors if x.ndim == 1 else factors[:, None])
 
     def columns(indices: Ints) -> Numbers:
-        return A.columns(indices) * factors[indices]
+        chosen = A.columns(indices)
+        chosen *= factors[indices]
+        return chosen
 
     divided = Operator(
         A.shape,

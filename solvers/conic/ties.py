@@ -14,7 +14,7 @@ import numpy as np
 from ..arrays import Floats, Numbers
 from ..certificate import NO_BASIS
 from ..kernels.conditions import INDEPENDENT, TOLERANCE
-from ..operators import random_entries, real_view
+from ..operators import Operator, random_entries, real_view
 from ..program import Warmth, checked_program
 from ..solving import best_answer
 from .conditions import Measured
@@ -34,9 +34,13 @@ class Moves:
         self.problem, self.x, self.dual, self.tight = p, x, dual, tight
         self.rows, self.blocks = p.blocks.part(tight)
         self.norms, self.free = self.blocks.norms(x[self.rows]), p.weights[tight] == 0
-        self.pull, self.part = measured.pull[self.rows], p.restricted(self.rows)
+        self.pull = measured.pull[self.rows]
         loose = int(self.blocks.counts @ self.free)
         self.unknowns = int(np.count_nonzero(~self.free)) + loose * p.width
+
+    @cached_property
+    def part(self) -> Operator:
+        return self.problem.restricted(self.rows)
 
     def _directions(self) -> Numbers:
         """A unit vector in each block of positive weight, and zero in the others."""
@@ -45,7 +49,8 @@ class Moves:
 
     def _real_columns(self, used: int) -> Floats:
         """The first rows of each real unknown's image: the lengths, then the free entries."""
-        columns, along = self.part.formed()[:used], self._directions()
+        A, along = self.problem.A, self._directions()
+        columns = A.columns(self.rows)[:used] if A.dense is None else A.dense[:used, self.rows]
         if self.problem.scalar:
             return columns
         images = self.blocks.images(columns, along).swapaxes(0, 1)

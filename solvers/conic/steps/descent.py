@@ -14,7 +14,7 @@ from ...operators import Operator, real_view
 from ..problem import Answer, Problem, length
 from .fitting import strongest
 
-ROOM = 8  # A round may add the root of this times n rows, whose products cost about one pass.
+ROOM = 4  # A round may add the root of this times n rows, whose products cost about one pass.
 SPARE = 6  # Arrays grow by this factor; what is not written costs nothing.
 WIDEST = 6000  # real unknowns in the Gram matrix, which then takes 288 MB
 ROUGH = 0.02  # A round's accuracy while blocks are missing, of their largest violation.
