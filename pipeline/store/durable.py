@@ -1,5 +1,6 @@
 """Files that survive a kill or a power cut, and the lock that admits one writer."""
 
+import asyncio
 import errno
 import os
 import socket
@@ -10,7 +11,7 @@ from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 from time import sleep
-from typing import Any
+from typing import Any, TypeVar
 
 from zarr.storage import LocalStore
 
@@ -18,7 +19,9 @@ from ..errors import BusyError, StoreError
 
 # What a call fails with on a file system that does not offer it.
 UNSUPPORTED = {errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY}
-PAUSES = [0.001 * 1.3**step for step in range(31)]  # seconds, about eleven in all
+# Seconds between tries of a file that a reader or a virus scanner holds, about eleven in all.
+PAUSES = [0.001 * 1.3**step for step in range(31 if sys.platform == "win32" else 0)]
+T = TypeVar("T")
 
 _held: set[Path] = set()  # POSIX locks do not exclude a second holder in the same process.
 _guard = threading.Lock()
@@ -73,14 +76,17 @@ def _sync(*paths: Path) -> None:
                 raise OSError(error.errno, error.strerror, str(path)) from None
 
 
-def _replace(aside: Path, path: Path) -> None:
-    """Windows replaces no file that is open, as in a reader or a virus scanner, so wait for it."""
-    for pause in PAUSES if sys.platform == "win32" else ():
+def patiently(call: Callable[[], T]) -> T:
+    """Windows neither replaces a file that is open nor opens one that is being replaced: wait."""
+    for pause in PAUSES:
         with suppress(PermissionError):
-            aside.replace(path)
-            return
+            return call()
         sleep(pause)
-    aside.replace(path)
+    return call()
+
+
+def _replace(aside: Path, path: Path) -> None:
+    patiently(lambda: aside.replace(path))
 
 
 def put_in_place(aside: Path, path: Path) -> None:
@@ -129,7 +135,18 @@ def write_durably(path: Path, data: Any) -> None:
         aside.write_bytes(data)
 
 
-class DurableStore(LocalStore):
+class PatientStore(LocalStore):
+    """For reading a store that another process is writing."""
+
+    async def get(self, *arguments: Any, **options: Any) -> Any:
+        for pause in PAUSES:
+            with suppress(PermissionError):
+                return await super().get(*arguments, **options)
+            await asyncio.sleep(pause)
+        return await super().get(*arguments, **options)
+
+
+class DurableStore(PatientStore):
     """Zarr's own local store renames files into place but never syncs them."""
 
     _aside_of: Callable[[Path], Path] | None = None

@@ -18,6 +18,7 @@ from ..errors import StoreError
 from ..paths import local_path
 from .attributes import sweep_in
 from .copies import is_saved, is_zip, open_saved, unzipped
+from .durable import PatientStore, patiently
 from .layout import FAILURES, coordinates
 from .statuses import read_statuses
 
@@ -27,6 +28,10 @@ if TYPE_CHECKING:
 FORMAT = 1
 EAGER_TRIALS = 2_000_000
 EAGER_BYTES = 2**30  # Traces can make fewer trials this large.
+
+
+def _root_document(path: Path) -> bytes:
+    return patiently((path / "zarr.json").read_bytes)
 
 
 def root_attributes(path: Path) -> dict[str, Any]:
@@ -39,7 +44,7 @@ def root_attributes(path: Path) -> dict[str, Any]:
             "for anything else, name the store that it came from"
         )
     try:
-        attributes = dict(json.loads((path / "zarr.json").read_bytes())["attributes"])
+        attributes = dict(json.loads(_root_document(path))["attributes"])
         version = attributes["wl1lab_format"]
     except (OSError, ValueError, KeyError, TypeError):
         state = (
@@ -90,16 +95,16 @@ def _open_folder(path: Path) -> xr.Dataset:
 
     root_attributes(path)
     with naming_damage(path):
-        opened: Any = xr.backends.ZarrStore.open_group(path, mode="r", consolidated=True)
+        files = PatientStore(path, read_only=True)
+        opened: Any = xr.backends.ZarrStore.open_group(files, mode="r", consolidated=True)
         data = xr.open_dataset(opened, engine="store", decode_timedelta=False)
         data.variables["status"].values = read_statuses(path, opened.zarr_group["status"])
         for name, (_, values) in coordinates(json.loads(data.attrs["sweep"])).items():
             if not np.array_equal(data[name].load().values, values):  # A lost chunk reads as zeros.
                 raise damaged(path, f"its coordinate {name} is wrong")
         data.attrs["sweep"] = json.dumps(sweep_in(data.attrs))
-        messages = xr.open_zarr(path, group=FAILURES, chunks=None)["message"].variable
-    # The store may have grown between the two openings.
-    return data.assign(message=messages[tuple(map(slice, data["status"].shape))])
+        failures: Any = type(opened)(opened.zarr_group[FAILURES], mode="r")
+        return data.assign(message=xr.open_dataset(failures, engine="store")["message"].variable)
 
 
 def open_lazily(path: Path) -> xr.Dataset:

@@ -11,6 +11,7 @@ from support import SWEEP, assert_same_results, has_ended, small, wait_for
 
 import wl1lab
 from wl1lab.cluster import warm
+from wl1lab.cluster.processes.board import PID
 
 REPORTER = """import os
 import numpy as np
@@ -30,21 +31,22 @@ def again(here):
 
 
 def kept():
-    return {child.board[1] for each in warm._kept for child in each.pool.idle}
+    return {child.board[PID] for each in warm._kept for child in each.pool.idle}
 
 
 def test_a_second_run_has_the_same_children_and_results_and_they_end_when_idle(again, monkeypatch):
-    first, children = again(small()), kept()
-    monkeypatch.setattr(warm, "IDLE_SECONDS", 0.5)
-    assert_same_results(again(small()), first)
+    first, children = again(small(algorithm="omp")), kept()
+    assert_same_results(again(small(algorithm="omp")), first)
     assert kept() == children != set()
+    monkeypatch.setattr(warm, "IDLE_SECONDS", 0.1)
+    again(small(algorithm="omp"))
     wait_for(lambda: all(map(has_ended, children)), 20)
 
 
 def test_a_kept_child_that_was_killed_is_replaced(again):
-    first = again(small())
+    first = again(small(algorithm="omp"))
     psutil.Process(*kept()).kill()
-    assert_same_results(again(small()), first)
+    assert_same_results(again(small(algorithm="omp")), first)
 
 
 def test_a_run_sees_what_changed_and_nothing_that_the_last_one_left(again, here, monkeypatch):
@@ -69,7 +71,7 @@ def test_a_run_sees_what_changed_and_nothing_that_the_last_one_left(again, here,
 
 
 def test_kept_children_end_with_a_process_that_does_not_clear_up(here):
-    (here / "s.toml").write_text(SWEEP)
+    (here / "s.toml").write_text(SWEEP.replace("basis_pursuit", "omp"))
     script = """import os, psutil, wl1lab
 wl1lab.run("s.toml", "s.zarr", workers=1, progress=False)
 print(*(child.pid for child in psutil.Process().children(recursive=True)), flush=True)
