@@ -24,16 +24,21 @@ from .program import (
     real_array,
 )
 from .solution import Solution
-from .solving import Backend
+from .solving import TOY, Backend, solve_toy
 
 
 def _solve_as_given(
     program: Program, weights: ArrayLike | None, start: ArrayLike | Warmth | None, backend: str
 ) -> Solution:
     n = len(program.low)
+    unchanged = weights is None or weights is program.weights
+    reported = (program.weights if unchanged else per_column("weights", weights, n, 1.0)).copy()
+    toy = start is None and backend == "native" and program.data.size <= TOY
+    if toy and (solution := solve_toy(program, reported)):
+        return solution
     if not isinstance(start, Warmth):  # A sweep hands on the last solve's own.
         start = Warmth(None if start is None else checked_point("start", start, n))
-    return solve(program, per_column("weights", weights, n, 1.0).copy(), backend, start)
+    return solve(program, reported, backend, start)
 
 
 def _solve_conic(start: ArrayLike | None, backend: str, *given: Any, **fit: Any) -> Solution:

@@ -82,6 +82,11 @@ def kernel(function: F, **options: Any) -> F:
     return _Deferred.of(function, partial(_kernel, function, options))
 
 
+def lean_kernel(function: F) -> F:
+    """A kernel that neither makes nor returns arrays, and so counts no references to its own."""
+    return kernel(function, _nrt=False)
+
+
 def exact_kernel(function: F) -> F:
     """A kernel that rounds as written, on every processor."""
     return kernel(function, fastmath=False)

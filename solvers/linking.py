@@ -5,6 +5,7 @@ inner loop would be compiled once more for each step above it, and only the last
 """
 
 import gc
+from dis import get_instructions
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
@@ -15,6 +16,15 @@ from numba.core.untyped_passes import InlineClosureLikes
 
 class _Unloaded(JITCodeLibrary):
     """LLVM code that is linked into other libraries, and never optimised or loaded by itself."""
+
+    loops = False
+
+    def add_ir_module(self, module: Any) -> None:
+        """A loop repays its call, and a copy of it in each caller takes long to compile."""
+        for function in module.functions if self.loops else ():
+            if not function.is_declaration and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)  # type: ignore[no-untyped-call]
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -76,4 +86,5 @@ class StepCompiler(Compiler):
     def compile_extra(self, function: Any) -> Any:
         codegen, name = self.state.targetctx.codegen(), function.__qualname__
         self.state.library = _Unloaded(codegen, name)  # type: ignore[no-untyped-call]
+        self.state.library.loops = any(i.opname == "FOR_ITER" for i in get_instructions(function))
         return super().compile_extra(function)  # type: ignore[no-untyped-call]

@@ -174,7 +174,8 @@ def _laid_out(A: ArrayLike) -> tuple[Floats, bool]:
 
 def checked_vector(name: str, value: ArrayLike, size: int, counted: str) -> Floats:
     """A vector of ``size`` entries, from a flat array, a row or a column."""
-    array = real_array(name, value)
+    usual = type(value) is np.ndarray and value.dtype is DOUBLE
+    array: Any = value if usual else real_array(name, value)
     if array.shape == (size,) and array.flags.carray:
         return array
     if array.shape not in ((size,), (size, 1), (1, size)):
@@ -186,18 +187,19 @@ def checked_vector(name: str, value: ArrayLike, size: int, counted: str) -> Floa
 
 @lru_cache(16)
 def _filled(n: int, value: float) -> Floats:
-    return np.full(n, value)
+    return np.full(n, value, DOUBLE)
 
 
 def per_column(name: str, value: ArrayLike | None, n: int, default: float) -> Floats:
     """One value for each column, from a vector, a number or nothing. It must not be written to."""
     if value is None:
         return _filled(n, default)
-    if not isinstance(value, (int, float)):
-        value = real_array(name, value)
-        if value.ndim:
-            return checked_vector(name, value, n, "columns")
-    return _filled(n, float(value))
+    if type(value) is np.ndarray and value.ndim:
+        return checked_vector(name, value, n, "columns")
+    if isinstance(value, (int, float)):
+        return _filled(n, value)
+    array = real_array(name, value)
+    return checked_vector(name, array, n, "columns") if array.ndim else _filled(n, float(array))
 
 
 def checked_belief(belief: ArrayLike, n: int) -> Floats:
@@ -215,6 +217,8 @@ def checked_number(name: str, value: Any, low: float, high: float, advice: str =
 
 
 def checked_penalty(penalty: Any, name: str = "penalty") -> float:
+    if type(penalty) is float and 0 < penalty < inf:
+        return penalty
     advice = "; for the limit at zero use basis_pursuit, and for least squares use zero weights"
     return checked_number(name, penalty, 0, inf, advice)
 
@@ -286,7 +290,7 @@ def checked_program(
     if not measurable:
         refuse_size("y", y)
     if sound:
-        return Program._make(fields)
+        return tuple.__new__(Program, fields)
     checked_bounds(bounds, n)
     refuse("linear", slope, ~np.isfinite(slope), "every entry must be finite")
     program = Program._make(fields)

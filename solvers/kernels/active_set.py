@@ -12,7 +12,7 @@ change of ``y``, and its correlations stay accurate even when the cost is 1e-10 
 from math import inf
 
 from ..arrays import Floats, Ints
-from ..jit import kernel, merged, step
+from ..jit import lean_kernel, merged, step
 from .conditions import Basis, Verdict, judge, stretches
 from .dense import copy, length
 from .factor import backward, clear, offer, remainder
@@ -195,9 +195,10 @@ def _passes(p: View, free: FreeSet, short: Shortlist, size: int, most: int, dual
                 break
             for k in range(count):
                 arrivals += short.bars[k] == inf and free.x[short.coordinates[k]] != 0
-        fall = min(FALL, fall ** min(3.0, max(0.5, ARRIVALS / arrivals)))
-        brake = min(1.0, CROWD * list_length(p.n) / violated)
-        level = max(least, level * fall**brake)
+        if tuning or level > least:
+            fall = min(FALL, fall ** min(3.0, max(0.5, ARRIVALS / arrivals)))
+            brake = min(1.0, CROWD * list_length(p.n) / violated)
+            level = max(least, level * fall**brake)
     return -1
 
 
@@ -246,7 +247,7 @@ def _descend(
     return size >= 0, (free.coordinate, integers[0] if firm else 0)
 
 
-@kernel
+@lean_kernel
 def attempt(
     fields: Fields, x: Floats, dual: Floats, floats: Floats, integers: Ints, most: int
 ) -> tuple[bool, Verdict]:

@@ -8,14 +8,14 @@ the basic variables' knots for as long as the cost falls (Barrodale and Roberts'
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..jit import kernel, step
+from ..jit import inlined, kernel, step
 
 PIVOT = 1e-10  # entries of the tableau, whose columns have unit norm, below this count as zero
 DUAL_TOLERANCE = 2e-11  # of a variable's slope, plus 1% of a typical basic one
 NEAR = 0.15  # of a variable's slope
 
 
-@step
+@inlined
 def _segment(knots: Floats, variable: int, value: float, upwards: bool) -> int:
     """The segment that a variable enters when it moves from ``value``."""
     passed = 0

@@ -5,7 +5,7 @@ from math import inf
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..jit import kernel
+from ..jit import kernel, lean_kernel
 from .dense import length
 from .lanes import WIDTH, pointer
 from .view import Fields, copy_columns, steepest, survey, view_of
@@ -19,7 +19,7 @@ def steepest_cost(fields: Fields) -> float:
     return steepest(view_of(fields))
 
 
-@kernel
+@lean_kernel
 def inspect(fields: Fields, fresh: bool) -> tuple[bool, bool, bool]:
     """Whether ``A``, ``y`` and the rest are each in order. A ``fresh`` matrix gets its norms."""
     p = view_of(fields)

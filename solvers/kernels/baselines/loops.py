@@ -35,6 +35,7 @@ from .stored import (
 
 HTP, COSAMP, SUBSPACE = range(3)
 STATIONARY = 1e-15  # the gradient, as a share of ||y||, at which conjugate gradients stop
+CLEAR = 1e-6  # Sizes that differ by this share of ||x|| are far from counting as equal.
 PURSUIT_PATIENCE, PURSUIT_PROGRESS = 30, 0.999  # So many rounds must lower the residual to this.
 AMP_PATIENCE, AMP_PROGRESS = 100, 0.99
 
@@ -115,7 +116,10 @@ def pursue(s: Stored, method: int, k: int, max_rounds: int) -> Vector:
         if method == HTP or waited == 0:
             least = left
             put(s, x, best)
-        if method != HTP and (waited == PURSUIT_PATIENCE or left <= NEGLIGIBLE * s.size):
+        if method == HTP:  # No slope exceeds the residual, so a small one cannot move the support.
+            if smallest_inside(s, x, 0.0, x) > 2 * s.stretch * left + CLEAR * sqrt(dot(s, x, x)):
+                break
+        elif waited == PURSUIT_PATIENCE or left <= NEGLIGIBLE * s.size:
             break
     return best
 

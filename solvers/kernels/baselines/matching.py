@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...equality import EQUAL
-from ...jit import allocating, merged, operation, step
+from ...jit import allocating, inlined, merged, operation
 from ..dense import combine, copy, dots, length, subtract
 from ..lanes import Places, Pointer, padded, pointer, short_dot
 from ..view import View, copy_columns
@@ -33,7 +33,7 @@ class Matching(NamedTuple):
     values: Pointer  # y in that basis
 
 
-@step
+@inlined
 def _quantise(source: Pointer, stride: int, count: int, norm: float, out: Places) -> None:
     """A vector, scaled to a length of `UNIT` and rounded."""
     scale = UNIT / norm if norm > 0 else 0.0
