@@ -175,7 +175,7 @@ def _laid_out(A: ArrayLike) -> tuple[Floats, bool]:
 def checked_vector(name: str, value: ArrayLike, size: int, counted: str) -> Floats:
     """A vector of ``size`` entries, from a flat array, a row or a column."""
     usual = type(value) is np.ndarray and value.dtype is DOUBLE
-    array: Any = value if usual else real_array(name, value)
+    array: Floats = value if usual else real_array(name, value)  # type: ignore[assignment]
     if array.shape == (size,) and array.flags.carray:
         return array
     if array.shape not in ((size,), (size, 1), (1, size)):

@@ -23,7 +23,8 @@ from ..program import InputError
 from .ranking import largest
 
 FACTORED = 2**16  # the most entries of an operator's columns that are fitted by a factorisation
-SPANNED = 2**24  # the most entries of an orthonormal basis for an operator's columns
+SPANNED = 6000  # the most columns for which `Matching` keeps a factor
+NEW = 1e-7  # A unit column this near the span of others adds nothing to it.
 UNSURE = 2.0  # the most that an estimate is taken to fall short of a column's norm
 
 
@@ -180,13 +181,17 @@ class Space:
 
 
 class Matching:
-    """A space's chosen blocks and their residual, by Gram-Schmidt where there is room for that."""
+    """A space's chosen blocks and their residual.
+
+    The ``spanning`` columns times the conjugate of a row of ``inverse`` give an orthonormal basis,
+    so no column is kept. Without room for that matrix, each step makes a fit of its own.
+    """
 
     def __init__(self, space: Space, steps: int) -> None:
         self.space, self.residual = space, space.y.copy()
-        rows, self.rank = min(steps * space.block, space.m), 0
-        self.spanned = space.A.dense is not None or rows * space.m <= SPANNED
-        self.basis = np.empty((rows if self.spanned else 0, space.m), space.A.dtype)
+        rank = min(steps * space.block, space.m)
+        self.inverse = np.zeros((rank, rank) if rank <= SPANNED else (0, 0), space.A.dtype)
+        self.spanning, self.rank = np.empty(rank, np.int64), 0
 
     def strongest(self) -> int:
         space = self.space
@@ -198,19 +203,25 @@ class Matching:
     def admit(self, size: int, best: int) -> None:
         space: Any = self.space
         space.rest_on(np.append(space.support, best))
-        if not self.spanned:
+        if self.inverse.size:
+            for row in space.rows[-space.block :]:
+                self._span(row)
+        else:
             loops.fit(space, x := space.zero_signal())
             self.residual = space.y.copy()
             space.add_image(-1.0, x, self.residual)
-            return
-        for column in space.columns(space.rows[-space.block :]).T:
-            basis, left = self.basis[: self.rank], length(column)
-            for _ in range(2):  # Gram-Schmidt needs a second go if the first took most.
-                column = column - (basis @ column.conj()).conj() @ basis
-                before, left = left, length(column)
-                if left > 0.7 * before:
-                    break
-            if left > NEGLIGIBLE and self.rank < len(self.basis):
-                self.basis[self.rank] = direction = column / left
-                self.residual -= np.multiply.outer(direction, direction.conj() @ self.residual)
-                self.rank += 1
+
+    def _span(self, row: int) -> None:
+        """Take what is new in a column out of the residual."""
+        space, rank, rows = self.space, self.rank, self.spanning[: self.rank]
+        column, known = space.columns(np.array([row]))[:, 0], self.inverse[:rank, :rank]
+        shadow = known @ (space.A.adjoint(column)[rows] * space.scales[rows])
+        shares, weights = np.append(-shadow.conj() @ known, 1), np.zeros(space.n, space.A.dtype)
+        weights[rows], weights[row] = shares[:-1].conj(), 1
+        direction = space.A.forward(weights * space.scales)
+        if (left := length(direction)) > NEW and rank < len(self.inverse):
+            self.inverse[rank, : rank + 1], self.spanning[rank] = shares / left, row
+            self.residual -= np.multiply.outer(
+                direction, direction.conj() @ self.residual / left**2
+            )
+            self.rank += 1
