@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import distributed
+from distributed.comm import inproc
 from distributed.utils import LoopRunner, sync
 from tornado.ioloop import IOLoop
 
@@ -92,6 +93,9 @@ def own_scheduler(dashboard: bool, threads: int = 0, **options: Any) -> Iterator
     """
     if dashboard and find_spec("bokeh") is None:
         raise ClusterError("the dashboard needs Bokeh; run: pip install bokeh")
+    # In-process addresses are mere names. Dask would look for a route outwards, and warn offline.
+    names: Any = inproc.global_manager
+    names._ip = names._ip or "127.0.0.1"
     scheduler = {"cls": PrivateScheduler, "options": options | {"dashboard": dashboard}}
     workers = {"local": {"cls": PrivateWorker, "options": {"nthreads": threads}}} if threads else {}
     with (

@@ -12,6 +12,7 @@ import dask.config
 import psutil
 import pytest
 from distributed import Client, LocalCluster, Security
+from distributed.comm import inproc
 from pages import blocks
 from support import (
     ROOT,
@@ -239,3 +240,10 @@ def test_a_bad_cluster_file_is_refused(here, old, new, words):
 def test_walltimes_read_as_slurm_reads_them(here, text, seconds):
     (here / "site.toml").write_text(SITE.replace('"00:10:00"', text))
     assert read_cluster(here / "site.toml").walltime == seconds
+
+
+def test_a_local_cluster_looks_for_no_route_to_a_network(monkeypatch):
+    monkeypatch.setattr(inproc.global_manager, "_ip", None)
+    monkeypatch.setattr(inproc, "get_ip", lambda: pytest.fail("an offline machine would warn"))
+    with open_cluster(Local(1)) as running:
+        assert running.client.submit(abs, -1).result() == 1
