@@ -1,6 +1,7 @@
 """What a run is about to do to a store, worked out without changing it."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ class Agenda:
 
     Attributes
     ----------
+    definition, skipped
+        The sweep's, but counting from the store's first seed; and how many lie before its own.
     cells
         The sweep's; for an adaptive one, the ends of its searches and the stored cells on them.
     erased, retried
@@ -44,12 +47,14 @@ class Agenda:
 
     def __init__(self, sweep: Sweep, store: Store, retry: bool, redo: Collection[Any]) -> None:
         sweep.refuse_oversize()
-        self.sweep, self.store, self.definition = sweep, store, sweep.definition
+        self.sweep, self.store, first = sweep, store, sweep.definition.first_seed
+        self.skipped = store.seeds_before(first)
+        self.definition = replace(sweep.definition, first_seed=first - self.skipped)
         searched = list(on_lines(sweep.searches, store.cells)) if sweep.adaptive else []
         self.cells = sweep.cells + [line.at(line.low) for line in sweep.searches] + searched
-        self.review = review = Review(store, sweep.definition, self.cells, redo)
+        self.review = review = Review(store, self.definition, self.cells, redo)
         cells, seeds = Planner(sweep).wanted(store)
-        store.shape_for(self.definition, cells, seeds)
+        store.shape_for(self.definition, cells, seeds + self.skipped)
         ours, status = self.mask(cells, seeds), store.status
         scored = self._every_seed(searched) if sweep.adaptive and store.exists else ours
         if review.renewed:
@@ -71,12 +76,14 @@ class Agenda:
         self.count = int(seeds.sum() - kept + beyond)
 
     def mask(self, cells: list[Any], seeds: NDArray[np.int64]) -> Mask:
-        """Which of the store's trials are among ``seeds[algorithm, cell]``."""
+        """Which of the store's trials are among the sweep's first ``seeds[algorithm, cell]``."""
         algorithms, places = (np.array(v, int) for v in self.store.indices(self.definition, cells))
         counts = np.zeros(self.store.status.shape[:2], np.int64)
         present = np.ix_(algorithms >= 0, places >= 0)
         counts[np.ix_(algorithms[algorithms >= 0], places[places >= 0])] = seeds[present]
-        return np.arange(self.store.status.shape[2]) < counts[..., None]
+        mask = np.arange(self.store.status.shape[2]) < counts[..., None] + self.skipped
+        mask[..., : self.skipped] = False
+        return mask
 
     def _every_seed(self, cells: list[Any]) -> Mask:
         """All that a search may come to read: its algorithms' trials in these cells."""

@@ -13,6 +13,7 @@ from ..errors import StoreError, SweepError
 from ..problems.cells import Cell
 from ..problems.instances import generator
 from ..problems.kinds import describe
+from ..store.attributes import first_seeds
 from ..store.writer import Store
 from ..trials.definition import Algorithm, Definition, stored_scores
 from ..trials.measures import MEASURES
@@ -118,12 +119,15 @@ class Review:
     def _refuse_other_sweep(self, cells: list[Cell]) -> None:
         store, new = self.store, self.definition.stored()
         old, other = store.sweep, f"{store.path} holds another sweep"
-        for key in ("kind", "first_seed"):
-            if old[key] != new[key]:
-                raise StoreError(
-                    f"{other}: its {key} is {old[key]}, not {new[key]}. Use a new store"
-                    + (", which wl1lab merge can then join to it" if key == "first_seed" else "")
-                )
+        if old["kind"] != new["kind"]:
+            raise StoreError(
+                f"{other}: its kind is {old['kind']}, not {new['kind']}. Use a new store"
+            )
+        if old["first_seed"] != new["first_seed"]:
+            raise StoreError(
+                f"{other}: its first_seed is {' or '.join(map(str, first_seeds(old)))}, not "
+                f"{new['first_seed']}. Use a new store, which wl1lab merge can then join to it"
+            )
         for name in old["inputs"].keys() & new["inputs"].keys():
             before, after = old["inputs"][name], new["inputs"][name]
             if other_code(before, after) if name == new["kind"] else before != after:

@@ -146,7 +146,7 @@ class _Run:
             if len(store.runs) == logged:
                 store.open_run(self.definition)
             store.runs[-1]["ended"] = None
-            store.extend(self.definition, agenda.sweep.title, cells, seeds)
+            store.extend(self.definition, agenda.sweep.title, cells, seeds, agenda.skipped)
             places = store.indices(self.definition, [])[0]
             self.algorithms |= dict(zip(places, self.definition.algorithms, strict=True))
             self._fill(agenda.mask(cells, seeds))

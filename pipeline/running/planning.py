@@ -80,16 +80,15 @@ class Planner:
     ) -> None:
         """Replay the rounds that the store has finished, reading only the trials they asked for."""
         algorithm = store.labels.index(label)
+        start = store.seeds_before(self.sweep.definition.first_seed)
         while not search.finished:
             outcomes = {}
             for point, count in search.wanted.items():
                 place = store.places.get(line.at(point).identity())
-                if (
-                    place is None
-                    or np.count_nonzero(store.status[algorithm, place, :count]) < count
-                ):
+                seeds = slice(start, start + count)
+                if place is None or np.count_nonzero(store.status[algorithm, place, seeds]) < count:
                     return
-                outcomes[point] = recovered[algorithm, place, :count]
+                outcomes[point] = recovered[algorithm, place, seeds]
             search.advance(
                 {x: (int(np.sum(v == 1)), int(np.sum(v >= 0))) for x, v in outcomes.items()}
             )

@@ -16,6 +16,7 @@ from ..problems.cells import Cell, Identity, pack_cells
 from ..problems.kinds import KINDS, fixed_keys
 from ..running.agenda import REPLACING
 from ..running.compatibility import changed_parts
+from ..store.attributes import FIRST_SEEDS, first_seeds
 from ..trials.definition import Algorithm, stored_scores
 from ..trials.measures import MEASURES
 from ..trials.methods import METHODS
@@ -27,7 +28,7 @@ from .sources import Source
 Entry = Mapping[str, Any]
 
 KEEP_BOTH = "To keep both, first merge one of them alone with --rename; to keep one, with --drop"
-CHECK_FIRST = "Run its sweep on {} again, which checks the stored trials and adds none"
+CHECK_FIRST = "Run its sweep on {} again (a zip must be unzipped), which checks the stored trials"
 
 
 def _text(source: Source, digest: str) -> Any:
@@ -184,6 +185,7 @@ class Union:
         )
         self.sweep = sweeps[0] | {
             "first_seed": first,
+            FIRST_SEEDS: sorted({seed for sweep in sweeps for seed in first_seeds(sweep)}),
             "seeds": last + 1 - first,
             "algorithms": entries,
             "cells": pack_cells(self.cells, fixed_keys(sweeps[0]["kind"])),

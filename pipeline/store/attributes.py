@@ -8,6 +8,8 @@ from ..problems.cells import Cell, unpack_cells
 from ..problems.kinds import fixed_keys
 from ..trials.measures import MEASURES
 
+FIRST_SEEDS = "first_seeds"  # In a merged store's sweep: those of the stores that it joins.
+
 
 def sweep_in(attributes: Mapping[str, Any]) -> dict[str, Any]:
     """The resolved sweep. The first release listed no measures, only meanings of eta."""
@@ -17,6 +19,11 @@ def sweep_in(attributes: Mapping[str, Any]) -> dict[str, Any]:
     ]
     better = {name: measure.better for name, measure in MEASURES.items()} | sweep.get("better", {})
     return {"measures": [{"name": name} for name in etas]} | sweep | {"better": better}
+
+
+def first_seeds(sweep: Mapping[str, Any]) -> list[int]:
+    """The seeds at which a sweep may start, if it is to extend the store."""
+    return list(sweep.get(FIRST_SEEDS, [sweep["first_seed"]]))
 
 
 def runs_in(attributes: Mapping[str, Any], variables: Iterable[str]) -> list[dict[str, Any]]:

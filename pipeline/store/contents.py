@@ -12,7 +12,7 @@ from wl1lab.analysis import TrialStatus
 from ..problems.cells import Cell
 from ..trials.definition import Definition
 from .arrays import Arrays
-from .attributes import cells_in, runs_in, sweep_in
+from .attributes import cells_in, first_seeds, runs_in, sweep_in
 from .chunks import Region, by_chunk, filled_regions, pieces
 from .differences import Naming, recorded
 from .layout import chunk_file
@@ -49,6 +49,12 @@ class Contents:
     @property
     def chunks(self) -> tuple[int, ...]:
         return tuple(self.arrays.items["status"].chunks)
+
+    def seeds_before(self, first_seed: int) -> int:
+        """How many lie before a sweep's own, as they may in a merged store."""
+        if not self.exists or first_seed not in first_seeds(self.sweep):
+            return 0
+        return int(first_seed - self.sweep["first_seed"])
 
     def variables(self) -> list[str]:
         """Those that hold a value or a trace for each trial, ``run`` and ``status`` last."""

@@ -139,10 +139,18 @@ class Store(Contents):
             self.provide(name)
 
     def extend(
-        self, definition: Definition, title: str, cells: list[Cell], seeds: NDArray[np.int64]
+        self,
+        definition: Definition,
+        title: str,
+        cells: list[Cell],
+        seeds: NDArray[np.int64],
+        skipped: int = 0,
     ) -> None:
-        """Make room for ``seeds[algorithm, cell]`` trials, and note that they are wanted."""
-        old, shape = self.status.shape, self.shape_for(definition, cells, seeds)
+        """Make room for ``seeds[algorithm, cell]`` trials after some ``skipped``, and plan them.
+
+        A plan counts from the store's first seed, so it does not reach across a gap.
+        """
+        old, shape = self.status.shape, self.shape_for(definition, cells, seeds + skipped)
         sizes = dict(zip(DIMENSIONS, shape, strict=True))
         padding = [(0, new - size) for new, size in zip(shape, old, strict=True)]
         for cell, place in zip(cells, self.indices(definition, cells)[1], strict=True):
@@ -153,7 +161,8 @@ class Store(Contents):
                 self.sweep["algorithms"][algorithm.label] = definition.entry(algorithm)
         block = np.ix_(*self.indices(definition, cells))
         self.planned = np.pad(self.planned, padding[:2])
-        self.planned[block] = np.maximum(self.planned[block], seeds)
+        ends = np.where(self.planned[block] >= skipped, seeds + skipped, 0)
+        self.planned[block] = np.maximum(self.planned[block], ends)
         if self.exists:
             self._suit_chunks(self.planned)
         else:

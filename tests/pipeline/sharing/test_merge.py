@@ -167,15 +167,18 @@ def test_an_interrupted_merge_leaves_no_store_and_no_obstacle(run, merge, here, 
 
 
 def test_a_search_goes_on_in_the_merged_store(run, merge):
-    def search(algorithm):
+    def search(algorithm, **keys):
         rule = {"rule": "adaptive", "precision": 0.4}
-        return Sweep(problem={"n": 40, "k": 6, "m": rule}, algorithm=algorithm)
+        return Sweep(problem={"n": 40, "k": 6, "m": rule}, algorithm=algorithm, **keys)
 
     parts = run(search("omp"), "a"), run(search("basis_pursuit"), "b")
     merged = merge("a", "b")
     assert merged.status.sum() == sum(part.status.sum() for part in parts)
     assert run(search(["omp", "basis_pursuit"])).equals(merged)
     assert merge("store.zarr", out="c", drop="omp").sizes["cell"] == parts[1].sizes["cell"]
+    run(later := search("omp", first_seed=500), "later")
+    both = merge("a", "later", out="both")
+    assert run(later, "both").equals(both)
 
 
 def test_the_first_releases_stores_merge_unless_a_revision_lies_between(run, merge, verify, here):
@@ -190,3 +193,22 @@ def test_the_first_releases_stores_merge_unless_a_revision_lies_between(run, mer
     assert run(Sweep.from_file(FORMAT_1 / "spectrum.toml", seeds=4)).status.all()
     with pytest.raises(StoreError, match=r"'basis_pursuit' from different versions.*ties"):
         merge(*later("ties", algorithm="basis_pursuit"), out="other")
+
+
+def test_each_colleagues_sweep_extends_the_merged_store_by_its_own_seeds(run, merge, verify):
+    def theirs(seeds, algorithm="omp"):
+        return small(seeds, algorithm, {"first_seed": 10}, m=[12, 20])
+
+    run(small(2, "omp", m=12), "a")
+    run(theirs(2), "b")
+    merge("a", "b", out="once")
+    merged = merge("once")
+    assert run(theirs(2)).equals(merged)
+    longer, alone = run(theirs(4, ["omp", "htp"])), run(theirs(4, ["omp", "htp"]), "alone")
+    for name in ("fingerprint", "relative_error"):
+        xr.testing.assert_equal(longer[name].sel(seed=alone.seed), alone[name])
+    counts = analysis.recovery(longer)
+    assert (counts.trials.values.tolist(), counts.not_run.sum()) == ([[6, 4], [4, 4]], 0)
+    assert verify(sample=None).verdict == "same"
+    with pytest.raises(StoreError, match="first_seed is 0 or 10, not 5"):
+        run(small(2, "omp", {"first_seed": 5}, m=12))
