@@ -21,6 +21,7 @@ from .options import (
     with_options,
 )
 from .refusals import AnalysisError
+from .restoring import restored, stored_cells
 
 if TYPE_CHECKING:  # A run reads definitions, and xarray is slow to import.
     from xarray import Dataset
@@ -81,6 +82,7 @@ def labels(data: Dataset) -> list[str]:
 
 def with_dimensions(data: Dataset) -> Dataset:
     """Undo what selecting one algorithm, cell or seed did to the dimensions; see also `mended`."""
+    data = restored(data)
     if others := [k for k in map(str, data.dims) if k not in DIMENSIONS and not k.endswith(STEP)]:
         raise AnalysisError(
             f"this takes a store's cells, not {', '.join(others)}; use select, and cube last"
@@ -90,9 +92,11 @@ def with_dimensions(data: Dataset) -> Dataset:
     if loose := [name for name in option_coordinates(data) if not data[name].dims]:
         return with_options(with_dimensions(data.drop_vars(loose)))
     if "cell" not in data.dims:
-        scalars = [k for k, v in data.coords.items() if not v.dims and k not in DIMENSIONS]
         data = data.expand_dims("cell")
-        data = data.assign_coords({k: ("cell", [data[k].item()]) for k in scalars})
+    # Joining single cells leaves the values that they share as scalars, too.
+    if scalars := [k for k, v in data.coords.items() if not v.dims and k not in DIMENSIONS]:
+        count = data.sizes["cell"]
+        data = data.assign_coords({k: ("cell", [data[k].item()] * count) for k in scalars})
     if "algorithm" not in data.dims:
         data = data.expand_dims("algorithm")
     return mended(data.transpose(*DIMENSIONS, ..., missing_dims="ignore"))
@@ -166,6 +170,22 @@ def _followers(along: str, ratios: list[str]) -> list[tuple[str, ...]]:
     return [(twin,), (twin, "wrong")] if twin else [tuple(moving)]
 
 
+def _twins(data: Dataset, rows: list[dict[str, Any]], along: str) -> tuple[str, list[str]]:
+    """The problem key that ``along`` stands for, and the user's coordinates that the keys fix.
+
+    Those, such as m/n or a key under another name, move along a curve and must not cut it up.
+    """
+    keys = [key for key in stored_cells(data) if key in rows[0]]
+    if not keys or not (own := [name for name in rows[0] if name not in keys]):
+        return along, []
+    count = len(_groups(rows, keys))
+    derived = [name for name in own if len(_groups(rows, [*keys, name])) == count]
+    if along in derived:
+        same = (key for key in keys if all(row[key] == row[along] for row in rows))
+        along = next(same, along)
+    return along, derived
+
+
 def curves(data: Dataset, along: str, *held: str) -> tuple[list[str], list[list[int]]]:
     """The coordinates that name a curve, and each curve's cells in the order of ``along``.
 
@@ -176,7 +196,8 @@ def curves(data: Dataset, along: str, *held: str) -> tuple[list[str], list[list[
     if along not in names or isinstance(rows[0][along], str):
         known = ", ".join([*names, *option_coordinates(data)])
         raise KeyError(f"along={along!r} must be a numeric coordinate: one of {known}")
-    ratios = ratios_in(rows)
+    ratios, (along, derived) = ratios_in(rows), _twins(data, rows, along)
+    names = [name for name in names if name not in derived]
     options = [
         [name for name in names if name in held or name not in (along, *moving)]
         for moving in _followers(along, ratios)

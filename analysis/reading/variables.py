@@ -143,7 +143,8 @@ def verdicts(data: xr.Dataset, variable: Outcome = "recovered") -> Floats:
         return np.where(np.isnan(values), np.nan, sign * values <= sign * variable.value)
     known = ", ".join(str(name) for name in data if str(name).startswith("recovered"))
     if variable not in data and variable != ERROR_DB:
-        raise KeyError(f"the store has no variable {variable!r}; its verdicts are {known}")
+        advice = f"its verdicts are {known}" if known else "if you renamed it, give its new name"
+        raise KeyError(f"the store has no variable {variable!r}; {advice}")
     if not is_verdict(data, variable):
         raise AnalysisError(
             f"{variable} is a measure, not a verdict; use {known}, or state a level for its "

@@ -103,7 +103,7 @@ def open_saved(path: Path) -> xr.Dataset:
             data = xr.open_dataset(path, engine=engine, decode_timedelta=False)
     except (OSError, ValueError, TypeError, IndexError) as error:
         raise StoreError(f"{path} is no store, and xarray cannot read it: {error}") from None
-    if not {"algorithm", "seed", "m"} <= {*data.coords} or not {"status", "recovered"} & {*data}:
+    if not {"status", "recovered"} & {*data} or not ("sweep" in data.attrs or "m" in data.coords):
         raise StoreError(
             f"{path} holds no trials of wl1lab's; save recovered and status, with their coordinates"
         )

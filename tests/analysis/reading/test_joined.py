@@ -102,3 +102,40 @@ def test_masked_trials_have_not_run_and_bare_verdicts_are_enough(data):
     assert (masked.trials == 5).all()
     bare = data[["recovered", "relative_error"]].drop_attrs(deep=False)
     xr.testing.assert_equal(everything(bare)[0].probability, analysis.recovery(data).probability)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda data: data.rename(algorithm="method", cell="point", seed="trial"),
+        lambda data: data.rename(m="M", k="sparsity"),
+        lambda data: data.drop_vars(["matrix", "known"]),
+        lambda data: data.reset_coords(["n", "m"]),
+        lambda data: data.assign_coords(ratio=data.m / data.n),
+        lambda data: xr.concat([data.isel(cell=c) for c in range(4)], "cell"),
+    ],
+)
+def test_other_names_and_coordinates_change_no_number(data, change, tmp_path):
+    change(data).to_netcdf(tmp_path / "saved.nc")
+    for changed in (change(data), wl1lab.open_store(tmp_path / "saved.nc")):
+        np.testing.assert_array_equal(
+            analysis.transitions(changed).m50, analysis.transitions(data).m50
+        )
+    assert len(analysis.plot_recovery(changed).containers) == len(
+        analysis.plot_recovery(data).containers
+    )
+    plt.close("all")
+
+
+def test_what_cannot_be_restored_is_named(data):
+    for changed, message in [
+        (data.isel(algorithm=0, drop=True), "lost its coordinate algorithm"),
+        (data.isel(seed=0, drop=True), "lost its coordinate seed"),
+        (data.isel(cell=0, drop=True), "lost the problem's kind, n, k, m"),
+        (apart(data, cell=[2, 3]).rename(k="s"), "lost the problem's k;"),
+        (data.where(data.m > 99, drop=True), "no cell is left"),
+        (data[["relative_error"]], "neither status nor recovered"),
+        (data.recovered, "not a DataArray"),
+    ]:
+        with pytest.raises(analysis.AnalysisError, match=message):
+            analysis.transitions(changed)
