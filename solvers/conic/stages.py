@@ -88,6 +88,7 @@ def _pursuit(p: Problem, x: Numbers) -> Iterator[Answer]:
     for x, turned in stage:
         yield x, (dual := newton.unwhitened(factor, turned))
     yield newton.polished(p, (x, dual))
+    yield newton.polished(p, (x, 0 * dual))  # Dependent rows can leave a huge idle part in u.
 
 
 def _ends(p: Problem) -> Iterator[Answer]:

@@ -68,6 +68,12 @@ def test_a_real_problem_turned_by_phases_has_the_first_engines_answer_and_ties(s
     assert_allclose(second.x * columns, first.x, atol=1e-5)
 
 
+@pytest.mark.parametrize(("seed", "largest"), [(201, 14), (2054, 14), (10477, 20)])
+def test_huge_costless_entries_and_dependent_rows_are_certified(seed, largest):
+    case = conic.case(*conic.drawn(seed, largest))
+    assert case.violation(solved(case.solve())) < 3e-9
+
+
 def test_complex_l1_recovers_with_exact_zeros():
     A, y, x = gaussian(48, 160, 14)
     solution = solved(basis_pursuit(A, y))
