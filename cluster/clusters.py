@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from functools import partial
 from typing import Any
 
 from .assignment import EXTENSION
+from .errands import call_in
 from .isolation import Pool
 from .limits import trial_memory, usable_cores, usable_memory
 from .servers import own_scheduler, silent_loop, untyped
@@ -29,7 +31,7 @@ def _local(spec: Local, pooled: Callable[[int, float], Any]) -> Iterator[Cluster
         (worker,) = client.cluster.workers.values()
         worker.extensions[EXTENSION] = pool
         try:
-            yield Cluster(client, dashboard=link)
+            yield Cluster(client, dashboard=link, call=partial(call_in, pool))
         except BaseException:
             pool.close()  # The worker waits for its threads, and they for the children.
             raise

@@ -13,6 +13,8 @@ from .specs import ClusterError
 
 
 class _Calls:
+    spotless = True
+
     def prepare(self) -> None:
         pass
 
@@ -25,10 +27,11 @@ class _Calls:
             return None, error
 
 
-def _call(pool: Pool, *call: Any) -> Any:
+def call_in(pool: Pool, *call: Any) -> Any:
+    """A function of ours and its arguments, called in a child."""
     outcome = pool.run("errands", pickle.dumps(_Calls()), call, inf, inf)
     if outcome.fault:
-        raise ClusterError(f"cannot finish {call[0].__name__}{call[1:]}: {outcome.fault.message}")
+        raise ClusterError(f"a process failed in {call[0].__name__}: {outcome.fault.message}")
     value, error = outcome.result
     if error:
         raise error
@@ -39,4 +42,4 @@ def _call(pool: Pool, *call: Any) -> Any:
 def errands(size: int, preload: tuple[str, ...]) -> Iterator[Callable[..., Future[Any]]]:
     """Something like an executor's ``submit``. Calls that are unfinished at the end are killed."""
     with ThreadPoolExecutor(size) as threads, closing(Pool(size, inf, preload)) as pool:
-        yield lambda *call: threads.submit(_call, pool, *call)
+        yield lambda *call: threads.submit(call_in, pool, *call)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -157,9 +158,12 @@ class Cluster:
         The seconds that one trial may take there.
     dashboard
         The dashboard's address, if one is served.
+    call
+        Calls one of wl1lab's functions where that is soonest done: in a local worker, or here.
     """
 
     client: Any
     tend: Callable[[list[str]], str] = _waiting
     longest_item: float = inf
     dashboard: str = ""
+    call: Callable[..., Any] = operator.call

@@ -92,7 +92,7 @@ def run(
     detach: bool,
 ) -> None:
     """Start, resume or extend a sweep, running only the trials that the store lacks."""
-    if not (site or dry_run or detach or store.exists()):  # There will be work to do, here.
+    if not (site or dry_run or detach):  # There will probably be work to do, here.
         cluster.internal.start_ahead(PRELOAD, workers)
     from ..running.agenda import Agenda
     from ..running.filling import fill

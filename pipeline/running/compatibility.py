@@ -1,6 +1,7 @@
 """What can be told without running a trial: whether a store is this sweep's, and what must go."""
 
-from collections.abc import Collection, Mapping
+import operator
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -245,20 +246,37 @@ def _goes_by(name: str, word: str) -> bool:
     return word in (plain_name(name), short_name(name))
 
 
-def refuse_changed_stream(store: Store, definition: Definition, cells: list[Cell]) -> None:
-    """Draw a few finished trials' instances again, and compare their fingerprints."""
+def _fingerprints(definition: Definition, trials: list[tuple[Cell, int]]) -> list[int]:
+    kind, inputs = definition.problem, definition.inputs
+    return [
+        kind.draw(generator(kind.stream_key(cell), seed), cell, inputs).fingerprint()
+        for cell, seed in trials
+    ]
+
+
+def refuse_changed_stream(
+    store: Store,
+    definition: Definition,
+    cells: list[Cell],
+    call: Callable[..., Any] = operator.call,
+) -> None:
+    """Draw a few finished trials' instances again, and compare their fingerprints.
+
+    Built-in ones are drawn through ``call``, so that this process need not load Numba.
+    """
     curves = {cell.curve() for cell in cells}
     done = (store.status == TrialStatus.DONE).any(axis=(0, 2))
     places = [p for p in np.flatnonzero(done).tolist() if store.cells[p].curve() in curves]
     places.sort(key=lambda place: store.cells[place].n * store.cells[place].m)
+    trials, stored = [], []
     for place in places[:STREAM_CHECKS]:
-        cell = store.cells[place]
         algorithm, index = np.argwhere(store.status[:, place] == TrialStatus.DONE)[0].tolist()
-        seed = definition.first_seed + index
-        instance = definition.problem.draw(
-            generator(definition.problem.stream_key(cell), seed), cell, definition.inputs
-        )
-        if instance.fingerprint() != store.arrays.items["fingerprint"][algorithm, place, index]:
+        trials.append((store.cells[place], definition.first_seed + index))
+        stored.append(store.arrays.items["fingerprint"][algorithm, place, index])
+    call = call if trials and definition.problem.generator is None else operator.call
+    drawn = call(_fingerprints, definition, trials)
+    for (cell, seed), now, then in zip(trials, drawn, stored, strict=True):
+        if now != then:
             raise StoreError(
                 f"the random stream has changed: seed {seed} at {describe(cell)} no longer gives "
                 f"the instance in {store.path}. Use a new store, or the versions that "

@@ -3,6 +3,7 @@
 Whatever can be refused is refused before anything is erased or written.
 """
 
+import operator
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -120,7 +121,9 @@ class _Run:
         """Check what the store holds, then make its old trials ready to stand beside new ones."""
         agenda, store, busy = self.agenda, self.store, self.agenda.count or self.agenda.lacking
         if busy:
-            refuse_changed_stream(store, self.definition, agenda.cells)
+            running = self.gatherer.session.running
+            call = running.call if running else operator.call
+            refuse_changed_stream(store, self.definition, agenda.cells, call)
         (vetting := agenda.vetting()).run(self.gatherer)
         if busy:
             self._try_renewed()

@@ -170,8 +170,7 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-P", "-c", program], text=True) == "set()\n"
 
 
-def test_the_driver_of_a_new_sweep_leaves_the_numerical_libraries_to_the_workers(here):
-    (here / "s.toml").write_text(SWEEP)
+def test_the_driver_of_a_new_or_extended_sweep_leaves_the_numerical_libraries_to_the_workers(here):
     program = """import sys, wl1lab.pipeline.cli, wl1lab.pipeline.running.session as session
 session._slow_start = str  # On a slow machine it would ask Numba about its cache.
 heavy = {"numba", "scipy.linalg", "scipy.special", "pandas"}
@@ -179,8 +178,10 @@ try:
     wl1lab.pipeline.cli.main(["run", "s.toml", "--store", "s.zarr", "--workers", "1"])
 finally:
     print(heavy & {*sys.modules})"""
-    printed = subprocess.check_output([sys.executable, "-P", "-c", program], text=True)
-    assert printed.endswith("run now)\nset()\n")
+    for seeds in (12, 13):
+        (here / "s.toml").write_text(SWEEP.replace("12", str(seeds), 1))
+        printed = subprocess.check_output([sys.executable, "-P", "-c", program], text=True)
+        assert printed.endswith("run now)\nset()\n")
 
 
 def test_a_refused_sweep_leaves_no_worker_behind(here):
