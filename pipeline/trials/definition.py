@@ -64,6 +64,9 @@ class Algorithm:
             found |= {k: v for k, v in usual_penalty(method.penalty_rules).items() if k != "rule"}
         return found
 
+    def takers_of_k(self, method: Method) -> list[str]:
+        return method.own.takers_of_k(self.options) if method.own else []
+
     def weighting(self, method: Method) -> dict[str, Any]:
         """The options that choose its weights. A function's own options never do."""
         own = method.parameters if method.own else ()
@@ -185,10 +188,11 @@ class Definition:
             for role, (name, told) in called.items()
             if name in functions
         }
+        facts = dict.fromkeys([*method.facts, *("k" for _ in algorithm.takers_of_k(method))])
         extras = {
             "program": method.program,
             "told": list(algorithm.told),
-            "facts": [name for name in method.facts if name in FACTS],
+            "facts": [name for name in facts if name in FACTS],
             "reads": reads,
             "settings": algorithm.settings(method),
             "knows_signal": method.reads_signal(algorithm.options),

@@ -163,6 +163,7 @@ class Setting:
             value = options[name]
             is_array = isinstance(value, Mapping)
             self.arguments[name] = self.inputs.options[value["hash"]].values if is_array else value
+        self.arguments |= dict.fromkeys(algorithm.takers_of_k(method), cell.k)
         self.varying = [name for name in method.facts if name not in (*fixed, "penalty", "start")]
         if "blocks" in algorithm.told and "blocks" not in cell:  # A generator may have such a key.
             self.varying.append("blocks")

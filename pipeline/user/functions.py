@@ -4,7 +4,7 @@ import inspect
 import pickle
 import re
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -106,6 +106,10 @@ class UserFunction:
         """The parameters without which it cannot be called on these."""
         needed = (name for name, item in self.parameters.items() if item.default is ...)
         return [name for name in needed if name not in arguments]
+
+    def takers_of_k(self, options: Mapping[str, Any]) -> list[str]:
+        """The options that ask for the trial's k. A Python function names its parameter so."""
+        return []
 
     def inspected(self, data: int) -> "UserFunction":
         """Load it, and note its digests and the parameters after the first ``data``."""

@@ -1,7 +1,7 @@
 """A MATLAB function in the place of a Python one: which input gets what, and what comes back."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ SCORE, GENERATOR, ALGORITHM = range(3)  # the number of data arguments that a Py
 # The names that show which input is the matrix and which the measurements. The first counts in any
 # place, and the others in the first two.
 DATA_NAMES = (("A", "Phi", "phi"), ("y", "Y", "b"))
+SPARSITY = "k"  # An option with this value gets the trial's k, as in K = "k".
 NUMBERS = re.compile(r"double|single|logical|u?int\d+")
 
 
@@ -42,6 +43,8 @@ def _data_places(line: Function) -> list[int]:
 def _for_octave(value: Any) -> Any:
     """Numbers as doubles, in which MATLAB's arithmetic does not round; lists of text as cells."""
     if isinstance(value, str):
+        if value == SPARSITY:  # MATLAB would compute with the letter's code, 107.
+            raise InputError('"k" is the sparsity only for an algorithm in a sweep; give a number')
         return process.as_text(value)
     if isinstance(value, list) and any(isinstance(item, str) for item in value):
         return process.as_cell(list(map(_for_octave, value)))
@@ -49,6 +52,10 @@ def _for_octave(value: Any) -> Any:
     if array.dtype.kind not in "biufc":
         raise InputError(f"Octave cannot be given a {type(value).__name__}")
     return array.astype({"b": bool, "c": complex}.get(array.dtype.kind, float), copy=False)
+
+
+def _is_flat(array: NDArray[Any]) -> bool:
+    return array.size in (0, max(array.shape))
 
 
 @dataclass
@@ -63,6 +70,9 @@ class OctaveFunction(UserFunction):
 
     def prepare(self) -> None:
         process.start(self.files)
+
+    def takers_of_k(self, options: Mapping[str, Any]) -> list[str]:
+        return [name for name, value in options.items() if value == SPARSITY]
 
     def _padded(self, arguments: Collection[str]) -> list[str]:
         """The inputs that get ``[]``: MATLAB can leave out only the last ones."""
@@ -99,19 +109,25 @@ class OctaveFunction(UserFunction):
         keys = [output.field or names[output.place] for output in outputs]
         if self.role == ALGORITHM and "x" not in keys:
             if not outputs or outputs[0].field:
-                raise InputError(f"{self.name} returned a struct without the estimate, x")
+                raise InputError(
+                    f"{self.name} returned a struct without the estimate, x; call it from a "
+                    "function that returns the right field"
+                )
             keys[0] = "x"
         values: dict[str, Any] = {}
         for key, (_, _, kind, array) in zip(keys, outputs, strict=True):
             if key in values:
                 raise InputError(f"{self.name} returned two values called {key}; rename one")
-            if not NUMBERS.fullmatch(kind):
+            numbers = NUMBERS.fullmatch(kind)
+            if self.role == ALGORITHM and key != "x" and not (numbers and _is_flat(array)):
+                continue  # such as why it stopped, its settings, or all its iterates
+            if not numbers:
                 raise InputError(f"{self.name} returned {key} as a {kind}; only numbers are stored")
             value = array.astype(bool) if kind == "logical" else array
             if self.role == GENERATOR or key == "x":
                 values[key] = value
             elif array.size > 1 or self.line.builds_vector(key):
-                values[key] = value.ravel() if min(array.shape) <= 1 else value
+                values[key] = value.ravel() if _is_flat(array) else value
             elif array.size:
                 values[key] = value.ravel()[0]
         return values

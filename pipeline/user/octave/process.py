@@ -45,6 +45,13 @@ STAND_INS = {
     **dict.fromkeys(("exit", "quit"), 'error("{name} would end Octave; use return or error");'),
     "pause": 'if nargin, builtin("pause", varargin{{:}}); else error("pause waits for a key"); end',
     "mlock": "",
+    # These note a variable's value, which `wl1lab_serve` puts back.
+    **dict.fromkeys(
+        ("setenv", "putenv", "unsetenv"),
+        'before = [{{varargin{{1}}; getenv(varargin{{1}})}}, getappdata(0, "wl1lab_environment")]; '
+        'setappdata(0, "wl1lab_environment", before); '
+        '[varargout{{1:nargout}}] = builtin("{name}", varargin{{:}});',
+    ),
 }
 
 

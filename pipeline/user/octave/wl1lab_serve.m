@@ -45,6 +45,7 @@ function answer(scratch)
     clear("-functions", strsplit(request.stateful){:});
   end
   fclose("all");
+  forget_settings();
   warning("on", "all");
   warning(warnings);
   lasterr("");
@@ -53,6 +54,23 @@ function answer(scratch)
     path(paths);
   end
   save("-v6", [scratch "/reply.mat"], "-struct", "reply");
+end
+
+function forget_settings()
+  % Put the environment's variables back, the latest change first, and drop all application data.
+  kept = getappdata(0);
+  if isfield(kept, "wl1lab_environment")
+    for change = kept.wl1lab_environment
+      if isempty(change{2})
+        builtin("unsetenv", change{1});
+      else
+        builtin("setenv", change{:});
+      end
+    end
+  end
+  if isstruct(kept) && numfields(kept)
+    rmappdata(0, fieldnames(kept){:});
+  end
 end
 
 function [names, values] = unpacked(outputs)

@@ -149,6 +149,8 @@ def test_each_call_is_seeded_and_finds_nothing_of_the_last(place):
     x = [rand(1, 2) randn(1, 2) randi(1e9) randperm(9) rande() randg(2) randp(1e9)];
     left = [numel(seen) numel(count) counter() evalin('base', 'exist("stray")') exist('mine')];
     left(end + 1) = strcmp(warning('query', 'my:own').state, 'off') + exist('deep');
+    left(end + 1) = numel(getenv('MINE')) + isappdata(0, 'mine') + isempty(getenv('PATH'));
+    setenv('MINE', 'a'); putenv('MINE', 'b'); unsetenv('PATH'); setappdata(0, 'mine', 1);
     seen = 1; count = 1; assignin('base', 'stray', 1); warning('off', 'my:own');
     addpath(fullfile(pwd, 'lib')); rand('seed', 1); cd(tempdir);"""
     counter = (
@@ -156,7 +158,7 @@ def test_each_call_is_seeded_and_finds_nothing_of_the_last(place):
     )
     mine = function(text, **{place: counter, "lib/deep": "function deep\n"})
     first, other, again = call(mine, 1), call(mine, 2), call(mine, 1)
-    assert first["left"].tolist() == other["left"].tolist() == [0, 0, 0, 0, 2, 0]
+    assert first["left"].tolist() == other["left"].tolist() == [0, 0, 0, 0, 2, 0, 0]
     assert first["x"].tolist() == again["x"].tolist()
     assert (first["x"] != other["x"])[0, [0, 1, 2, 3, 4, -3, -2, -1]].all()
 
@@ -273,3 +275,16 @@ def test_a_crash_or_a_hang_costs_its_trial_and_a_kill_leaves_no_octave(here):
     driver.kill()
     driver.communicate()
     wait_for(lambda: not psutil.pid_exists(pids()[-1]), 20)
+
+
+def test_published_code_gets_k_under_its_own_name_and_may_report_in_words(run):
+    text = """function [s, Out] = published(y, Phi, K)
+    s = greedy(y, Phi, K); Out.K = K; Out.exit = 'done'; Out.opts.a = 1; Out.iterates = eye(2);"""
+    write(greedy=OMP, best=BEST, published=text)
+    data = run(small(2, ["omp", {"name": "published.m", "K": "k"}], k=[2, 5], m=28))
+    assert data.K[1].values.tolist() == [[2, 2], [5, 5]]
+    assert data.recovered[1].values.tolist() == data.recovered[0].values.tolist()
+    assert not {"exit", "opts", "iterates"} & {*data}
+    assert list(wl1lab.analysis.definition(data)["algorithms"].values())[1]["facts"] == ["k"]
+    with pytest.raises(ValueError, match="give a number"):
+        call(function(text, "published"), K="k")
