@@ -35,7 +35,14 @@ class Rough(NamedTuple):
     n: int
     pitch: int
     vector: Singles  # room for one
+    gap: int  # from a column to the next,
+    leap: int  # and to the eighth
     columns: Singles  # with zeros up to the pitch, and up to whole lanes of columns
+
+
+@inlined
+def rough_column(r: Rough, j: int) -> Singles:
+    return r.columns + (r.gap * (j % WIDTH) + r.leap * (j // WIDTH))
 
 
 @inlined
@@ -44,12 +51,15 @@ def rough_singles(m: int, n: int) -> int:
 
 
 @inlined
-def rough_in(singles: Singles, m: int, n: int) -> Rough:
-    """The caller fills its n columns."""
+def rough_in(singles: Singles, m: int, n: int, apart: bool) -> Rough:
+    """The caller fills its n columns. For `rough_dots`, eight streams far ``apart`` are quicker."""
     pitch, vector = (m + WIDE - 1) & -WIDE, aligned(singles)
-    for i in range(pitch * (1 + n), pitch * (1 + padded(n)), WIDE):
-        store_wide(vector + i, splat_wide(0.0))
-    return Rough(m, n, pitch, vector, vector + pitch)
+    gap, leap = (pitch * (padded(n) // WIDTH), pitch) if apart else (pitch, WIDTH * pitch)
+    r = Rough(m, n, pitch, vector, gap, leap, vector + pitch)
+    for j in range(n, padded(n)):
+        for i in range(0, pitch, WIDE):
+            store_wide(rough_column(r, j) + i, splat_wide(0.0))
+    return r
 
 
 @inlined
@@ -69,15 +79,15 @@ def rough_dots(r: Rough, vector: Pointer, out: Pointer) -> float:
     for j in range(0, r.n, WIDTH):
         a = b = c = d = e = f = g = h = splat_wide(0.0)
         for i in range(0, pitch, WIDE):
-            v, at = load_wide(r.vector + i), r.columns + (pitch * j + i)
+            v, at = load_wide(r.vector + i), rough_column(r, j) + i
             a = plus_product(a, v, load_wide(at))
-            b = plus_product(b, v, load_wide(at + pitch))
-            c = plus_product(c, v, load_wide(at + 2 * pitch))
-            d = plus_product(d, v, load_wide(at + 3 * pitch))
-            e = plus_product(e, v, load_wide(at + 4 * pitch))
-            f = plus_product(f, v, load_wide(at + 5 * pitch))
-            g = plus_product(g, v, load_wide(at + 6 * pitch))
-            h = plus_product(h, v, load_wide(at + 7 * pitch))
+            b = plus_product(b, v, load_wide(at + r.gap))
+            c = plus_product(c, v, load_wide(at + 2 * r.gap))
+            d = plus_product(d, v, load_wide(at + 3 * r.gap))
+            e = plus_product(e, v, load_wide(at + 4 * r.gap))
+            f = plus_product(f, v, load_wide(at + 5 * r.gap))
+            g = plus_product(g, v, load_wide(at + 6 * r.gap))
+            h = plus_product(h, v, load_wide(at + 7 * r.gap))
         front = folded(a), folded(b), folded(c), folded(d)
         store(out + j, size * totals(front, (folded(e), folded(f), folded(g), folded(h))))
     return (pitch // WIDE + 5) * 2.0**-24 * size  # A term is rounded fewer times than that.
@@ -95,8 +105,8 @@ def rough_combine(
         store_wide(r.vector + i, splat_wide(0.0))
     unit = 1 / size
     for k in range(0, count, 4):
-        a, b = r.columns + r.pitch * places[k], r.columns + r.pitch * places[k + 1]
-        c, d = r.columns + r.pitch * places[k + 2], r.columns + r.pitch * places[k + 3]
+        a, b = rough_column(r, places[k]), rough_column(r, places[k + 1])
+        c, d = rough_column(r, places[k + 2]), rough_column(r, places[k + 3])
         p, q = splat_wide(unit * values[k]), splat_wide(unit * values[k + 1])
         s, t = splat_wide(unit * values[k + 2]), splat_wide(unit * values[k + 3])
         for i in range(0, r.pitch, WIDE):

@@ -31,7 +31,7 @@ from .lanes import (
     store_wide,
     total,
 )
-from .rough import Rough, narrow, rough_combine, rough_in, rough_singles
+from .rough import Rough, narrow, rough_column, rough_combine, rough_in, rough_singles
 from .shortlist import count_above
 from .view import Fields, View, copy_columns, correlate, subtract_image, view_of
 
@@ -86,7 +86,7 @@ def _copy(p: View, listed: Listed, start: int, end: int) -> None:
         for k in range(count):
             j = listed.coordinates[first + k]
             column = p.data + p.m * j if p.by_column else listed.spare + p.m * k
-            narrow(r, 1 / p.norms[j], column, r.columns + r.pitch * (first + k))
+            narrow(r, 1 / p.norms[j], column, rough_column(r, first + k))
 
 
 @merged
@@ -130,7 +130,7 @@ def _sweeps(
     while True:
         squares = 0.0
         for k in range(count):
-            j, column = listed.coordinates[k], r.columns + r.pitch * k
+            j, column = listed.coordinates[k], rough_column(r, k)
             taken = worst * p.norms[j] * _add_and_dot(r, share, added, column)
             value = _moved(p, j, x[j], unit * p.product[j] - taken)
             share, added, x[j] = (value - x[j]) * p.norms[j] / worst, column, value
@@ -202,7 +202,7 @@ def sweep_tall(fields: Fields, x: Floats, dual: Floats) -> bool:
     numbers = np.empty(3 * span + (WIDE + 1) * padded(p.m))
     lists: Ints = np.empty(3 * span, np.int64)
     residual, moves = pointer(numbers), pointer(numbers) + padded(p.m)
-    rough = rough_in(pointer(singles), p.m, most)
+    rough = rough_in(pointer(singles), p.m, most, False)
     listed = Listed(rough, pointer(lists), pointer(lists) + span, moves + span, moves + 2 * span)
     converged = _rounds(p, listed, pointer(x), pointer(dual), residual, moves)
     snap(p, pointer(x))

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...equality import EQUAL
-from ...jit import allocating, operation, step
-from ..dense import copy, dots, nonzeros, subtract
+from ...jit import allocating, inlined, merged, operation, step
+from ..dense import copy, dots, four_rows, nonzeros, subtract
 from ..lanes import (
     WIDTH,
     Places,
@@ -21,16 +21,16 @@ from ..lanes import (
     splat,
     store,
     tally,
+    total,
     where,
 )
 from ..queries import LARGEST
-from ..rough import Rough, narrow, rough_combine, rough_dots, rough_in, rough_singles
+from ..rough import Rough, narrow, rough_column, rough_combine, rough_dots, rough_in, rough_singles
 from ..selection import cut_of, mark_from
 from . import units
 from .fitting import Fitter, factorise, fitter_in, fitter_room, solve
 from .units import Units, inner, units_floats, unscaled, vector, zero
 
-LAG = 2  # columns between the one that is measured and the one that is copied, still in the cache
 DELICATE = 0.1  # With a column this near the span of others, the normal equations are refined.
 REMEMBERED = 1024  # supports
 
@@ -55,6 +55,33 @@ class Stored(NamedTuple):
     fitter: Fitter
 
 
+@inlined
+def _four_norms(a: Pointer, b: Pointer, c: Pointer, d: Pointer, m: int) -> tuple[float, ...]:
+    p = q = r = s = splat(0.0)
+    for i in range(0, m, WIDTH):
+        e, f, g, h = load(a + i, m - i), load(b + i, m - i), load(c + i, m - i), load(d + i, m - i)
+        p, q, r, s = p + e * e, q + f * f, r + g * g, s + h * h
+    return sqrt(total(p)), sqrt(total(q)), sqrt(total(r)), sqrt(total(s))
+
+
+@merged
+def _measure(u: Units, norms: Pointer, checked: bool, copied: Rough) -> bool:
+    """Set the scales and fill the copy, in one pass. Say whether all lengths are in order."""
+    gap, last, plain = (u.n + 3) >> 2, u.n - 1, 1 / LARGEST < u.size < LARGEST
+    for i in range(gap):
+        places = i, min(i + gap, last), min(i + 2 * gap, last), min(i + 3 * gap, last)
+        a, b, c, d = four_rows(u.data, u.m, None, i, places[1], places[2], places[3])
+        found = _four_norms(a, b, c, d, 0 if checked else u.m)
+        for k in range(4):
+            norm = norms[places[k]] if checked else found[k]
+            u.scales[places[k]] = 1 / norm if norm > 0 else 0.0
+            plain &= 1 / LARGEST < norm < LARGEST
+        for k in range(4 if copied.n else 0):
+            j = places[k]
+            narrow(copied, u.scales[j], u.data + u.m * j, rough_column(copied, j))
+    return plain or checked
+
+
 @allocating
 def stored_for(
     data: Floats, norms: Floats, y: Floats, most: int, rough: bool
@@ -72,25 +99,13 @@ def stored_for(
     u = unscaled(pointer(data), pointer(y), m, n, pointer(numbers))
     zero(u.scales, n)
     zero(vector(u, 8), n)
-    copied, plain = rough_in(pointer(singles), m, n if rough else 0), 1 / LARGEST < u.size < LARGEST
-    for j in range(n):
-        column = u.data + m * j
-        norm = norms[j] if len(norms) else sqrt(inner(column, column, m))
-        u.scales[j], plain = 1 / norm if norm > 0 else 0.0, plain & (1 / LARGEST < norm < LARGEST)
-        if rough and j >= LAG:
-            narrow(
-                copied,
-                u.scales[j - LAG],
-                column + -m * LAG,
-                copied.columns + copied.pitch * (j - LAG),
-            )
-    for j in range(max(n - LAG, 0), copied.n):
-        narrow(copied, u.scales[j], u.data + m * j, copied.columns + copied.pitch * j)
+    copied = rough_in(pointer(singles), m, n if rough else 0, True)
+    plain = _measure(u, pointer(norms), len(norms) > 0, copied)
     count = pointer(lists)
     history = count + (1 + 2 * span)
     space = Stored(
         y=Vector(u.y, m),
-        size=u.size if plain or len(norms) else nan,
+        size=u.size if plain else nan,
         stretch=1.0,
         tally=count,
         support=count + 1,
