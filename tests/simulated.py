@@ -15,7 +15,7 @@ from wl1lab import analysis
 from wl1lab.analysis import crossing, internal
 from wl1lab.analysis.statistics import claims
 from wl1lab.analysis.statistics.means import mean_interval
-from wl1lab.pipeline.trials.measures import MEASURES
+from wl1lab.pipeline.trials.scores.measures import MEASURES
 
 
 def dataset(recovered, m, labels=("a", "b"), along="m", **others):

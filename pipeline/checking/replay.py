@@ -15,9 +15,9 @@ import numpy as np
 
 from ..errors import SweepError
 from ..sweeps.sweep import Sweep
-from ..trials.criteria import AUTO
 from ..trials.definition import Algorithm, Definition, Score, stored_scores
 from ..trials.methods import METHODS
+from ..trials.scores.criteria import AUTO
 from ..user.bytecode import other_code
 from ..user.inputs import Inputs, plain_name
 

@@ -13,8 +13,8 @@ from wl1lab.solvers.internal import checked_matrix, checked_operator
 from ..errors import SweepError
 from ..problems.instances import Numbers, block_norms, linear_operator, structure_of
 from ..store.durable import write_durably
+from ..trials.calls.needs import Abilities, limits_of
 from ..trials.methods import METHODS, method_of
-from ..trials.needs import Abilities, limits_of
 from ..trials.trial import failure
 from ..user.datafiles import read_array
 from ..user.inputs import Inputs, is_function

@@ -17,8 +17,8 @@ from ..problems.kinds import describe
 from ..store.attributes import first_seeds
 from ..store.writer import Store
 from ..trials.definition import Algorithm, Definition, stored_scores
-from ..trials.measures import MEASURES
 from ..trials.methods import METHODS
+from ..trials.scores.measures import MEASURES
 from ..user.bytecode import comparable, other_code
 from ..user.inputs import plain_name, short_name
 

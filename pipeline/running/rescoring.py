@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from ..store import recording
 from ..store.writer import Store
-from ..trials.criteria import CRITERIA
 from ..trials.definition import Definition, Score
 from ..trials.results import Results
+from ..trials.scores.criteria import CRITERIA
 
 AT_A_TIME = 1_000_000  # trials
 

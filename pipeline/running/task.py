@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from ..problems.cells import Cell
 from ..store.provenance import environment
+from ..trials.calls.drawn import Drawn
 from ..trials.definition import Algorithm, Definition
 from ..trials.results import ANY_TIE, Results
+from ..trials.scores.stacks import Finished, Stack
 from ..trials.series import LONGEST_SERIES, run_series
-from ..trials.stacks import Finished, Stack
 from ..trials.toys import warm_up
-from ..trials.trial import Drawn, Setting, failure
+from ..trials.trial import Setting, failure
 
 LARGEST_BACKLOG = 2**15  # entries of signals, so that a stack stays in the processor's cache
 

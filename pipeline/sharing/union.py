@@ -18,9 +18,9 @@ from ..running.agenda import REPLACING
 from ..running.compatibility import changed_parts
 from ..store.attributes import FIRST_SEEDS, first_seeds
 from ..trials.definition import Algorithm, stored_scores
-from ..trials.measures import MEASURES
 from ..trials.methods import METHODS
 from ..trials.revisions import changes_since, version_of
+from ..trials.scores.measures import MEASURES
 from ..user.bytecode import comparable
 from ..user.inputs import plain_name
 from .sources import Source

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..problems.cells import Cell, unpack_cells
 from ..problems.kinds import fixed_keys
-from ..trials.measures import MEASURES
+from ..trials.scores.measures import MEASURES
 
 FIRST_SEEDS = "first_seeds"  # In a merged store's sweep: those of the stores that it joins.
 

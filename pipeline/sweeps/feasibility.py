@@ -12,9 +12,9 @@ from ..problems.generated import returned_parts
 from ..problems.instances import Implicit, generator, structure_of
 from ..problems.kinds import Kind, describe
 from ..problems.sensing import need_to_form
-from ..trials.criteria import CRITERIA
+from ..trials.calls.needs import WORDS, Abilities
 from ..trials.definition import Definition
-from ..trials.needs import WORDS, Abilities
+from ..trials.scores.criteria import CRITERIA
 
 LARGEST_PROBE = 2**22  # entries of the matrix that a generator is asked for, to see what it makes
 PROBES = 8  # the most such calls, each with other values of its parameters

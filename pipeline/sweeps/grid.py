@@ -15,8 +15,8 @@ from ..errors import SweepError
 from ..problems.cells import KNOWN_SET, RATIOS, SIZES, Cell, Key, recounted
 from ..problems.ensembles import ENSEMBLES
 from ..problems.kinds import DEFAULT_KIND, KINDS, Kind, kind_of
-from ..trials.measures import RESERVED
-from ..trials.weights import TWINS
+from ..trials.calls.weights import TWINS
+from ..trials.scores.measures import RESERVED
 from ..user.inputs import Inputs, is_array, is_function
 from ..validation import COUNT, FRACTION, REQUIRED, choice, keyed, listed, peek, read, typed
 from .grid_rules import Adaptive, Axis, Draft, axis

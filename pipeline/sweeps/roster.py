@@ -13,12 +13,12 @@ from ..errors import SweepError
 from ..problems.cells import KNOWN_SET, STRUCTURE, WITH_K, Cell
 from ..problems.instances import generator
 from ..problems.kinds import KINDS, describe, kind_of
+from ..trials.calls.weights import unread_weighting
 from ..trials.definition import Algorithm
 from ..trials.methods import METHODS, Method, method_of
 from ..trials.options import Option
 from ..trials.penalties import LASSO_RULES
 from ..trials.trial import failure
-from ..trials.weights import unread_weighting
 from ..user.inputs import Inputs, is_function
 from ..validation import TEXT, checked, choice, keyed, listed, peek
 from .arguments import asks_for_blocks, option_values, told_keys

@@ -6,10 +6,10 @@ from typing import Any
 
 from ..errors import SweepError
 from ..problems.kinds import describe
-from ..trials.criteria import AUTO, CRITERIA
 from ..trials.definition import SCORE_FIELDS, Definition, Score
-from ..trials.measures import ETA_SUPPORTS, MEASURES, RESERVED
 from ..trials.penalties import LASSO_RULES
+from ..trials.scores.criteria import AUTO, CRITERIA
+from ..trials.scores.measures import ETA_SUPPORTS, MEASURES, RESERVED
 from ..trials.scoring import ARRAYS, is_free_name
 from ..user.inputs import Inputs, is_function, short_name
 from ..validation import REQUIRED, SCALAR, TEXT, checked, choice, keyed, listed, peek, read

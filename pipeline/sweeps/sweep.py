@@ -9,9 +9,9 @@ from typing import Any, Self
 from .. import limits
 from ..errors import SweepError
 from ..problems.kinds import KINDS
-from ..trials.criteria import AUTO
 from ..trials.definition import Definition
 from ..trials.options import BACKENDS
+from ..trials.scores.criteria import AUTO
 from ..trials.toys import unusual_toys
 from ..trials.trial import Setting, Trial
 from ..user.inputs import Inputs

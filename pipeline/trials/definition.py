@@ -14,9 +14,9 @@ from wl1lab.analysis import meaning
 from ..problems.cells import Cell
 from ..problems.kinds import Kind, kind_of
 from ..user.inputs import Inputs, plain_name
-from .measures import MEASURES
 from .methods import FACTS, Method, method_of
 from .options import usual_penalty
+from .scores.measures import MEASURES
 
 SWEPT = 3  # So many labels from one table are a sweep over its values.
 

@@ -12,10 +12,10 @@ from wl1lab.solvers import InputError
 
 from ..problems.cells import Cell
 from ..user.functions import UserFunction
-from .criteria import AUTO, CRITERIA, Criterion
 from .definition import Definition, Score
-from .measures import MEASURES, RESERVED
-from .stacks import Ending, Finished, Stack
+from .scores.criteria import AUTO, CRITERIA, Criterion
+from .scores.measures import MEASURES, RESERVED
+from .scores.stacks import Ending, Finished, Stack
 
 ARRAYS = ("estimate", "x", "A", "y")  # what a user's measure or criterion may name, beside keys
 REPORTABLE = ("solves", "penalty")  # the built-in measures that a user's algorithm may know better

@@ -8,7 +8,7 @@ import numpy as np
 from wl1lab.solvers.internal import Series
 
 from ..problems.instances import Floats, Ints, Pile
-from .stacks import Stack
+from .scores.stacks import Stack
 from .trial import Setting
 
 LONGEST_SERIES = 96  # instances, whose solves then still fit the processor's cache

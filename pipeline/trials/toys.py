@@ -13,9 +13,9 @@ from ..problems.ensembles import ENSEMBLES
 from ..problems.instances import LARGE, LARGE_PLAIN
 from ..problems.kinds import KINDS, Kind
 from ..user.inputs import Inputs
-from .criteria import AUTO
 from .definition import Algorithm, Definition, Score
 from .methods import METHODS
+from .scores.criteria import AUTO
 from .series import run_series
 from .trial import Setting
 

@@ -6,8 +6,8 @@ from support import cli, small
 from wl1lab import analysis
 from wl1lab.analysis.reports import methods, problems
 from wl1lab.pipeline.problems import amplitudes, ensembles, sensing
-from wl1lab.pipeline.trials import criteria
 from wl1lab.pipeline.trials.methods import METHODS
+from wl1lab.pipeline.trials.scores import criteria
 
 
 def test_the_words_are_for_names_that_exist():

@@ -9,13 +9,13 @@ import numpy as np
 from wl1lab.analysis import meaning
 from wl1lab.solvers.internal import Matrix, checked_operator
 
-from ..problems.cells import WEIGHTING, Cell
-from ..problems.instances import Floats, Instance
-from ..problems.kinds import Kind
-from .definition import Algorithm
-from .methods import Method
-from .options import WEIGHT_OPTIONS
-from .penalties import Situation
+from ...problems.cells import WEIGHTING, Cell
+from ...problems.instances import Floats, Instance
+from ...problems.kinds import Kind
+from ..definition import Algorithm
+from ..methods import Method
+from ..options import WEIGHT_OPTIONS
+from ..penalties import Situation
 
 TWINS = ({"known", "known_fraction"}, {"wrong", "hidden"})  # Each sets the other of its pair.
 

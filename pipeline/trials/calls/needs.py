@@ -4,10 +4,10 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
-from ..problems.cells import Cell
-from ..problems.kinds import KINDS
-from .definition import Algorithm
-from .methods import METHODS, Method
+from ...problems.cells import Cell
+from ...problems.kinds import KINDS
+from ..definition import Algorithm
+from ..methods import METHODS, Method
 
 WORDS = {"complex": "complex data", "blocks": "blocks", "vectors": "several vectors"}
 

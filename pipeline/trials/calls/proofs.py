@@ -8,10 +8,10 @@ import numpy as np
 from wl1lab.solvers import Status
 from wl1lab.solvers.conic import stopping
 
-from ..problems.instances import Instance
-from .criteria import Criterion
-from .methods import Attempt
-from .results import ROUGH
+from ...problems.instances import Instance
+from ..methods import Attempt
+from ..results import ROUGH
+from ..scores.criteria import Criterion
 
 
 def attempt_until_refuted(

@@ -8,7 +8,7 @@ import numpy as np
 
 from wl1lab.analysis import meaning
 
-from ..validation import POSITIVE, REQUIRED
+from ...validation import POSITIVE, REQUIRED
 from .stacks import Ending, Stack
 
 STORED_PRECISION = 1e-6  # relative; a stored error this near a tolerance does not settle it

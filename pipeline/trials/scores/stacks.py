@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from wl1lab.solvers.internal import HALF
 
-from ..problems.cells import Cell
-from ..problems.instances import Floats, Instance, Ints, Numbers
+from ...problems.cells import Cell
+from ...problems.instances import Floats, Instance, Ints, Numbers
 
 
 class Ending(NamedTuple):

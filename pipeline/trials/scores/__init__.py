@@ -1,0 +1,1 @@
+"""The criteria and measures, and the stacks of finished trials that they read."""
