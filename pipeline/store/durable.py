@@ -28,7 +28,12 @@ _guard = threading.Lock()
 
 if sys.platform == "win32":
     import _winapi
+    import ctypes
     import msvcrt
+
+    # Under Wine the usual event loop misses one wake-up in some thousands, and Zarr then hangs.
+    if hasattr(ctypes.windll.ntdll, "wine_get_version"):
+        asyncio.set_event_loop_policy(asyncio.WindowsSelectorEventLoopPolicy())
 
     BACKUP_SEMANTICS, SHARE_ALL = 0x02000000, 7  # The first lets a folder be opened.
     LOCKED_BYTE = 2**20  # Nobody else can read a locked byte, so it lies beyond the holder's name.
