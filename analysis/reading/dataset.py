@@ -181,8 +181,14 @@ def _twins(data: Dataset, rows: list[dict[str, Any]], along: str) -> tuple[str, 
     count = len(_groups(rows, keys))
     derived = [name for name in own if len(_groups(rows, [*keys, name])) == count]
     if along in derived:
-        same = (key for key in keys if all(row[key] == row[along] for row in rows))
-        along = next(same, along)
+        equal = [key for key in keys if all(row[key] == row[along] for row in rows)]
+        rest = {key: [other for other in keys if other != key] for key in ("m", *keys)}
+        told = (
+            key
+            for key, others in rest.items()
+            if len(_groups(rows, others)) < count == len(_groups(rows, [*others, along]))
+        )
+        along = equal[0] if equal else next(told, along)
     return along, derived
 
 
@@ -196,11 +202,11 @@ def curves(data: Dataset, along: str, *held: str) -> tuple[list[str], list[list[
     if along not in names or isinstance(rows[0][along], str):
         known = ", ".join([*names, *option_coordinates(data)])
         raise KeyError(f"along={along!r} must be a numeric coordinate: one of {known}")
-    ratios, (along, derived) = ratios_in(rows), _twins(data, rows, along)
+    ratios, (key, derived) = ratios_in(rows), _twins(data, rows, along)
     names = [name for name in names if name not in derived]
     options = [
-        [name for name in names if name in held or name not in (along, *moving)]
-        for moving in _followers(along, ratios)
+        [name for name in names if name in held or name not in (key, *moving)]
+        for moving in _followers(key, ratios)
     ]
     # Two ratios that round to one size are still two points.
     sound = [keys for keys in options if len(_groups(rows, [*keys, along, *ratios])) == len(rows)]
@@ -242,6 +248,11 @@ def row_dimension(data: Dataset) -> str:
     return "curve" if "curve" in data.dims else "cell"
 
 
+def _with_rows(data: Dataset) -> Dataset:
+    """With its cells' dimension again, if one cell was selected or the dimension renamed."""
+    return data if "cell" in data.dims or "curve" in data.coords else with_dimensions(data)
+
+
 def _option_values(data: Dataset, name: str) -> Any:
     """By algorithm, the values of the option that ``name`` means; None if it means none."""
     if "algorithm" not in data.dims or (option := option_named(data, name)) is None:
@@ -269,6 +280,8 @@ def select(data: Dataset, **wanted: Any) -> Dataset:
     xarray.Dataset
         The matching part.
     """
+    if wanted.keys() & stored_cells(data).keys() - {*data.dims}:
+        data = _with_rows(data)
     rows = row_dimension(data)
     keep = {
         name: np.ones(data.sizes[name], bool) for name in (rows, "algorithm") if name in data.dims
@@ -346,7 +359,7 @@ def cube(data: Dataset, *names: str) -> Dataset:
     """
     from .indexes import RoundedIndex  # Imports pandas.
 
-    dimension = row_dimension(data)
+    dimension = row_dimension(data := _with_rows(data))
     rows = cells(data, dimension)
     options = [name for name in names if _option_values(data, name) is not None]
     axes = [name for name in names if name not in options] or varying(rows)

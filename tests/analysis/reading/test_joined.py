@@ -139,3 +139,11 @@ def test_what_cannot_be_restored_is_named(data):
     ]:
         with pytest.raises(analysis.AnalysisError, match=message):
             analysis.transitions(changed)
+
+
+def test_curves_run_along_a_coordinate_of_ones_own_and_any_cell_can_be_selected(data):
+    shares = analysis.transitions(data.assign_coords(share=data.m / 60), along="share")
+    np.testing.assert_allclose(shares.share50 * 60, analysis.transitions(data).m50, rtol=1e-3)
+    for changed in (data.isel(cell=1), data.rename(cell="point")):
+        assert analysis.select(changed, m=16).equals(analysis.select(data, m=16))
+        assert analysis.cube(changed).recovered.sel(m=16).sum() == data.recovered[:, 1].sum()
