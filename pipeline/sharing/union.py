@@ -147,16 +147,14 @@ def _entries(sources: list[Source]) -> dict[str, Entry]:
 
 
 def _planned(sources: list[Source]) -> NDArray[np.int64]:
-    """A plan counts seeds from the first. It ends at a gap, unless trials beyond it are owed."""
-    unbroken = owed = np.zeros(list(map(len, sources[0].places)), np.int64)
+    """A plan counts seeds from the first. It ends at a gap, whose seeds nobody asked for."""
+    unbroken = np.zeros(list(map(len, sources[0].places)), np.int64)
     for source in sorted(sources, key=lambda source: source.seed_shift):
         store, there = source.store, np.ix_(*source.places)
         planned = np.where((there[0] >= 0) & (there[1] >= 0), store.planned[there], 0)
-        ran = np.array([np.count_nonzero(status, axis=1) for status in store.status])[there]
         ends = np.where(planned, planned + source.seed_shift, 0)
         unbroken = np.maximum(unbroken, np.where(unbroken >= source.seed_shift, ends, 0))
-        owed = np.maximum(owed, np.where(ran < planned, ends, 0))
-    return np.maximum(unbroken, owed)
+    return unbroken
 
 
 class Union:

@@ -92,7 +92,9 @@ def test_the_seeds_in_a_gap_are_not_owed_and_a_redo_puts_back_those_beyond(run, 
     assert_same_results(run(small(2, "omp", m=12), redo="omp"), merged)
     with writing(Path("b")) as store:
         store.reset(np.broadcast_to([False, True], store.status.shape))
-    assert analysis.recovery(merge("a", "b", out="unfinished")).not_run.all()
+    assert not analysis.recovery(merge("a", "b", out="unfinished")).not_run.any()
+    resumed = run(small(2, ["omp", "htp"], {"first_seed": 50}, m=[12, 20]), "unfinished")
+    assert analysis.recovery(resumed).equals(counts)
 
 
 def test_labels_are_dropped_and_renamed_on_the_command_line(run, merge):
