@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .mending import DIMENSIONS as DIMENSIONS
-from .mending import mended
+from .mending import mended, stored_cells
 from .options import (
     PREFIX,
     families,
@@ -21,7 +21,7 @@ from .options import (
     with_options,
 )
 from .refusals import AnalysisError
-from .restoring import restored, stored_cells
+from .restoring import restored
 
 if TYPE_CHECKING:  # A run reads definitions, and xarray is slow to import.
     from xarray import Dataset

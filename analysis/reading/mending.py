@@ -25,6 +25,11 @@ BLANKS: dict[str, Any] = {
 }
 
 
+def stored_cells(data: Dataset) -> dict[str, Any]:
+    """By problem key, a value for each of the store's cells, or the one that all share."""
+    return dict(json.loads(data.attrs.get("sweep", "{}")).get("cells", {}))
+
+
 def _repeated(data: Dataset, dimension: str) -> bool:
     return dimension in data.indexes and not data.indexes[dimension].is_unique
 
@@ -107,7 +112,7 @@ def _regrouped(data: Dataset, keys: list[str]) -> Dataset:
     planned, known = np.zeros(sizes[:2], np.int64), np.nonzero(cell_of[..., 0] >= 0)
     places = label_of[known[0]], cell_of[..., 0][known]
     np.maximum.at(planned, places, data["planned"].values[known])
-    models = dict.fromkeys("nkm", 0) | json.loads(data.attrs.get("sweep", "{}")).get("cells", {})
+    models = dict.fromkeys("nkm", 0) | stored_cells(data)
     coordinates = {
         key: ("cell", _typed(values, models.get(key)))
         for key, values in zip(keys, zip(*cells, strict=True), strict=True)

@@ -5,23 +5,17 @@ It is done only where the Dataset itself shows what they were. A result has no t
 
 from __future__ import annotations
 
-import json
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .mending import DIMENSIONS
+from .mending import DIMENSIONS, stored_cells
 from .refusals import AnalysisError
 
 if TYPE_CHECKING:
     from xarray import Dataset
 
 ESSENTIAL = ("kind", "n", "k", "m", "matrix", "noise_std")  # Nothing can be said without these.
-
-
-def stored_cells(data: Dataset) -> dict[str, Any]:
-    """By problem key, a value for each of the store's cells, or the one that all share."""
-    return dict(json.loads(data.attrs.get("sweep", "{}")).get("cells", {}))
 
 
 def _role(data: Dataset, dimension: str) -> str:

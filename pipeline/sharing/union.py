@@ -181,7 +181,7 @@ class Union:
             "trials in one store",
             f"it has a place for each algorithm, cell and seed from {first:,} to {last:,}",
         )
-        self.sweep = sweeps[0] | {
+        self.sweep: dict[str, Any] = sweeps[0] | {
             "first_seed": first,
             FIRST_SEEDS: sorted({seed for sweep in sweeps for seed in first_seeds(sweep)}),
             "seeds": last + 1 - first,
