@@ -2,6 +2,8 @@
 
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -48,10 +50,19 @@ def _refuse_detached(redo: tuple[str, ...]) -> None:
         )
 
 
-def _painters(spec: Any, studies: int) -> int:
-    """How many processes draw figures. Under any other cluster this machine may be shared."""
-    local = isinstance(spec, cluster.Local)
-    return min(spec.workers or cluster.internal.usable_cores(), studies, PAINTERS) if local else 1
+@contextmanager
+def _painting(spec: Any, studies: int) -> Iterator[Any]:
+    """A ``submit`` for drawing. Under any cluster but a local one, this machine may be shared."""
+    if studies == 1:  # No trials follow, so a process would only load the libraries once more.
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1) as thread:
+            yield thread.submit
+    else:
+        local = isinstance(spec, cluster.Local)
+        cores = (spec.workers or cluster.internal.usable_cores()) if local else 1
+        with cluster.internal.errands(min(cores, studies, PAINTERS), DRAWING) as submit:
+            yield submit
 
 
 def _announce(path: Path, tally: Any) -> None:
@@ -180,7 +191,7 @@ def reproduce(
         click.echo(
             "This is a quick run, with fewer trials than the papers'. A full one extends it."
         )
-    with cluster.internal.errands(_painters(session.spec, len(sweeps)), DRAWING) as submit:
+    with _painting(session.spec, len(sweeps)) as submit:
         drawings = {}
         with session:
             for name, sweep in sweeps.items():

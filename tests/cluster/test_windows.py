@@ -31,7 +31,8 @@ SLEEPER = [sys.executable, "-c", "import time; time.sleep(600)"]
 
 
 def test_a_killed_run_bars_a_second_writer_until_then_and_resumes_and_verifies(run, here):
-    (sweep, truth), store = slow_sweep(here, 150), here / "store.zarr"
+    seconds = f"0 if __import__('os').path.exists({str(here / 'hurry')!r}) else 0.5"
+    (sweep, truth), store = slow_sweep(here, 150, seconds), here / "store.zarr"
     process = spawn("run", sweep, "--store", store, "--workers", 2)
     saved = wait_for(lambda: done(store))
     children = workers_of(process)
@@ -44,6 +45,7 @@ def test_a_killed_run_bars_a_second_writer_until_then_and_resumes_and_verifies(r
     process.communicate()
     wait_for(lambda: all(has_ended(child.pid) for child in children), 20)
     assert done(store) < 450
+    (here / "hurry").touch()
     assert_same_results(run(sweep), run(truth, "truth.zarr"))
     assert finish(spawn("verify", store, "--file", sweep, "--workers", 1))[0] == 0
 
@@ -64,6 +66,7 @@ def test_each_way_that_a_trial_can_die_is_recorded_and_leaves_no_process(run, tm
             os._exit(7)
         return A[0]
 
+    run(small(5, lambda A, y: A[0], m=20), "compiles.zarr")
     with pytest.warns(UserWarning, match="no verdict"):
         data = run(small(5, fragile, {"time_limit": 5}, m=20)).squeeze()
     assert data.status.values.tolist() == [5, 4, 5, 1, 1]
