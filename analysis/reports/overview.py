@@ -136,7 +136,7 @@ def transition_table(
         names += ["predicted_least_m", "gaussian_threshold"]
     upright = along == "k" or (along == "rho" and along in plane_ratios(counts))
     if theory and upright and variable == "recovered":
-        most = critical_nonzeros(counts, curves(counts, along)[1])
+        most = critical_nonzeros(with_dimensions(data), curves(counts, along)[1])
         found["gaussian_threshold"] = CURVES, most / (found["m"].values if along == "rho" else 1)
         names += ["gaussian_threshold"] if full or np.isfinite(most).any() else []
     names += _present(found, MARKS, full)

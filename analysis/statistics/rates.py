@@ -184,7 +184,7 @@ def _in_steps(counts: xr.Dataset, along: str, x: Any, group: list[int]) -> tuple
         steps = counts[size].values[group] / (
             counts["block"].values[group].clip(1) if blocked else 1
         )
-        units = x[group] / steps
+        units = x[group] / np.where(steps > 0, steps, np.nan)
         if units[0] > 0 and not (steps % 1).any() and np.ptp(units) <= 1e-9 * units[0]:
             return steps.astype(int), float(units[0])
     return x[group], 1.0

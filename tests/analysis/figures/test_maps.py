@@ -183,3 +183,17 @@ def test_the_report_of_a_search_has_the_maps_and_its_table_the_threshold(run, tm
     table = rows(cli("summary", store, "--transitions", "--csv").stdout)
     assert float(table[1]["gaussian_threshold"]) == pytest.approx(0.3857, abs=1e-3)
     assert not table[4]["gaussian_threshold"]
+
+
+def test_a_known_set_that_is_an_option_moves_its_own_threshold_along_k(run, tmp_path):
+    algorithm = {"name": "basis_pursuit", "known_fraction": [0, 0.5]}
+    problem = {"n": 60, "m": [25, 40], "k": [6, 12, 18, 24]}
+    data = run(Sweep(seeds=3, problem=problem, algorithm=algorithm))
+    options = "--transitions", "--along", "k", "--csv"
+    table = rows(cli("summary", tmp_path / "store.zarr", *options).stdout)
+    for row in table:
+        share = float(row["gaussian_threshold"]) / 60
+        needed = analysis.weak_threshold(share, known_fraction=float(row["known_fraction"]))
+        assert 60 * needed == pytest.approx(float(row["m"]), abs=0.05)
+    assert len(table) == 4
+    assert analysis.plot_transitions(data).lines
