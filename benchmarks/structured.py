@@ -4,6 +4,7 @@ As in `peers`, each takes a case and a tolerance, and returns a function that so
 """
 
 import logging
+import signal
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +38,7 @@ LASSOS = [
 ]
 SHARES = {"dct": (0.12, 0.25), "fourier": (0.16, 0.32)}  # k / m; the thresholds are 0.267 and 0.34
 PATIENCE = 3000  # iterations of a first-order peer
+LIMIT = 12  # seconds for one of a peer's solves
 
 
 @dataclass
@@ -201,8 +203,37 @@ def skglm(case, tolerance):
     return lambda: solver._solve(case.A, case.y, fit, norm)[0]
 
 
+class OutOfTime(BaseException):
+    """Not an Exception, which a peer might catch."""
+
+
+def _limited(peer):
+    """The same, but a solve that takes `LIMIT` seconds is stopped, and answers zero."""
+
+    def stop(*_):
+        raise OutOfTime
+
+    def prepare(problem, tolerance):
+        solve = peer(problem, tolerance)
+
+        def limited():
+            signal.alarm(LIMIT)
+            try:
+                return solve()
+            except OutOfTime:
+                return 0.0
+            finally:
+                signal.alarm(0)
+
+        signal.signal(signal.SIGALRM, stop)
+        return limited
+
+    return prepare
+
+
 def table(workloads, rivals, seeds, ladder):
-    print(f"Each peer's time over ours; * marks one that was less accurate than {ACCURACY}.\n")
+    print(f"Each peer's time over ours; * marks one that was less accurate than {ACCURACY},")
+    print(f"and > one that was stopped after {LIMIT} s.\n")
     row("Workload (n, m, k)", "wl1lab, ms", *(peer.__name__ for peer in rivals), header=True)
     for field, n, m, k, block, fit in workloads:
         problems = [case(field, n, m, k, block, fit, seed) for seed in range(7001, 7001 + seeds)]
@@ -215,9 +246,11 @@ def table(workloads, rivals, seeds, ladder):
                 peer(problems[0], 1e-3)()
             tolerances, count = (ladder[:1], 1) if peer is cvxpy else (ladder, seeds)
             pairs = zip(problems[:count], exact, strict=False)
-            runs = [at_equal_accuracy(peer, *pair, tolerances) for pair in pairs]
+            timed_peer = _limited(peer) if field in SHARES else peer
+            runs = [at_equal_accuracy(timed_peer, *pair, tolerances) for pair in pairs]
             ratio = sum(seconds for seconds, _ in runs) / sum(ours[:count])
-            cells.append(f"{ratio:.1f}x" + ("" if all(met for _, met in runs) else "*"))
+            cell = f"{ratio:.1f}x" + ("" if all(met for _, met in runs) else "*")
+            cells.append("> " * (field in SHARES and runs[0][0] >= LIMIT) + cell)
         kind = field if block == 1 else f"blocks of {block}"
         fitting = fit if isinstance(fit, str) else f"penalty {fit} of the largest"
         row(f"{kind}, {fitting} ({n}, {m}, {k})", f"{1e3 * np.mean(ours):.3g}", *cells)
@@ -232,23 +265,27 @@ def block_lassos():
     table(LASSOS, [adelie, celer, skglm], 4, [10.0**-power for power in range(4, 14)])
 
 
-def _transforms(n, fields=tuple(SHARES)):
+def _transforms(*lengths):
     """Near the threshold the peers use up their iterations, so they get one tight tolerance."""
     for place, ladder in enumerate(([1e-5, 1e-6, 1e-7, 1e-8], [1e-8])):
-        sizes = [(f, n, n // 4, int(SHARES[f][place] * n / 4), 1, "exact") for f in fields]
+        sizes = [
+            (field, n, n // 4, int(shares[place] * n / 4), 1, "exact")
+            for n in lengths
+            for field, shares in SHARES.items()
+        ]
         table(sizes, [spgl1, pylops], 1, ladder)
 
 
 def transforms():
+    _transforms(2**14, 2**16)
     n = 2**15
-    _transforms(n)
     noisy = [(field, n, n // 4, n // 32, 1) for field in SHARES]
     table([(*size, "radius") for size in noisy], [spgl1, pylops], 1, [1e-5, 1e-6, 1e-7, 1e-9])
     table([(*size, 0.02) for size in noisy], [pylops], 1, [1e-4, 1e-5, 1e-6, 1e-7])
 
 
 def large_transforms():
-    _transforms(2**18, ["dct"])
+    _transforms(2**18)
     for field in SHARES:
         solve = f"s.wl1lab(s.case({field!r}, 2**20, 2**18, 2**15, 1, 'exact', 1), None)()"
         used = cost(sys.executable, "-c", f"import structured as s; {solve}", cwd=sys.path[0])

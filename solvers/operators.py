@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from functools import cached_property
 from math import sqrt
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -231,7 +232,7 @@ def _guarded(A: Any, method: str, size: int) -> Product:
             raise InputError(
                 f"A has shape {tuple(A.shape)}, but A.{method} returned {image.size} values"
             )
-        if not np.isfinite(image.sum()):
+        if not np.vdot(image, image).real < np.inf:
             refuse(f"A.{method}(...)", image, ~np.isfinite(image), "every entry must be finite")
         return image.ravel()
 
@@ -252,6 +253,7 @@ def _probed(method: str, product: Product, values: Numbers) -> Numbers:
     except (TypeError, ValueError) as error:
         raise InputError(
             f"A.{method} failed on a {values.dtype} vector of {len(values)} entries: {error}"
+            + "; give every part of A a complex dtype" * (values.dtype.kind == "c")
         ) from error
 
 
@@ -272,7 +274,7 @@ def _from_products(A: Any) -> Operator:
     left, right = np.vdot(u, image).item(), np.vdot(back, x).item()
     if abs(left - right) > ADJOINT * size:
         if abs(left - right) < 1e-5 * size:
-            cause = "the products must be exact to double precision"
+            cause = "the products must be exact to double precision, with no part in single"
         elif is_complex:
             cause = "each must be linear over complex numbers, and keep imaginary parts"
         else:
@@ -282,6 +284,26 @@ def _from_products(A: Any) -> Operator:
             f"{left:.12g} but <A^H u, x> is {right:.12g}; {cause}"
         )
     return Operator((m, n), forward, adjoint, is_complex=is_complex)
+
+
+def stacked(A: Any) -> Operator | None:
+    """For a PyLops operator from real to complex vectors, the real one with twice the rows.
+
+    The parts of each entry of ``A x`` are neighbours. For anything else, None.
+    """
+    if getattr(A, "clinear", True) or np.dtype(A.dtype).kind != "c":
+        return None
+    m, n = _checked_shape(A.shape)
+    forward, adjoint = _guarded(A, "matvec", m), _guarded(A, "rmatvec", n)
+    if _probed("rmatvec", adjoint, random_entries(np.random.default_rng(0), (m,), True)).imag.any():
+        return None
+    return _from_products(
+        SimpleNamespace(
+            shape=(2 * m, n),
+            matvec=lambda x: real_view(forward(x).astype(complex, copy=False)),
+            rmatvec=lambda u: adjoint(u.view(complex)).real,
+        )
+    )
 
 
 def checked_operator(A: Any) -> Operator:

@@ -14,11 +14,12 @@ from ..program import Warmth
 from ..solution import Solution, Status
 from ..solving import candidates
 from . import stages
+from .columns import solve_on_columns
 from .conditions import Measured, measure
 from .ends import OutOfReachError, refuse_if_out_of_reach, top_of_path
 from .problem import Answer, Problem, Units, in_units
 from .steps.newton import SHARP
-from .stopping import may_stop
+from .stopping import ROUGH, is_crowded, may_stop
 from .ties import Moves
 
 
@@ -63,9 +64,14 @@ def _optimal(p: Problem, moves: Moves, measured: Measured, plain: bool) -> Solut
     return solution
 
 
+def _by_columns(p: Problem, answer: Answer, measured: Measured) -> Solution | None:
+    return solve_on_columns(p, answer[0], measured.pull, lambda part, x: solve(part, "native", x))
+
+
 def _first_certified(p: Problem, units: Units, answers: Iterator[Answer]) -> Solution:
     best: tuple[Answer, Measured] | None = None
     tied: tuple[Moves, Measured] | None = None
+    untried = True
     for inner, dual in answers:
         answer = _outward(p, units, units.problem.snapped(inner)), units.dual * dual
         measured = measure(p, *answer)
@@ -79,12 +85,18 @@ def _first_certified(p: Problem, units: Units, answers: Iterator[Answer]) -> Sol
                 break  # Else a sharper answer may come, which shows a tie more surely.
         elif may_stop(p, answer, measured):
             return _ended(p, answer, measured, Status.UNCERTIFIED)
+        elif untried and measured.error <= ROUGH / 4 and is_crowded(p, answer[0]):
+            if found := _by_columns(p, answer, measured):
+                return found
+            untried = False
     assert best is not None
     if tied:
         return _optimal(p, *tied, False)
     if p.formable and not p.stored:
         return solve(p.formed(), "native", best[0][0])
-    if p.stored and not (p.penalty or p.ratio):
+    if not p.stored:
+        return _by_columns(p, *best) or _ended(p, *best, Status.UNCERTIFIED)
+    if not (p.penalty or p.ratio):
         refuse_if_out_of_reach(units.problem)
     return _ended(p, *best, Status.UNCERTIFIED)
 

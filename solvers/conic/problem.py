@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints, Numbers
 from ..kernels.queries import LARGEST
-from ..operators import UNKNOWNS, Operator, checked_operator
+from ..operators import UNKNOWNS, Operator, checked_operator, real_view, stacked
 from ..program import (
     Bounds,
     InputError,
@@ -212,6 +212,10 @@ def _lengths(A: Operator, blocks: Blocks) -> Floats:
     return np.where(lengths > 0, lengths, lengths.max() or 1.0)
 
 
+def _flat(value: Any, shape: tuple[int, ...]) -> Any:
+    return value.ravel() if isinstance(value, np.ndarray) and value.shape == tuple(shape) else value
+
+
 def checked_problem(
     A: Any,
     y: ArrayLike,
@@ -223,7 +227,12 @@ def checked_problem(
     ratio: float = 0.0,
 ) -> Problem:
     """Check a user's input, which is never changed, and name whatever is wrong with it."""
-    operator = checked_operator(A)
+    if hasattr(A, "dimsd"):  # PyLops's operators keep the shapes of images.
+        y, weights, blocks = _flat(y, A.dimsd), _flat(weights, A.dims), _flat(blocks, A.dims)
+    if (operator := stacked(A)) is not None:
+        values = checked_data(Operator(A.shape, A.matvec, A.rmatvec, is_complex=True), y)
+        y = real_view(values.T).reshape(-1, operator.shape[0]).T
+    operator = operator or checked_operator(A)
     data, parts = checked_data(operator, y), checked_blocks(blocks, operator.shape[1])
     limits = None if bounds is None else checked_bounds(bounds, parts.n)
     if limits is not None and np.isinf(limits).all():

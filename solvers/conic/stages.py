@@ -121,8 +121,8 @@ def answers(p: Problem, x: Numbers) -> Iterator[Answer]:
         return
     if p.stored:
         start = yield from descent.answers(p, x, ACCURACY)
-    elif p.A.tight and not p.ratio and (found := passed(p, ACCURACY)):
-        yield (start := found)
+    elif p.A.tight and not p.ratio and (found := (yield from passed(p, ACCURACY))):
+        start = found
     else:
         start = x, p.residual(x) / p.penalty if p.penalty and x.any() else 0 * p.y
     yield from _ends(p)

@@ -46,9 +46,14 @@ def may_stop(p: Problem, answer: Answer, measured: Measured) -> bool:
     return measured.error <= ROUGH and rule(p, answer, measured)
 
 
+def is_crowded(p: Problem, x: Numbers) -> bool:
+    """Whether ``x`` shows a problem that products alone will not finish."""
+    return p.scalar and not p.formable and int(np.count_nonzero(x)) >= CROWDED * len(p.y)
+
+
 def for_weights(p: Problem, answer: Answer, measured: Measured) -> bool:
     """The rule for a solve that only sets the next one's weights."""
-    return p.scalar and not p.formable and int(np.count_nonzero(answer[0])) >= CROWDED * len(p.y)
+    return is_crowded(p, answer[0])
 
 
 def can_set_weights(solution: Solution) -> bool:

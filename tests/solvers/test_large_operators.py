@@ -20,7 +20,7 @@ from wl1lab.solvers import (
     sqrt_lasso,
     weighted_lasso,
 )
-from wl1lab.solvers.conic import engine, problem, stages, stopping, ties
+from wl1lab.solvers.conic import columns, engine, problem, stages, stopping, ties
 
 
 @pytest.fixture
@@ -28,6 +28,7 @@ def unformed(monkeypatch):
     """Small operators are treated as large ones are, so that a stored solve can check them."""
     for module, name in (problem, "SMALL"), (problem, "FORMABLE"), (stopping, "QUICK"):
         monkeypatch.setattr(module, name, 0)
+    monkeypatch.setattr(columns, "HELD", 0)
     monkeypatch.setattr(stages, "MOST_STEPS", 3000)
 
 
@@ -187,3 +188,43 @@ def test_a_criterion_that_no_proof_settles_gets_no_verdict(unformed, monkeypatch
         for criterion in ("signs", "partial_signs")
     ]
     assert [trial.recovered for trial in trials] == [False, None]
+
+
+@pytest.mark.parametrize("real", [True, False])
+@pytest.mark.parametrize("options", [{}, {"radius": 0.01}, {"blocks": 2}, {"bounds": (-1, 2)}])
+def test_a_few_stored_columns_finish_what_products_cannot(unformed, monkeypatch, real, options):
+    A, y, _ = transform(256, 48, 30, real or "bounds" in options)
+    monkeypatch.setattr(stages, "MOST_STEPS", 30)
+    assert basis_pursuit(A, y, **options).status == "uncertified"
+    monkeypatch.setattr(columns, "HELD", 2**20)
+    ours, stored = (basis_pursuit(form, y, **options) for form in (A, A.todense()))
+    assert (ours.status, ours.tied) == ("optimal", stored.tied)
+    assert_allclose(ours.x, stored.x, atol=1e-6)
+
+
+def test_extrapolation_certifies_a_complex_failure_in_few_steps(unformed, monkeypatch):
+    monkeypatch.setattr(stages, "MOST_STEPS", 500)
+    A, y, _ = transform(2048, 512, 210, real=False)
+    solution = basis_pursuit(A, y)
+    assert solution.status == "optimal"
+    assert np.abs(solution.x).sum() == pytest.approx(np.vdot(solution.certificate.dual, y).real)
+
+
+@pytest.mark.filterwarnings("ignore:numpy backend always returns complex128")
+@pytest.mark.parametrize("half", [True, False])
+def test_a_pylops_transform_of_real_signals_gives_a_real_x(half):
+    whole, rng = pylops.signalprocessing.FFT(256, real=half, dtype=float), np.random.default_rng(0)
+    A = pylops.Restriction(whole.shape[0], rng.permutation(128)[:30], dtype=complex) @ whole
+    x = np.zeros((256, 2))
+    x[[3, 50, 99, 200]] = rng.standard_normal((4, 2))
+    for signal in x[:, 0], x:
+        solution = basis_pursuit(A, A @ signal)
+        assert (solution.status, solution.x.dtype) == ("optimal", float)
+        assert_allclose(solution.x, signal, atol=1e-8)
+
+
+def test_a_pylops_operator_takes_data_and_weights_in_the_shape_of_images():
+    lines = pylops.Restriction((16, 16), [0, 1, 3, 6, 7, 10, 12, 15], axis=0, dtype=complex)
+    A, image = lines @ pylops.signalprocessing.FFT2D((16, 16)), np.zeros((16, 16), complex)
+    image[2, 5], image[9, 1] = 1j, 2
+    assert_allclose(basis_pursuit(A, A @ image, 1.0 * (image == 0)).x, image.ravel(), atol=1e-9)

@@ -5,53 +5,66 @@ steps that follow the share of x in use. Its fixed points are minimisers. On ran
 one about as fast as conjugate gradients would, but nothing says that it must, so it soon gives up.
 """
 
+from collections.abc import Generator
 from math import inf, sqrt
 
 import numpy as np
 
-from ...arrays import Numbers
+from ...arrays import Ints, Numbers
 from ..problem import Answer, Problem, length
 
 WINDOW, PROGRESS = 25, 0.5  # It goes on while so many steps lower the error to this share.
 FIRST = 1.5  # the first threshold, of a block's typical correlation
+LIKELY = 20  # At this many times the goal, the certificate mostly holds.
 STEADY = 0.01  # A smaller change in the share, of m / n, is not followed.
 
 
-def _share_in_use(p: Problem, trial: Numbers, x: Numbers) -> float:
-    """The mean derivative of the shrinkage that turned ``trial`` into ``x``."""
-    if p.scalar:
-        moving = x != 0
-        if p.bounds is not None:
-            moving &= (x != p.bounds[0]) & (x != p.bounds[1])
-        return np.count_nonzero(moving) / len(x)
-    norms = p.blocks.norms(x)
-    (used,) = norms.nonzero()
-    kept = norms[used] / p.blocks.norms(trial)[used]
-    return float(len(used) + (p.width * p.blocks.counts[used] - 1) @ kept) / (len(x) * p.width)
+def _shrunk(p: Problem, trial: Numbers, threshold: float) -> tuple[Ints, Numbers, float]:
+    """The rows that shrinkage may leave nonzero, their values, and its mean derivative."""
+    cuts = threshold * p.weights
+    if p.bounds is not None:
+        x = p.shrunk(trial, cuts)
+        (rows,) = x.nonzero()
+        moving = (x != 0) & (x != p.bounds[0]) & (x != p.bounds[1])
+        return rows, x[rows], np.count_nonzero(moving) / len(x)
+    norms = p.blocks.norms(trial)
+    (used,) = (norms > cuts).nonzero()
+    (rows, part), kept = p.blocks.part(used), 1 - cuts[used] / norms[used]
+    freedom = len(used) + float((p.width * part.counts - 1) @ kept)
+    return rows, part.times(trial[rows], kept), freedom / (len(trial) * p.width)
 
 
-def passed(p: Problem, goal: float) -> Answer | None:
-    """An answer whose error is about ``goal``; None if it gave up. ``p`` is `in_units`."""
+def passed(p: Problem, goal: float) -> Generator[Answer, None, Answer | None]:
+    """Yield an answer that is likely good enough, then one whose error is below ``goal``.
+
+    Return the last, if there was one. ``p`` is `in_units`.
+    """
     m, n = p.A.shape
     threshold, errors = FIRST * sqrt(n / (m * p.blocks.count)), [inf] * WINDOW
     message, misfit, share = p.zeros(), p.y, inf
+    answer = None
     while True:
         trial = p.A.adjoint(misfit)
         trial += message
-        x = p.shrunk(trial, threshold * p.weights)
-        found, size, earlier = _share_in_use(p, trial, x), length(misfit), message
+        (rows, values, found), size = _shrunk(p, trial, threshold), length(misfit)
         if not (found < 1 and size > 0):
-            return None
+            return answer
         if abs(found - share) > STEADY * m / n:  # Any share has the same fixed points.
             share = found
         spare = 1 - share * n / m  # The residual is this much of the misfit.
         aim = p.penalty * (1 - share) or p.radius * threshold / size
         change = aim - spare * threshold
-        message = (x - share * trial) / (1 - share)
-        moved = length(message - earlier) / (threshold * sqrt(m) / 10)
+        trial *= -share / (1 - share)
+        trial[rows] += values / (1 - share)
+        message -= trial
+        moved, message = length(message) / (threshold * sqrt(m) / 10), trial
         errors.append(max(moved, abs(change / threshold)))
-        if errors[-1] <= goal:
-            return x, misfit * ((1 - share) / threshold)
-        if not errors[-1] <= PROGRESS * max(errors[-WINDOW - 1 : -WINDOW + 3]):
-            return None
+        if errors[-1] <= (goal if answer else LIKELY * goal):
+            x = p.zeros()
+            x[rows] = values
+            yield (answer := (x, misfit * ((1 - share) / threshold)))
+        if errors[-1] <= goal or not errors[-1] <= PROGRESS * max(
+            errors[-WINDOW - 1 : -WINDOW + 3]
+        ):
+            return answer
         threshold, misfit = max(threshold + change, threshold / 4), p.y - p.A.forward(message)

@@ -3,16 +3,18 @@
 It is Chambolle and Pock's primal-dual method, which for orthogonal rows is Douglas and Rachford's.
 Steps are reflected and drawn towards an anchor (Halpern's iteration). The anchor moves whenever the
 steps have shrunk enough, and the primal and dual step sizes are then balanced anew.
+With blocks or complex entries the step is smooth near its end, where extrapolation takes over.
 """
 
-from collections.abc import Iterator
-from math import inf, sqrt
+import itertools
+from collections.abc import Generator, Iterator
+from math import hypot, inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Numbers
-from ...operators import Operator, random_entries
+from ...arrays import Floats, Numbers
+from ...operators import Operator, random_entries, real_view
 from ..problem import Problem, dot, length
 
 LANCZOS, SAFETY = 24, 1.05  # steps towards ||A||^2, and the factor on what they find
@@ -22,6 +24,13 @@ SUFFICIENT, NECESSARY, LONGEST = (
     0.36,
 )  # Restart at these shares of a move, or of all steps.
 SHORTEST = 8  # steps between restarts
+EARLIEST, SETTLED = 40, 1e-2  # Extrapolation starts after so many steps, and below this error.
+DEPTH, RIDGE = 10, 1e-10  # the steps that it combines, and the guard on their Gram matrix
+BALANCE = 0.33  # its steps' balance, of ||x|| / ||u||
+WINDOW, PROGRESS = 100, 0.5  # It goes on while so many steps lower the error to this share,
+OVERTIME = 0.05  # or, once the steps are used up, to this one.
+WILD = 1e4  # It ends if a change grows by this factor.
+MIXABLE = 2**20  # real numbers in x and u; its history then takes 168 MB
 
 
 class Iterate(NamedTuple):
@@ -59,44 +68,104 @@ def _dual_step(p: Problem, trial: Numbers, step: float) -> Numbers:
     return trial / (1 + step * p.penalty) if p.penalty else trial
 
 
+class _Map:
+    """One step, on a *state*: the trial points of x and u in one real vector, each in its unit."""
+
+    def __init__(self, p: Problem, bound: float, balance: float) -> None:
+        self.problem, self.shape = p, (-1, *p.y.shape[1:])
+        self.primal, self.dual = balance / sqrt(bound), 1 / (balance * sqrt(bound))
+        self.cuts, self.unit = self.primal * p.weights, balance
+
+    def _parts(self, state: Floats) -> tuple[Numbers, Numbers]:
+        whole = state.view(self.problem.y.dtype).reshape(self.shape)
+        return whole[: self.problem.blocks.n], whole[self.problem.blocks.n :]
+
+    def state(self, x: Numbers, dual: Numbers) -> Floats:
+        A = self.problem.A
+        parts = x + self.primal * A.adjoint(dual), self.unit * (dual + self.dual * A.forward(x))
+        return real_view(np.concatenate(parts)).ravel()
+
+    def step(self, state: Floats, change: Floats) -> tuple[Numbers, Numbers, float, float]:
+        """Write the state's ``change``. Return x, u, their error, and the length of the change."""
+        p, (ahead, behind), (forth, back) = self.problem, self._parts(state), self._parts(change)
+        x = p.shrunk(ahead, self.cuts)
+        image = p.A.forward(x)
+        dual = _dual_step(p, behind / self.unit + self.dual * (p.y - 2 * image), self.dual)
+        np.subtract(x, ahead, out=forth)
+        forth += p.A.adjoint(self.primal * dual)
+        np.subtract(self.unit * (dual + self.dual * image), behind, out=back)
+        first, second = length(forth), length(back)
+        error = max(first / (self.primal * sqrt(len(dual))), second / (self.dual * self.unit))
+        return x, dual, error, hypot(first, second)
+
+
+def _anchored(steps: _Map, start: Iterate, goal: float, most: int) -> Iterate:
+    """Halpern's iteration, until it is time to move the anchor."""
+    anchor, first, last = steps.state(start.x, start.dual), inf, inf
+    state, change = anchor.copy(), np.empty_like(anchor)
+    for count in range(1, most - start.steps + 1):
+        x, dual, error, move = steps.step(state, change)
+        first = move if count == 1 else first
+        stalled = last < move <= NECESSARY * first or count >= LONGEST * (start.steps + count)
+        if error <= goal or (count >= SHORTEST and (move <= SUFFICIENT * first or stalled)):
+            break
+        last = move
+        change *= 2
+        state += change
+        state -= anchor
+        state *= count / (count + 1)
+        state += anchor
+    return Iterate(x, dual, error, start.steps + count)
+
+
+def _mixed(steps: _Map, best: Iterate, goal: float, most: int) -> Generator[Iterate, None, Iterate]:
+    """Anderson's extrapolation, while it gains. Yield and return the best iterate so far."""
+    state, first, mark = steps.state(best.x, best.dual), best.steps, best.error
+    changes, images = np.zeros((DEPTH, len(state))), np.zeros((DEPTH, len(state)))
+    change, gram, least = np.empty_like(state), np.zeros((DEPTH, DEPTH)), inf
+    for count in itertools.count():
+        x, dual, error, move = steps.step(state, change)
+        best = (Iterate(x, dual, error, 0) if error < best.error else best)._replace(
+            steps=first + count + 1
+        )
+        if error <= goal or not 0 < move < WILD * (least := min(least, move)):
+            break
+        if count % WINDOW == WINDOW - 1:
+            if best.error >= (PROGRESS if best.steps < most else OVERTIME) * mark:
+                break
+            mark = best.error
+            yield best
+        place, held = count % DEPTH, min(count + 1, DEPTH)
+        changes[place] = change
+        np.add(state, change, out=images[place])
+        gram[place, :held] = gram[:held, place] = changes[:held] @ change
+        gram[place, place] *= 1 + RIDGE
+        shares = np.linalg.solve(gram[:held, :held], np.ones(held))
+        np.matmul(shares / shares.sum(), images[:held], out=state)
+    yield best
+    return best
+
+
 def iterates(p: Problem, x: Numbers, dual: Numbers, goal: float, most: int) -> Iterator[Iterate]:
     """Yield an iterate at each restart, as soon as the error is below ``goal``, and at the end."""
-    A, y, (m, n), bound = p.A, p.y, p.A.shape, squared_norm(p.A)
+    (m, n), bound = p.A.shape, squared_norm(p.A)
     balance = 1 / (length(dual) or sqrt(m)) if not p.penalty else min(1 / sqrt(m) + p.penalty, 1.0)
     balance *= sqrt(m / n) if not dual.any() else 1.0
-    image, pull, steps = A.forward(x), A.adjoint(dual), 0
-    while steps < most:
-        primal_step, dual_step = balance / sqrt(bound), 1 / (balance * sqrt(bound))
-        cuts, start = primal_step * p.weights, (x, dual)
-        anchor = x + primal_step * pull, dual + dual_step * image
-        ahead, behind, first, last = anchor[0].copy(), anchor[1].copy(), inf, inf
-        for count in range(1, most - steps + 1):
-            x = p.shrunk(ahead, cuts)
-            image = A.forward(x)
-            dual = _dual_step(p, behind + dual_step * (y - 2 * image), dual_step)
-            pull = A.adjoint(dual)
-            change = primal_step * pull
-            change += x
-            change -= ahead
-            other = dual + dual_step * image - behind
-            dual_error, primal_error = length(change) / primal_step, length(other) / dual_step
-            move = sqrt(primal_step * dual_error**2 + dual_step * primal_error**2)
-            first, error = move if count == 1 else first, max(primal_error, dual_error / sqrt(m))
-            stalled = last < move <= NECESSARY * first or count >= LONGEST * (steps + count)
-            if error <= goal or (count >= SHORTEST and (move <= SUFFICIENT * first or stalled)):
-                break
-            last, share = move, count / (count + 1)
-            for state, step, origin in (ahead, change, anchor[0]), (behind, other, anchor[1]):
-                step *= 2
-                state += step
-                state -= origin
-                state *= share
-                state += origin
-        steps += count
-        yield Iterate(x, dual, error, steps)
-        goal = min(goal, error / 2)
-        moved, turned = length(x - start[0]), length(dual - start[1])
+    now = Iterate(x, dual, inf, 0)
+    mixing = inf if p.scalar or (m + n) * p.width > MIXABLE else EARLIEST
+    while now.steps < most and now.error > 0:
+        earlier, now = now, _anchored(_Map(p, bound, balance), now, goal, most)
+        yield now
+        goal = min(goal, now.error / 2)
+        moved, turned = length(now.x - earlier.x), length(now.dual - earlier.dual)
         if moved > 0 and turned > 0:
             balance = sqrt(balance * min(max(moved / turned, balance / 100), balance * 100))
-        if not move > 0:
-            return
+        if (
+            mixing <= now.steps < most
+            and 0 < now.error < SETTLED
+            and now.x.any()
+            and now.dual.any()
+        ):
+            steps = _Map(p, bound, BALANCE * length(now.x) / length(now.dual))
+            now = yield from _mixed(steps, now, goal, most)
+            goal, mixing = min(goal, now.error / 2), 2 * now.steps
