@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 PER_DECADE = 33  # penalties that cross-validation tries
 DECADES, MOST_DECADES = 3, 9  # It goes past the first only while the last penalty is the best.
+CURVED_DECADES = 6  # the most with blocks or complex entries, whose smaller ones rounding blurs
 LOWEST = 1e-10  # the end of the path, of the penalty at which the costliest coordinate could move
 SPENT = 1e-6  # It ends sooner if the penalty can move the residual by only this share.
 GAIN = 1e-3  # A smaller share of the error, 0.009 dB, is not worth looking for.
@@ -129,8 +130,9 @@ def cross_validated_penalty(
     """The Lasso's penalty that best predicts measurements which the solve has not seen.
 
     Row ``i`` belongs to fold ``i % folds``. The penalties fall from `max_penalty`, 33 to a decade,
-    for three decades, and for up to nine while the last is the best. A solve on a share of the rows
-    has the root of that share times the penalty, as the noise in ``A.T @ y`` has.
+    for three decades, and for up to nine while the last is the best, or six with blocks or complex
+    entries. A solve on a share of the rows has the root of that share times the penalty, as the
+    noise in ``A.T @ y`` has.
 
     Parameters
     ----------
@@ -157,7 +159,8 @@ def cross_validated_penalty(
     top = _top(program, backend)
     if top == 0:
         return 1.0
-    penalties = top * 10 ** (-np.arange(MOST_DECADES * PER_DECADE + 1) / PER_DECADE)
+    decades = MOST_DECADES if isinstance(program, Program) else CURVED_DECADES
+    penalties = top * 10 ** (-np.arange(decades * PER_DECADE + 1) / PER_DECADE)
     errors, paths = np.zeros(len(penalties)), []
     for fold in range(count):
         seen = np.arange(m) % count != fold

@@ -112,6 +112,7 @@ def polished(p: Problem, start: Answer) -> Iterator[Answer]:
     else:
         yield at(p.penalty)
         yield from _ends(p)
+        yield newton.polished(p, start, unit=p.penalty)  # What a tiny one moves is as tiny.
 
 
 def answers(p: Problem, x: Numbers) -> Iterator[Answer]:

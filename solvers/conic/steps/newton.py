@@ -143,10 +143,10 @@ def _round(p: Problem, start: Answer, step: float, damping: float) -> Answer | N
     return None
 
 
-def _rounds(p: Problem, start: Answer, goal: float) -> Answer:
+def _rounds(p: Problem, start: Answer, goal: float, unit: float) -> Answer:
     """The best answer that the rounds reach."""
     best, least, reach, growth, failures = start, inf, FIRST, GROWTH, 0
-    unit = max(length(start[0]), 1e-3) / max(length(start[1]), 1e-3)
+    unit = unit or max(length(start[0]), 1e-3) / max(length(start[1]), 1e-3)
     for _ in range(ROUNDS):
         if (ended := _round(p, start, reach * unit, DAMPING * unit / reach)) is None:
             reach, growth = reach / growth, max(sqrt(growth), 2.0)
@@ -165,14 +165,15 @@ def _rounds(p: Problem, start: Answer, goal: float) -> Answer:
     return best
 
 
-def polished(p: Problem, start: Answer, goal: float = SHARP) -> Answer:
+def polished(p: Problem, start: Answer, goal: float = SHARP, unit: float = 0.0) -> Answer:
     """Solve a Lasso or basis pursuit without bounds, as far as rounding allows or to ``goal``.
 
-    Costless blocks are projected out first, since they may have to be huge.
+    Costless blocks are projected out first, since they may have to be huge. A ``unit`` replaces
+    ``||x|| / ||u||`` as that of the steps.
     """
     free = p.weights == 0
     if not free.any():
-        return _rounds(p, start, goal)
+        return _rounds(p, start, goal, unit)
     rows, A = p.blocks.spread(free), p.A.formed()
     span = Span(A[:, rows])
     rest = replace(
@@ -181,6 +182,7 @@ def polished(p: Problem, start: Answer, goal: float = SHARP) -> Answer:
         y=span.removed(p.y),
         weights=np.where(free, inf, p.weights),
     )
-    x, dual = _rounds(rest, (p.blocks.times(start[0], ~free), span.removed(start[1])), goal)
+    start = p.blocks.times(start[0], ~free), span.removed(start[1])
+    x, dual = _rounds(rest, start, goal, unit)
     x[rows] = span.coefficients(p.residual(x))
     return x, span.removed(dual)

@@ -91,3 +91,18 @@ def test_errors_under_a_noise_constraint_agree_with_an_independent_implementatio
     spread = np.hypot(decibels.std(axis=1) / 10, 0.16)
     assert (np.abs(decibels.mean(axis=1) - [-19.73, -18.19, -9.75]) < 3 * spread).all()
     assert analysis.cells(data)[0]["snr_db"] == 26
+
+
+@pytest.mark.parametrize(
+    ("penalty", "keys", "seeds"),
+    [
+        ("cv", {"m": 12, "vectors": 3}, [0]),
+        ("least_error", {"m": 20, "vectors": 2, "scaling": "sqrt_m", "amplitudes": "binary"}, [0]),
+        ("least_error", {"m": 20}, [0, 1, 2]),
+    ],
+)
+def test_a_rule_follows_a_curved_path_down_to_the_noiseless_signal(penalty, keys, seeds):
+    problem = {"n": 32, "k": 4, "complex": True, **keys}
+    sweep = Sweep(seeds=3, problem=problem, algorithm={"name": "lasso", "penalty": penalty})
+    for seed in seeds:
+        assert sweep.trial(sweep.labels[0], 0, seed).record["relative_error"] < 1e-5
