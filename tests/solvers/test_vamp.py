@@ -234,3 +234,26 @@ def test_solve_reads_its_groups_from_a_file(here):
         np.savetxt(f"{name}.csv", values, delimiter=",")
     result = cli("solve", "A.csv", "y.csv", "--algorithm", "vamp", "--weights", "w.csv")
     assert f"(30 of 200): {' '.join(map(str, sorted(support)))}" in result.output
+
+
+def test_a_short_run_has_the_same_last_fit_on_an_operator():
+    """Two rounds leave the verdict to that fit."""
+    sweep = wl1lab.Sweep(
+        seeds=1, problem={"n": 128, "k": 20, "m": 44, "matrix": "fourier"}, algorithm="oracle"
+    )
+    instances = [sweep.trial("oracle", 0, seed).instance for seed in range(12)]
+    formed, applied = (
+        [is_exact(vamp(getattr(i, form), i.y, max_rounds=2, restarts=0).x, i.x) for i in instances]
+        for form in ("A", "operator")
+    )
+    assert formed == applied
+    assert 0 < sum(formed) < 12
+
+
+def test_weights_that_name_groups_give_no_eta(run):
+    groups = [{"size": 10, "chance": 0.5}, {"size": 50, "chance": 0.1}]
+    data = run(
+        wl1lab.Sweep(seeds=2, problem={"n": 60, "m": 30, "groups": groups}, algorithm="vamp")
+    )
+    assert data["recovered"].notnull().all()
+    assert data["eta"].isnull().all()

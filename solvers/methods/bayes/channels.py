@@ -17,6 +17,7 @@ LEAST_RIDGE = 1e-9  # It keeps the regression regular where rows are dependent.
 LOOSE, EXACT = 1e-3, 1e-14  # LSQR's tolerances, for a round and for a final fit
 HOPELESS = 1e-10  # Refining a fit with this squared residual cannot make it exact.
 ROUND_STEPS, FIT_STEPS = 100, 300  # of LSQR
+FEW_ROWS = 512  # Wide fits and guesses save a few rows, too few to pay for among more.
 NODES = 60  # of the quadrature over an operator's spectrum
 
 
@@ -30,14 +31,9 @@ class Regression(NamedTuple):
 
 
 class Channel(Protocol):
-    """If it is ``stored``, a fit on nearly ``rank`` columns is exact and costs little.
-
-    ``spare`` is the share of the room below the rank that an early fit fills.
-    """
+    """Up to `FEW_ROWS`, a fit on nearly ``rank`` columns is exact and costs little."""
 
     rank: int
-    stored: bool
-    spare: float
 
     def regress(self, x: Numbers, ridge: float) -> Regression: ...
 
@@ -49,10 +45,33 @@ def squared(values: Numbers) -> float:
     return dot(values, values)
 
 
+def _overlaps(rows: Numbers, columns: Numbers) -> Numbers:
+    """``columns^H rows^T``."""
+    product: Numbers = rows.conj().dot(columns).conj()
+    return product.T
+
+
+def _direct_fit(columns: Numbers, y: Numbers) -> tuple[Numbers, float]:
+    blas, lapack = scipy.linalg.blas, scipy.linalg.lapack
+    square, factorise, solve = (
+        (blas.zherk, lapack.zpotrf, lapack.zpotrs)
+        if y.dtype.kind == "c"
+        else (blas.dsyrk, lapack.dpotrf, lapack.dpotrs)
+    )
+    gram = square(1.0, columns, trans=2, lower=True)
+    gram.T.flat[:: len(gram) + 1] += 1e-13
+    factor, failed = factorise(gram, True, False, True)
+    x, residual = np.zeros((columns.shape[1], y.shape[1]), y.dtype), y
+    for _ in range(0 if failed else 3):  # The later ones refine the normal equations' answer.
+        x += solve(factor, _overlaps(residual.T, columns), True)[0]
+        residual = y - columns.dot(x)
+        if not EXACT**2 < squared(residual) < HOPELESS:
+            break
+    return x, squared(residual)
+
+
 class Stored:
     """``scale`` times an array. ``A A^H`` is made tridiagonal, at a tenth of an SVD's cost."""
-
-    stored, spare = True, 0.25
 
     def __init__(self, A: Numbers, scale: float, y: Numbers) -> None:
         (m, n), self.outside = A.shape, 0.0
@@ -61,42 +80,27 @@ class Stored:
             A, y, self.outside = triangle[:n, :n], triangle[:n, n:], squared(triangle[n:, n:])
         self.A, self.scale, self.y, size = np.asfortranarray(A, y.dtype), scale, y, len(A)
         blas, lapack = scipy.linalg.blas, scipy.linalg.lapack
-        self.square, reduce, self.factorise, self.solve = (
-            (blas.zherk, lapack.zhetrd, lapack.zpotrf, lapack.zpotrs)
-            if y.dtype.kind == "c"
-            else (blas.dsyrk, lapack.dsytrd, lapack.dpotrf, lapack.dpotrs)
+        square, reduce = (
+            (blas.zherk, lapack.zhetrd) if y.dtype.kind == "c" else (blas.dsyrk, lapack.dsytrd)
         )
         panel = 8 if size < 500 else 32  # columns that LAPACK treats together
-        gram = self.square(scale**2, self.A, lower=True)
+        gram = square(scale**2, self.A, lower=True)
         mirrors, diagonal, beside, shares, _ = reduce(gram, True, panel * size, True)
         mirrors.T.flat[1 :: size + 1] = 1.0
         self.reduced = mirrors.T, shares, diagonal, beside
         self.rank = round(pivots(diagonal, beside, LEAST_RIDGE)[1])
 
-    def _overlaps(self, rows: Numbers, columns: Numbers) -> Numbers:
-        """``columns^H rows^T``."""
-        product: Numbers = rows.conj().dot(columns).conj()
-        return product.T
-
     def regress(self, x: Numbers, ridge: float) -> Regression:
         z = np.ascontiguousarray((self.y - self.scale * self.A.dot(x)).T)
         before, after, freedom = solve_reduced(self.reduced, ridge, z)
-        step = np.ascontiguousarray(self._overlaps(self.scale * z, self.A))
+        step = np.ascontiguousarray(_overlaps(self.scale * z, self.A))
         return Regression(step, before + self.outside, ridge**2 * after + self.outside, freedom)
 
     def fit(self, places: Ints) -> tuple[Numbers, float]:
         columns = self.A.T[places].T
         columns *= self.scale
-        gram = self.square(1.0, columns, trans=2, lower=True)
-        gram.T.flat[:: len(gram) + 1] += 1e-13
-        factor, failed = self.factorise(gram, True, False, True)
-        x, residual = np.zeros((len(places), self.y.shape[1]), self.y.dtype), self.y
-        for _ in range(0 if failed else 3):  # The later ones refine the normal equations' answer.
-            x += self.solve(factor, self._overlaps(residual.T, columns), True)[0]
-            residual = self.y - columns.dot(x)
-            if not EXACT**2 < squared(residual) < HOPELESS:
-                break
-        return x, squared(residual) + self.outside
+        x, residual = _direct_fit(columns, self.y)
+        return x, residual + self.outside
 
 
 def _least_squares(
@@ -123,7 +127,11 @@ def _restricted(A: Operator, places: Ints, scales: Numbers) -> Operator:
     def adjoint(u: Numbers) -> Numbers:
         return (A.adjoint(u)[places].T * scales).T
 
-    return Operator((A.shape[0], len(places)), forward, adjoint, is_complex=A.is_complex)
+    def columns(chosen: Ints) -> Numbers:
+        return A.columns(places[chosen]) * scales[chosen]
+
+    shape = A.shape[0], len(places)
+    return Operator(shape, forward, adjoint, is_complex=A.is_complex, columns=columns)
 
 
 def _spectrum(A: Operator) -> tuple[Numbers, Numbers]:
@@ -150,8 +158,6 @@ def _spectrum(A: Operator) -> tuple[Numbers, Numbers]:
 class Applied:
     """Through products alone: in closed form if ``A A^H = tight I``, and else by LSQR."""
 
-    stored, spare = False, 0.05
-
     def __init__(self, A: Operator, y: Numbers, tight: float | None) -> None:
         self.A, self.y, self.tight = A, y, tight
         self.nodes, self.counts = (np.array([tight]), np.array([len(y)])) if tight else _spectrum(A)
@@ -167,6 +173,8 @@ class Applied:
         return Regression(step, before, after, freedom)
 
     def fit(self, places: Ints) -> tuple[Numbers, float]:
+        if len(self.y) <= FEW_ROWS:
+            return _direct_fit(self.A.columns(places), self.y)
         some = _restricted(self.A, places, np.ones(len(places)))
         return _least_squares(some, self.y, 0.0, EXACT, FIT_STEPS)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints, Numbers
 from ...kernels.posterior import MEAN, VARIANCE, denoise
-from .channels import LEAST_RIDGE, Channel, squared
+from .channels import FEW_ROWS, LEAST_RIDGE, Channel, squared
 
 LEAST_KEPT, MOST_KEPT = 0.1, 0.5  # the share of the old message that a round keeps
 PROGRESS = 0.97  # A run's patience is renewed when its misfit falls to this share of the least.
@@ -22,7 +22,7 @@ UNRESOLVED = 1e-9  # An entry of an exact fit that is this small is zero.
 MARGIN = 3.0  # See `_beats`.
 DENSER = 2.5  # A run with this many times the nonzeros of `NORMAL` has taken noise for signal.
 BREAKTHROUGH = 0.03  # Such a run, or a guess, counts only if it lowers the misfit to this share.
-GUESSED_UP_TO = 512  # rows; guesses save about four, which is too few to pay for among more
+SPARE, LEAN = 0.25, 0.05  # See `_exact_fit`: for early fits up to `FEW_ROWS`, and among more.
 NEARLY, LIKELY = 0.3, 0.4  # Guesses help below this misfit, or where nonzeros are this likely.
 DOUBTFUL, RISK, SURE = (0.1, 0.9), 3.0, 0.999  # See `_guesses`.
 
@@ -68,6 +68,11 @@ class Task:
     n: int
     groups: Ints
     max_rounds: int
+
+    @property
+    def small(self) -> bool:
+        """What is tried follows from the size and not the form of A, and so does the verdict."""
+        return len(self.y) <= FEW_ROWS
 
     def signal(self, blocks: Floats) -> Numbers:
         """A view of real blocks as x."""
@@ -119,7 +124,7 @@ def _run(task: Task, start: Start) -> Run:
     variance, noise = (1 - start.noise) / (n * width), start.noise / (m * width)
     groups, densities, slab = _prior(task, start, variance)
     best, latest, due = Run(task.zeros(), chances.copy(), inf), inf, FIRST_FIT
-    waited, kept = 0, 0.0
+    waited, kept, spare = 0, 0.0, SPARE if task.small else LEAN
     for number in range(task.max_rounds + 1):
         variance = max(variance, noise / GREATEST_RIDGE, TINY)
         step, misfit, after, freedom = channel.regress(x, max(noise / variance, LEAST_RIDGE))
@@ -130,7 +135,7 @@ def _run(task: Task, start: Start) -> Run:
                 best = Run(estimate.copy(), chances.copy(), misfit + TINY, noise * m * width)
         if misfit < due:
             due = NEXT_FIT * misfit
-            if exact := _exact_fit(task, Run(estimate, chances, misfit), channel.spare):
+            if exact := _exact_fit(task, Run(estimate, chances, misfit), spare):
                 return exact
         if waited > start.patience or not EXACT < misfit < DIVERGED:
             break
@@ -184,7 +189,7 @@ def infer(task: Task, restarts: int) -> Run:
     starts, runs = (NOISELESS, NORMAL, *others, THREE_SCALES, QUIET), dict[Start, Run]()
     for start in starts[: 2 + restarts]:
         run = runs[start] = _run(task, start)
-        if run.misfit and task.channel.stored:
+        if run.misfit and task.small:
             run = _exact_fit(task, run, 1.0) or run
         if not run.misfit:
             return run
@@ -194,7 +199,7 @@ def infer(task: Task, restarts: int) -> Run:
         trusted = run.chances.sum() <= most or run.misfit < BREAKTHROUGH * best.misfit
         if trusted and _beats(run, best, task.y.size):
             best = run
-    if best.noise < best.misfit / 2 and len(task.y) <= GUESSED_UP_TO:
+    if best.noise < best.misfit / 2 and task.small:
         for start in _guesses(runs, len(task.y), 2 + restarts - len(runs)):
             if (run := _run(task, start)).misfit < BREAKTHROUGH * best.misfit:
                 return run
