@@ -1,6 +1,6 @@
 from .reading.blocks import blocks
 from .reading.dataset import best_axis, coordinates, labels, usual_axis, with_dimensions
-from .reading.options import option_named, with_options
+from .reading.options import option_named, timing_caution, with_options
 from .reading.variables import (
     ERROR_DB,
     Outcome,
@@ -62,6 +62,7 @@ __all__ = [
     "summary_table",
     "tabulated",
     "threshold_of",
+    "timing_caution",
     "transition_table",
     "usual_axis",
     "verdicts",

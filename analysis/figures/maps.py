@@ -17,7 +17,7 @@ from ..meaning.settings import is_noisy
 from ..meaning.signals import is_built_in
 from ..meaning.weighting import Floats
 from ..reading.dataset import cells, labels, runs, varying, with_dimensions
-from ..reading.options import knows_signal
+from ..reading.options import knows_signal, timing_caution
 from ..reading.planes import crossing_size, plane_ratios, within_plane
 from ..reading.refusals import AnalysisError
 from ..reading.variables import Level, Outcome, outcome_of
@@ -235,7 +235,7 @@ def _fairness(data: xr.Dataset, found: xr.Dataset) -> list[str]:
     notes = [f"{what}: {', '.join(names[which])}." for what, which in kinds.items() if which.any()]
     if len({worker.get("cpu") for run in runs(data) for worker in run["workers"]}) > 1:
         notes.append("The store's times come from different processors.")
-    return notes
+    return [*notes, literal(timing_caution(data))]
 
 
 def plot_fastest(

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 
 from ..meaning.statuses import TrialStatus
 from ..meaning.weighting import Floats
+from ..reading.options import timing_caution
 from ..reading.variables import (
     ERROR_DB,
     FLOOR_DB,
@@ -178,6 +179,7 @@ def measure_painter(data: xr.Dataset, variable: str, average: str, theory: bool)
     def close(ax: Axes, series: list[Series]) -> str:
         shown = centres[_drawn(series)]
         notes = [shortfall(part_of(counts, series), intervals=medians is not None)]
+        notes.append(literal(timing_caution(data, variable)))
         if variable != ERROR_DB and not (centres <= 0).any() and suits_log(centres):
             ax.set_yscale("log")
         if variable == ERROR_DB and (values[_drawn(series)] <= FLOOR_DB).any():

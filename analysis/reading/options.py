@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -144,6 +145,23 @@ def option_named(data: Dataset, name: str) -> str | None:
 def knows_signal(data: Dataset) -> list[bool]:
     labels, entries = labels_and_entries(data)
     return [bool(entries.get(label, {}).get("knows_signal")) for label in labels]
+
+
+def is_warm(data: Dataset) -> list[bool]:
+    """Whether each algorithm's solves may have started from another's, which shortens them."""
+    labels, entries = labels_and_entries(data)
+    return [bool(entries[label].get("warm")) for label in labels]
+
+
+def timing_caution(data: Dataset, variable: str = "seconds") -> str:
+    """What must be said wherever this variable is shown, or ""."""
+    if variable != "seconds" or not any(warm := is_warm(data)):
+        return ""
+    stems = {label.partition("(")[0] for label in compress(labels_and_entries(data)[0], warm)}
+    return (
+        f"Solves of {', '.join(sorted(stems))} may have started warm, so their times are not "
+        'comparable; run afresh with measures = ["seconds"].'
+    )
 
 
 def disclosed(name: str, knowing: bool) -> str:

@@ -10,7 +10,7 @@ import xarray as xr
 from ..meaning.weighting import Floats
 from ..reading.blocks import whole_cells
 from ..reading.dataset import with_dimensions
-from ..reading.options import knows_signal
+from ..reading.options import is_warm, knows_signal
 from ..reading.planes import crossing_size, plane_ratios
 from ..reading.results import by_cell
 from ..reading.variables import Outcome, bounded, lost, outcome_of, verdicts, when_done
@@ -93,7 +93,8 @@ def fastest(
 
     An algorithm's time is the median of its successful trials. In a cell that it did not try, as in
     an adaptive sweep, its success and time are read from its neighbours along k or m. One that
-    knows the signal does not compete.
+    knows the signal does not compete. The time of one that may have started warm has no upper
+    bound, so it is never clearly ahead.
 
     Parameters
     ----------
@@ -137,6 +138,7 @@ def fastest(
             )
             times[:, a, g] = _filled(hardness[g], times[:, a, g], table[2, a, g] > 0)
     seconds, low, high = np.where(sure & (succeeds == 0), np.nan, times)
+    high[np.array(is_warm(data))[:, None] & ~np.isnan(high)] = np.inf
     entered = contestants(data)[:, None]
     able = entered & (succeeds == 1)
     ranked = np.where(able, np.nan_to_num(seconds, nan=np.finfo(float).max), np.inf)

@@ -54,6 +54,8 @@ class Request:
         """The tables, and the remarks that follow them."""
         outcome = internal.outcome_of(self.variable, self.level)
         counted, hints = (data, outcome, internal.counts_of(data, outcome)), []
+        if caution := internal.timing_caution(data, self.measure or ""):
+            hints.append(caution)
         theory = bool(self.theory) and self.level is None
         if self.theory is None and self.level is None:
             curves = internal.predictable_curves(data, self.verdict)

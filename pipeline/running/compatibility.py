@@ -34,6 +34,7 @@ UNDEFINING = (
     "better",
     "settings",
     "knows_signal",
+    "warm",
 )
 
 

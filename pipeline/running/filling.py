@@ -4,7 +4,7 @@ Whatever can be refused is refused before anything is erased or written.
 """
 
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from wl1lab.analysis import TrialStatus
 from ..errors import StoreError
 from ..store.writer import writing_if_allowed
 from ..sweeps.sweep import Sweep
+from ..trials.calls.warmth import may_start_warm
 from ..trials.results import Results
 from ..user.sources import refuse_nesting
 from .agenda import REPLACING, Agenda, Mask, count_run
@@ -34,11 +35,18 @@ class _Run:
         self.definition, self.algorithms = agenda.definition, dict(agenda.review.algorithms)
         self.ran, self.unscored = 0, list[str]()
 
+    def _mark_warm(self, places: Iterable[int]) -> None:
+        """For algorithms that gain trials. The mark stays until their trials are replaced."""
+        for algorithm in map(self.algorithms.__getitem__, places):
+            if may_start_warm(self.definition, algorithm, self.store.cells):
+                self.store.sweep["algorithms"][algorithm.label]["warm"] = True
+
     def _fill(self, chosen: Mask) -> None:
         """Run those of the chosen trials that have not run. The mask is used up."""
         if chosen.any():
             chosen &= self.store.status == TrialStatus.NOT_RUN
         if count := int(np.count_nonzero(chosen)):
+            self._mark_warm(np.flatnonzero(chosen.any(axis=(1, 2))).tolist())
             self.gatherer.fill(Trials(self.definition, self.algorithms), chosen)
             self.ran += count
 
@@ -89,6 +97,7 @@ class _Run:
         for place in agenda.review.replaced:
             algorithm = self.algorithms[place]
             store.sweep["algorithms"][algorithm.label] = self.definition.entry(algorithm)
+        self._mark_warm(agenda.review.replaced)
         store.adopt(self.definition)
         store.commit()
         if pilot is not None:

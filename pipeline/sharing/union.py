@@ -142,6 +142,8 @@ def _entries(sources: list[Source]) -> dict[str, Entry]:
             other = found.get(label, entry)
             reads = other.get("reads", {}) | entry.get("reads", {})
             oldest = dict(min(other, entry, key=version_of))
+            if other.get("warm") or entry.get("warm"):
+                oldest["warm"] = True
             found[label] = oldest | ({"reads": reads | oldest.get("reads", {})} if reads else {})
     return found
 

@@ -1,15 +1,27 @@
 """Starting a convex solve from the one before it on the same instance."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import inf
 from typing import Any
 
 from wl1lab.analysis import meaning
 from wl1lab.solvers.internal import Unchanging, Warmth
 
-from ..definition import Algorithm
+from ...problems.cells import Cell
+from ..definition import Algorithm, Definition
 from .drawn import Drawn
 from .facts import Facts
+
+
+def may_start_warm(definition: Definition, algorithm: Algorithm, cells: Sequence[Cell]) -> bool:
+    """Whether its ``seconds`` in these cells may leave out work that another trial did."""
+    taken = definition.method(algorithm).facts
+    if algorithm.family not in definition.warm_families or "start" not in taken:
+        return False
+    if "penalty" not in taken and not algorithm.options.get("radius"):
+        return False
+    instances = map(definition.problem.instance_key, cells)
+    return len(definition.algorithms) > 1 or len(set(instances)) < len(cells)
 
 
 def kin_of(algorithm: Algorithm, facts: Facts) -> tuple[Any, ...] | None:

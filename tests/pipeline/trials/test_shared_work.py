@@ -2,13 +2,16 @@
 
 import numpy as np
 import pytest
+from matplotlib.text import Text
 from numpy.testing import assert_allclose, assert_array_equal
 
 import wl1lab
-from wl1lab import solvers
+from wl1lab import analysis, solvers
+from wl1lab.analysis.reading.options import is_warm
 from wl1lab.pipeline.problems.instances import digest, generator
 from wl1lab.pipeline.problems.streams import streams
 from wl1lab.pipeline.running.task import Batch, Trials
+from wl1lab.pipeline.trials.calls.warmth import may_start_warm
 from wl1lab.pipeline.trials.trial import Setting
 
 BINARY = ["bprl1", "cbir", "irl1", "isd", "box_l1", "omp", {"name": "bprl1", "max_solves": 2}]
@@ -86,3 +89,35 @@ def test_a_solve_starts_warm_unless_times_are_compared(penalties, measures, warm
     sweep = wl1lab.Sweep(seeds=1, problem=problem, algorithm=algorithm, measures=measures)
     list(together_and_alone(sweep))
     assert sum(starts) == warm
+
+
+def test_warm_times_are_marked_until_they_are_replaced(client, tmp_path):
+    store, problem = tmp_path / "s.zarr", {"n": 40, "k": [2, 3], "m": [30, 36]}
+
+    def run(penalties, redo=(), **keys):
+        algorithm = [{"name": "lasso", "penalty": penalties}, "omp"]
+        sweep = wl1lab.Sweep(seeds=8, problem=problem, algorithm=algorithm, **keys)
+        return wl1lab.run(sweep, store=store, client=client, redo=redo)
+
+    def cautions(data):
+        axes = analysis.plot_mean(data, "seconds"), analysis.plot_fastest(data)
+        return [any("warm" in t.get_text() for t in ax.figure.findobj(Text)) for ax in axes]
+
+    assert cautions(run([1e-4, 1e-5])) == [False, False]
+    data = run(penalties := [1e-4, 1e-5, 2e-5, 3e-5])
+    assert is_warm(data) == [False, False, False, True, True]
+    assert cautions(data) == [True, True]
+    high = analysis.fastest(data)["high"]
+    assert np.isfinite(high[:3]).all()
+    assert np.isinf(high[3:]).all()
+    wl1lab.merge([store], tmp_path / "merged.zarr")
+    assert is_warm(wl1lab.open_store(tmp_path / "merged.zarr")) == is_warm(data)
+    assert any(is_warm(run(penalties, measures=["seconds"])))
+    assert not any(is_warm(run(penalties, ["lasso"], measures=["seconds"])))
+
+
+@pytest.mark.parametrize(("weights", "warm"), [(0.5, False), ([0.2, 0.5], True)])
+def test_a_single_algorithm_is_warm_only_along_a_weight(weights, warm):
+    problem = {"n": 40, "k": 4, "m": [20, 30], "known": 2, "known_weight": weights}
+    sweep = wl1lab.Sweep(seeds=1, problem=problem, algorithm={"name": "lasso", "penalty": 1})
+    assert may_start_warm(sweep.definition, sweep.definition.algorithms[0], sweep.cells) is warm
