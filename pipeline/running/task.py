@@ -8,6 +8,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from wl1lab.solvers.internal import checked_matrix
+
 from ..problems.cells import Cell
 from ..store.provenance import environment
 from ..trials.calls.drawn import Drawn
@@ -80,6 +82,7 @@ class Trials:
             with suppress(Exception):  # Its trials will meet the error again, and record it.
                 function.prepare()
         about = environment()
+        checked_matrix([[1.0]])  # Numba loads with the first kernel, even if no method is built in.
         warm_up(self.definition, self.algorithms.values())
         return about
 

@@ -31,9 +31,21 @@ if sys.platform == "win32":
     import ctypes
     import msvcrt
 
-    # Under Wine the usual event loop misses one wake-up in some thousands, and Zarr then hangs.
     if hasattr(ctypes.windll.ntdll, "wine_get_version"):
-        asyncio.set_event_loop_policy(asyncio.WindowsSelectorEventLoopPolicy())
+
+        class _Ticking(asyncio.WindowsSelectorEventLoopPolicy):
+            """Wine's sockets lose one wake-up in some thousands, and Zarr's loop would sleep on."""
+
+            def new_event_loop(self) -> asyncio.AbstractEventLoop:
+                loop = super().new_event_loop()
+
+                def tick() -> None:
+                    loop.call_later(0.05, tick)
+
+                tick()
+                return loop
+
+        asyncio.set_event_loop_policy(_Ticking())
 
     BACKUP_SEMANTICS, SHARE_ALL = 0x02000000, 7  # The first lets a folder be opened.
     LOCKED_BYTE = 2**20  # Nobody else can read a locked byte, so it lies beyond the holder's name.
