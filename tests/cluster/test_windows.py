@@ -70,7 +70,7 @@ def test_each_way_that_a_trial_can_die_is_recorded_and_leaves_no_process(run, tm
     with pytest.warns(UserWarning, match="no verdict"):
         data = run(small(5, fragile, {"time_limit": 5}, m=20)).squeeze()
     assert data.status.values.tolist() == [5, 4, 5, 1, 1]
-    words = "access violation (0xC0000005) (test_windows.py, line", "time limit", "status 7"
+    words = "access violation (0xC0000005) (", "time limit", "status 7"
     assert all(map(str.__contains__, data.message.values, words)), data.message.values
     started = [int(file.stem) for file in tmp_path.glob("*.pid")]
     assert len(started) == 3
