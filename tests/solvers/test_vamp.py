@@ -239,7 +239,7 @@ def test_solve_reads_its_groups_from_a_file(here):
 def test_a_short_run_has_the_same_last_fit_on_an_operator():
     """Two rounds leave the verdict to that fit."""
     sweep = wl1lab.Sweep(
-        seeds=1, problem={"n": 128, "k": 20, "m": 44, "matrix": "fourier"}, algorithm="oracle"
+        seeds=1, problem={"n": 1024, "k": 28, "m": 128, "matrix": "fourier"}, algorithm="oracle"
     )
     instances = [sweep.trial("oracle", 0, seed).instance for seed in range(12)]
     formed, applied = (
