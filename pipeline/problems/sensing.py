@@ -1,11 +1,12 @@
 """How a built-in kind measures its signal: the matrix, its scaling and basis, and the noise."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import inf, sqrt
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from wl1lab.solvers.internal import Operator
 
@@ -66,10 +67,36 @@ def need_to_form(cell: Cell) -> str:
     return ""
 
 
+def _clears_unseen(cell: Cell) -> bool:
+    """A transform's rows can all miss a basis vector, whose column is then only rounding errors.
+
+    Whatever normalises columns would take those for data. Released stores of the DCT have them.
+    """
+    ensemble = ENSEMBLES.get(cell["matrix"])
+    return bool(ensemble and ensemble.fast) and cell["matrix"] != "dct"
+
+
+def _unseen(sizes: Floats) -> NDArray[np.bool_]:
+    return np.asarray(sizes < ROUNDING * sizes.max())
+
+
+def _without_unseen(A: Operator) -> Operator:
+    seen = cache(lambda: ~_unseen(np.abs(A.adjoint(np.cos(np.arange(A.shape[0]) ** 1.5)))))
+    return Operator(
+        A.shape,
+        lambda x: A.forward((x.T * seen()).T),
+        lambda u: (A.adjoint(u).T * seen()).T,
+        is_complex=A.is_complex,
+        tight=A.tight,
+    )
+
+
 def _finished(columns: Numbers, cell: Cell) -> Numbers:
     """From the transpose of the matrix as drawn to that of A."""
     if basis := basis_of(cell):  # A row times a basis vector is one of that row's coefficients.
         columns = np.ascontiguousarray(basis.analyse(columns.T).T)
+        if _clears_unseen(cell):
+            columns[_unseen(np.abs(columns).max(1))] = 0.0
     if divisor := SCALINGS[cell["scaling"]]:
         columns /= divisor(columns)
     return columns.astype(complex, copy=False) if cell.get("complex") else columns
@@ -115,6 +142,8 @@ def _last_in_basis(drawn: Cosines, basis: Basis, divisor: float) -> Floats:
 def _implicit(drawn: Operator, cell: Cell) -> Implicit:
     (m, n), basis, scaled = drawn.shape, basis_of(cell), cell["scaling"] != "unit_variance"
     A = _in_basis(drawn, basis) if basis else drawn
+    if basis and _clears_unseen(cell):
+        A = _without_unseen(A)
     if scaled:
         A = _divided(A, sqrt(m) if cell["scaling"] == "sqrt_m" else A.lengths)
 

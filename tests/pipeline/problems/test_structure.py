@@ -299,3 +299,18 @@ CV = {"name": "lasso", "penalty": "cv"}
 def test_what_cannot_be_done_is_refused_by_name(algorithm, keys, words):
     with pytest.raises(SweepError, match=words):
         small(1, algorithm, **{"n": 64, "k": 8, "m": 32} | keys).refuse_oversize()
+
+
+@pytest.mark.parametrize("scaling", ["sqrt_m", "unit_columns"])
+@pytest.mark.parametrize("basis", ["dct", "db2"])
+@pytest.mark.parametrize("matrix", ["fourier", "hadamard"])
+def test_a_basis_vector_that_no_row_sees_has_a_zero_column(matrix, basis, scaling):
+    keys = {"matrix": matrix, "basis": basis, "seed": 0}
+    plain, scaled = (
+        wl1lab.run_trial("oracle", 256, 4, 16, scaling=name, **keys).instance
+        for name in ("unit_variance", scaling)
+    )
+    unseen = np.linalg.norm(plain.A, axis=0) < 1e-9
+    assert unseen.any() or basis != "dct"
+    for A in scaled.A, scaled.operator @ np.eye(256), (scaled.operator.H @ np.eye(16)).conj().T:
+        assert np.array_equal(~A.any(0), unseen)
