@@ -166,4 +166,4 @@ class Cluster:
     tend: Callable[[list[str]], str] = _waiting
     longest_item: float = inf
     dashboard: str = ""
-    call: Callable[..., Any] = operator.call
+    call: Callable[..., Any] = field(default_factory=lambda: operator.call, repr=False)
