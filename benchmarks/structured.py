@@ -17,7 +17,7 @@ from timing import cost, row
 
 from wl1lab import solvers
 
-# (field, n, m, k, block, fit). None of these sizes was used in tuning.
+# (field, n, m, k, block, fit)
 PURSUITS = [
     ("complex", 320, 112, 26, 1, "exact"),
     ("complex", 640, 192, 40, 1, "exact"),

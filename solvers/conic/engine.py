@@ -21,6 +21,7 @@ from .problem import Answer, Problem, Units, in_units
 from .steps.newton import SHARP
 from .stopping import ROUGH, is_crowded, may_stop
 from .ties import Moves
+from .zoom import fine_scale, solve_zoomed
 
 
 def _ended(
@@ -64,14 +65,26 @@ def _optimal(p: Problem, moves: Moves, measured: Measured, plain: bool) -> Solut
     return solution
 
 
+def _natively(p: Problem, start: Numbers) -> Solution:
+    return solve(p, "native", start)
+
+
+def _by_zoom(p: Problem, x: Numbers, scale: float) -> Solution | None:
+    if (found := solve_zoomed(p, x, scale, _natively)) is None:
+        return None
+    solution, measured = found
+    moves = Moves(p, solution.x, solution.certificate.dual, measured)
+    return _optimal(p, moves, measured, solution.certificate.unique)
+
+
 def _by_columns(p: Problem, answer: Answer, measured: Measured) -> Solution | None:
-    return solve_on_columns(p, answer[0], measured.pull, lambda part, x: solve(part, "native", x))
+    return solve_on_columns(p, answer[0], measured.pull, _natively)
 
 
 def _first_certified(p: Problem, units: Units, answers: Iterator[Answer]) -> Solution:
     best: tuple[Answer, Measured] | None = None
     tied: tuple[Moves, Measured] | None = None
-    untried = True
+    untried = unzoomed = True
     for inner, dual in answers:
         answer = _outward(p, units, units.problem.snapped(inner)), units.dual * dual
         measured = measure(p, *answer)
@@ -85,6 +98,10 @@ def _first_certified(p: Problem, units: Units, answers: Iterator[Answer]) -> Sol
                 break  # Else a sharper answer may come, which shows a tie more surely.
         elif may_stop(p, answer, measured):
             return _ended(p, answer, measured, Status.UNCERTIFIED)
+        elif unzoomed and tied is None and (scale := fine_scale(p, answer[0])):
+            if found := _by_zoom(p, answer[0], scale):
+                return found
+            unzoomed = False
         elif untried and measured.error <= ROUGH / 4 and is_crowded(p, answer[0]):
             if found := _by_columns(p, answer, measured):
                 return found

@@ -27,6 +27,7 @@ SMALL = 2**16  # An operator with no more entries is formed at once.
 FORMABLE = 2**24  # One with more is never formed.
 FORMABLE_SPARSE = 500_000_000  # the same for a sparse matrix that the first engine could take
 FEW = 0.03  # Fewer columns than this share are sooner copied than all are read from rows.
+FINE = 1e-5  # A part of y below this share has a scale of its own; see `zoom`.
 SNAP = 1e-11  # A block that moves A x by less, of ||y||, counts as zero.
 
 Answer = tuple[Numbers, Numbers]  # x, and its dual vector
@@ -47,7 +48,8 @@ class Problem:
 
     ``y`` is complex if ``A`` is, and ``x`` has the field and the columns of ``y``. ``lengths``
     holds the root mean square of each block's column norms. Only `scalar` problems have bounds.
-    If ``A`` is ``stored``, its columns are the cheapest way to use it.
+    If ``A`` is ``stored``, its columns are the cheapest way to use it. A ``zoomed`` problem
+    stands in for another; see `zoom`.
     """
 
     A: Operator
@@ -60,6 +62,7 @@ class Problem:
     penalty: float = 0.0
     radius: float = 0.0
     ratio: float = 0.0
+    zoomed: bool = False
 
     @property
     def interpolates(self) -> bool:

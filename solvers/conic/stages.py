@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Numbers
 from .ends import refuse_if_out_of_reach, top_of_path
-from .problem import Answer, Problem, length
+from .problem import FINE, Answer, Problem, length
 from .search import search
 from .steps import descent, newton
 from .steps.fitting import sparse_fit
@@ -53,7 +53,8 @@ def _shortcut(p: Problem, start: Answer) -> Generator[Answer, None, Answer | Non
 def _split(p: Problem, start: Answer, seeking: bool) -> Generator[Answer, None, Answer]:
     """Split, trying the shortcut now and then while ``seeking``. Return the last iterate."""
     look, doubting = FIRST_LOOK, not (p.penalty or p.ratio or p.stored)
-    offering, lingering = p.interpolates and not p.stored, 0 if p.scalar else LINGERING
+    offering = (p.interpolates or 0 < p.radius < FINE) and not p.stored
+    lingering = 0 if p.scalar else LINGERING
     for x, dual, error, steps in iterates(p, *start, ACCURACY, _patience(p)):
         start = x, dual
         if error <= ACCURACY or (offering and steps >= lingering and error < OFFERED):
@@ -120,6 +121,8 @@ def answers(p: Problem, x: Numbers) -> Iterator[Answer]:
     if p.interpolates:
         yield from _pursuit(p, x)
         return
+    if 0 < p.radius < FINE and (fit := sparse_fit(p, x, max(2 * p.radius, FINE / 50))) is not None:
+        yield fit, 0 * p.y  # It is no minimiser, but shows the large blocks; see `zoom`.
     if p.stored:
         start = yield from descent.answers(p, x, ACCURACY)
     elif p.A.tight and not p.ratio and (found := (yield from passed(p, ACCURACY))):

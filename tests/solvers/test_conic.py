@@ -205,3 +205,16 @@ def test_the_rules_for_a_penalty_choose_as_on_a_real_twin():
     chosen = cross_validated_penalty(A, y)
     assert cross_validated_penalty(1j * A, y) == pytest.approx(chosen)
     assert cross_validated_penalty(A, np.c_[y, y]) == pytest.approx(np.sqrt(2) * chosen)
+
+
+@pytest.mark.parametrize("radius", [0, 1e-7])
+def test_data_in_single_precision_are_certified(radius):
+    rng = np.random.default_rng(1)
+    A = rng.standard_normal((20, 50, 2)) @ [1, 1j]
+    A, y = A.astype(np.complex64), (A[:, :3] @ [1, 2j, -1]).astype(np.complex64)
+    solution = basis_pursuit(A, y, radius=radius)
+    x, pull = solved(solution).x, A.conj().T @ solution.certificate.dual
+    assert np.linalg.norm(A @ x - y) <= radius + 1e-9
+    assert_allclose(pull[x != 0], np.sign(x[x != 0]), atol=1e-8)
+    assert np.abs(pull).max() <= 1 + 1e-8
+    assert_allclose(x[:3], [1, 2j, -1], atol=1e-6)
