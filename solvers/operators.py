@@ -276,7 +276,7 @@ def _from_products(A: Any) -> Operator:
         if abs(left - right) < 1e-5 * size:
             cause = "the products must be exact to double precision, with no part in single"
         elif is_complex:
-            cause = "it must conjugate; each must be linear over complex numbers, and keep imaginary parts"
+            cause = "rmatvec must conjugate, and each must be linear over complex numbers"
         else:
             cause = "check its scaling and order"
         raise InputError(
