@@ -20,6 +20,7 @@ from .steps.witness import find_witness
 
 ACCURACY = 1e-10  # what the methods aim at, a tenth of the certificate's tolerance
 MOST_STEPS = 20_000  # of splitting, where nothing else is left to try
+STEADY = 5  # Blocks on orthogonal rows converge steadily, and get so many times the patience.
 WITNESS_STEPS = 5000
 SUSPICIOUS = 500  # steps of splitting, after which y may be out of reach
 OFFERED = 1e-3  # An answer with a smaller error may be of use; see `stopping`.
@@ -55,7 +56,9 @@ def _split(p: Problem, start: Answer, seeking: bool) -> Generator[Answer, None, 
     look, doubting = FIRST_LOOK, not (p.penalty or p.ratio or p.stored)
     offering = (p.interpolates or 0 < p.radius < FINE) and not p.stored
     lingering = 0 if p.scalar else LINGERING
-    for x, dual, error, steps in iterates(p, *start, ACCURACY, _patience(p)):
+    steady = bool(p.A.tight) and not (p.stored or p.scalar)
+    most = min(_patience(p) * (STEADY if steady else 1), MOST_STEPS)
+    for x, dual, error, steps in iterates(p, *start, ACCURACY, most):
         start = x, dual
         if error <= ACCURACY or (offering and steps >= lingering and error < OFFERED):
             yield start
