@@ -32,7 +32,8 @@ def _below_top(
         x, dual = at(penalty)
         missed = penalty * length(dual)
         excess = missed - p.radius if p.radius else (1 - p.ratio * length(dual)) / 100
-        if abs(excess) <= MATCH or above - below <= LOWEST * above or penalty < LOWEST * top:
+        bottom = excess > 0 and penalty < LOWEST * top  # A guess may also be far too low.
+        if abs(excess) <= MATCH or above - below <= LOWEST * above or bottom:
             break
         below, above = (below, penalty) if excess > 0 else (penalty, above)
         implied, earlier = _secant(p, earlier, penalty, missed), (penalty, missed)

@@ -4,12 +4,15 @@ Problems here are `in_units`. Those that are stored have blocks or complex entri
 """
 
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from math import sqrt
 
 import numpy as np
 
 from ..arrays import Numbers
-from .ends import refuse_if_out_of_reach, top_of_path
+from ..kernels.conditions import TOLERANCE
+from .conditions import measure
+from .ends import OutOfReachError, refuse_if_out_of_reach, top_of_path
 from .problem import FINE, Answer, Problem, length
 from .search import search
 from .steps import descent, newton
@@ -107,7 +110,9 @@ def polished(p: Problem, start: Answer) -> Iterator[Answer]:
 
     def at(penalty: float) -> Answer:
         nonlocal start
-        start = newton.polished(p.as_lasso(penalty), start)
+        start = newton.polished(lasso := p.as_lasso(penalty), start)
+        if penalty and measure(lasso, *start).error > TOLERANCE:
+            start = newton.polished(lasso, start, unit=penalty)  # A tiny one moves x as little.
         return start
 
     if p.radius or p.ratio:
@@ -116,7 +121,6 @@ def polished(p: Problem, start: Answer) -> Iterator[Answer]:
     else:
         yield at(p.penalty)
         yield from _ends(p)
-        yield newton.polished(p, start, unit=p.penalty)  # What a tiny one moves is as tiny.
 
 
 def answers(p: Problem, x: Numbers) -> Iterator[Answer]:
@@ -124,6 +128,9 @@ def answers(p: Problem, x: Numbers) -> Iterator[Answer]:
     if p.interpolates:
         yield from _pursuit(p, x)
         return
+    if p.stored and 0 < p.radius + p.penalty <= TOLERANCE:
+        with suppress(OutOfReachError):  # Else an exact fit is as near as the certificate can tell.
+            yield from _pursuit(p.as_lasso(0.0), x)
     if 0 < p.radius < FINE and (fit := sparse_fit(p, x, max(2 * p.radius, FINE / 50))) is not None:
         yield fit, 0 * p.y  # It is no minimiser, but shows the large blocks; see `zoom`.
     if p.stored:

@@ -218,3 +218,24 @@ def test_data_in_single_precision_are_certified(radius):
     assert_allclose(pull[x != 0], np.sign(x[x != 0]), atol=1e-8)
     assert np.abs(pull).max() <= 1 + 1e-8
     assert_allclose(x[:3], [1, 2j, -1], atol=1e-6)
+
+
+@pytest.mark.parametrize("slack", [1e-7, 3e-9, 1e-12])
+def test_a_tiny_radius_or_penalty_is_certified(slack):
+    for seed in range(6):
+        rng, x = np.random.default_rng(seed), np.zeros((32, 1 + seed % 2), complex)
+        A = rng.standard_normal((20, 32)) + 1j * rng.standard_normal((20, 32))
+        x[4:8] = rng.standard_normal(x[4:8].shape) + 1j
+        y = A @ x.squeeze()
+        size = slack * np.linalg.norm(y)
+        for solution in basis_pursuit(A, y, radius=size), weighted_lasso(A, y, penalty=size):
+            assert solution.status == "optimal"
+            assert_allclose(solution.x, x.squeeze(), atol=100 * slack)
+
+
+def test_a_tiny_penalty_on_a_tall_matrix_gives_least_squares():
+    rng = np.random.default_rng(0)
+    A, y = rng.standard_normal((20, 6)), rng.standard_normal(20) + 1j
+    solution = weighted_lasso(A, y, penalty=1e-10)
+    assert solution.status != "infeasible"
+    assert_allclose(solution.x, np.linalg.lstsq(A, y)[0], atol=1e-8)

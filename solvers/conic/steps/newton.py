@@ -146,7 +146,8 @@ def _round(p: Problem, start: Answer, step: float, damping: float) -> Answer | N
 def _rounds(p: Problem, start: Answer, goal: float, unit: float) -> Answer:
     """The best answer that the rounds reach."""
     best, least, reach, growth, failures = start, inf, FIRST, GROWTH, 0
-    unit = unit or max(length(start[0]), 1e-3) / max(length(start[1]), 1e-3)
+    usual = max(length(start[0]), 1e-3) / max(length(start[1]), 1e-3)
+    unit = unit or usual
     for _ in range(ROUNDS):
         if (ended := _round(p, start, reach * unit, DAMPING * unit / reach)) is None:
             reach, growth = reach / growth, max(sqrt(growth), 2.0)
@@ -161,7 +162,7 @@ def _rounds(p: Problem, start: Answer, goal: float, unit: float) -> Answer:
             best, least = answer, error
         if stalled or least <= goal or error == inf:
             break
-        reach = min(reach * growth, LONGEST)
+        reach = min(reach * growth, LONGEST * (usual / unit))
     return best
 
 
