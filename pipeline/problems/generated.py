@@ -60,6 +60,11 @@ def returned_parts(
         )
     A = _matrix(function, made["A"], cell)
     block = _block(function, made.get("blocks", declared.get("block", 1)), n)
+    if declared.get("block", block) != block:
+        raise InputError(
+            f"{function.name} returned blocks of {block}, but the problem has "
+            f"block={declared['block']}; give only one of them"
+        )
     vectors = declared.get("vectors") or (np.shape(made["x"])[1] if np.ndim(made["x"]) == 2 else 1)
     columns = (vectors,) if vectors > 1 else ()
     by_block = np.size(made.get("weights", ())) == n // block

@@ -314,3 +314,12 @@ def test_a_basis_vector_that_no_row_sees_has_a_zero_column(matrix, basis, scalin
     assert unseen.any() or basis != "dct"
     for A in scaled.A, scaled.operator @ np.eye(256), (scaled.operator.H @ np.eye(16)).conj().T:
         assert np.array_equal(~A.any(0), unseen)
+
+
+def test_a_generators_blocks_must_be_the_problems():
+    def paired(rng, n, m):
+        return {"A": np.eye(m, n), "y": np.ones(m), "x": np.arange(n) < m, "blocks": 2}
+
+    assert run_trial("basis_pursuit", 8, 4, 4, seed=0, kind=paired, block=2).recovered
+    with pytest.raises(solvers.InputError, match="blocks of 2, but the problem has block=4"):
+        run_trial("basis_pursuit", 8, 4, 4, seed=0, kind=paired, block=4)
