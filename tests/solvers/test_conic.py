@@ -220,7 +220,7 @@ def test_data_in_single_precision_are_certified(radius):
     assert_allclose(x[:3], [1, 2j, -1], atol=1e-6)
 
 
-@pytest.mark.parametrize("slack", [1e-7, 3e-9, 1e-12])
+@pytest.mark.parametrize("slack", [1e-7, 3e-9, 1e-9, 1e-12])
 def test_a_tiny_radius_or_penalty_is_certified(slack):
     for seed in range(6):
         rng, x = np.random.default_rng(seed), np.zeros((32, 1 + seed % 2), complex)
