@@ -19,10 +19,13 @@ EXACT = 1e-12  # A fit that misses y by less, of ||y||, leaves no residual.
 
 
 class OutOfReachError(Exception):
-    """No x fits y as closely as asked. ``x`` is the closest fit, which is certified."""
+    """No x fits y as closely as asked. ``x`` is the closest fit, which is certified.
 
-    def __init__(self, x: Numbers) -> None:
-        self.x = x
+    Unless it misses ``clearly``, the problem is too near to feasible to be called infeasible.
+    """
+
+    def __init__(self, x: Numbers, clearly: bool) -> None:
+        self.x, self.clearly = x, clearly
 
 
 class Fit(NamedTuple):
@@ -54,8 +57,10 @@ def closest_fit(p: Problem, start: Numbers | None = None) -> Fit:
 
 def refuse_if_out_of_reach(p: Problem) -> None:
     fit = closest_fit(p)
-    if fit.certified and length(fit.residual) > p.radius + (TOLERANCE if p.radius else INFEASIBLE):
-        raise OutOfReachError(fit.x)
+    missed = length(fit.residual) - p.radius
+    clearly = missed > (TOLERANCE if p.radius else INFEASIBLE)
+    if fit.certified and (clearly or (missed > TOLERANCE and p.bounds is None)):
+        raise OutOfReachError(fit.x, clearly)
 
 
 def top_of_path(p: Problem) -> tuple[float, Fit]:

@@ -131,7 +131,8 @@ def solve(p: Problem, backend: str, start: Numbers | None = None) -> Solution:
             return _first_certified(p, units, _answers(units, backend, start))
         except OutOfReachError as error:
             answer = _outward(p, units, error.x), 0 * p.y
-            return _ended(p, answer, measure(p, *answer), Status.INFEASIBLE)
+            status = Status.INFEASIBLE if error.clearly else Status.UNCERTIFIED
+            return _ended(p, answer, measure(p, *answer), status)
 
 
 def max_penalty(p: Problem) -> tuple[float, bool]:

@@ -239,3 +239,11 @@ def test_a_tiny_penalty_on_a_tall_matrix_gives_least_squares():
     solution = weighted_lasso(A, y, penalty=1e-10)
     assert solution.status != "infeasible"
     assert_allclose(solution.x, np.linalg.lstsq(A, y)[0], atol=1e-8)
+
+
+def test_a_y_just_out_of_reach_is_uncertified_and_gets_the_closest_fit():
+    A = np.random.default_rng(0).standard_normal((40, 12, 2)) @ [1, 1j]
+    y = A.sum(1).astype(np.complex64)
+    solution = basis_pursuit(A, y)
+    assert solution.status == "uncertified"
+    assert_allclose(solution.x, np.linalg.lstsq(A, y)[0], atol=1e-12)
