@@ -70,7 +70,8 @@ def _keep(pool: Pool, origin: Any) -> None:
 def start_ahead(preload: tuple[str, ...], workers: int | None = None) -> None:
     """Have the libraries load for a run that is about to need them."""
     if not _kept:
-        _keep(Pool(1 if workers == 1 else 2, inf, preload), _origin(preload))
+        with suppress(OSError):  # A run that does need them will meet it again.
+            _keep(Pool(1 if workers == 1 else 2, inf, preload), _origin(preload))
 
 
 @contextmanager
