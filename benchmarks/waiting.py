@@ -75,10 +75,10 @@ def _run(environment):
 
 
 def short():
-    """A fiftieth of each long sweep, from the shell. The median of five passes over compiling."""
+    """A fiftieth of each long sweep that 0.1.0 can run, from the shell; the median of five."""
     environments = list(_environments())
     _header(environments, "Sweep", "Trials", "wl1lab, s", "By hand, s", "Ratio")
-    for name, (full, text) in SWEEPS.items():
+    for name, (full, text) in list(SWEEPS.items())[:6]:
         Path("sweep.toml").write_text(f"seeds = {full // 50}\n{text}")
         sweep = wl1lab.Sweep.from_file("sweep.toml")
         Path("cells.json").write_text(json.dumps(sweep.cells))
