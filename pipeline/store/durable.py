@@ -7,6 +7,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
@@ -21,6 +22,7 @@ from ..errors import BusyError, StoreError
 UNSUPPORTED = {errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY}
 # Seconds between tries of a file that a reader or a virus scanner holds, about eleven in all.
 PAUSES = [0.001 * 1.3**step for step in range(31 if sys.platform == "win32" else 0)]
+SYNCING_THREADS = 8
 T = TypeVar("T")
 
 _held: set[Path] = set()  # POSIX locks do not exclude a second holder in the same process.
@@ -76,21 +78,28 @@ def _flush_drive(descriptor: int) -> None:
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
-def _sync(*paths: Path) -> None:
+def _sync_one(path: Path, last: bool = False) -> None:
     """Some mounts cannot sync a folder, or anything. Their writes are then as safe as they get."""
-    for path in paths:
+    try:
+        descriptor = _open_to_sync(path)
         try:
-            descriptor = _open_to_sync(path)
-            try:
-                os.fsync(descriptor)
-                if path is paths[-1]:
-                    _flush_drive(descriptor)
-            finally:
-                os.close(descriptor)
-        except OSError as error:
-            refused = error.errno in (errno.EBADF, errno.EACCES, errno.EISDIR) and path.is_dir()
-            if not (refused or error.errno in UNSUPPORTED):
-                raise OSError(error.errno, error.strerror, str(path)) from None
+            os.fsync(descriptor)
+            if last:
+                _flush_drive(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        refused = error.errno in (errno.EBADF, errno.EACCES, errno.EISDIR) and path.is_dir()
+        if not (refused or error.errno in UNSUPPORTED):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _sync(*paths: Path) -> None:
+    """Syncs that wait at the same time share one trip to the disk."""
+    with ThreadPoolExecutor(SYNCING_THREADS) as threads:
+        list(threads.map(_sync_one, paths[:-1]))
+    if paths:
+        _sync_one(paths[-1], last=True)
 
 
 def patiently(call: Callable[[], T]) -> T:
