@@ -11,7 +11,7 @@ import numpy as np
 
 from .arrays import Floats, Ints, Numbers
 from .kernels.queries import LARGEST
-from .program import DOUBLE, InputError, Matrix, number_array, refuse, refuse_size
+from .program import DOUBLE, InputError, Matrix, lengths_of, number_array, refuse, refuse_size
 
 Product = Callable[[Numbers], Numbers]
 MatrixLike = Any  # an array, a `Matrix`, a sparse matrix or an operator
@@ -167,8 +167,7 @@ class Operator:
 
     @property
     def lengths(self) -> Floats:
-        """The norms, fit to divide by: a zero column has the largest one."""
-        return np.where(self.norms > 0, self.norms, self.norms.max() or 1.0)
+        return lengths_of(self.norms)
 
     @cached_property
     def tight(self) -> float | None:

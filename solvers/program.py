@@ -23,6 +23,11 @@ class InputError(ValueError):
     """An argument that no solver can accept."""
 
 
+def lengths_of(norms: Floats) -> Floats:
+    """Columns' norms, fit to divide by: a zero column has the largest one."""
+    return np.where(norms > 0, norms, norms.max() or 1.0)
+
+
 class Matrix(NamedTuple):
     """A checked matrix in whichever layout it came, with its columns' norms."""
 
@@ -36,8 +41,7 @@ class Matrix(NamedTuple):
 
     @property
     def lengths(self) -> Floats:
-        """The norms, fit to divide by: a zero column has the largest one."""
-        return np.where(self.norms > 0, self.norms, self.norms.max() or 1.0)
+        return lengths_of(self.norms)
 
 
 class Unchanging(Matrix):
