@@ -1,6 +1,6 @@
-"""python benchmarks/run.py [PART ...] [--against CHECKOUT]: print the figures of the docs.
+"""python benchmarks/run.py [PART ...] [--against CHECKOUT] [--only REGEX]
 
-Keep the machine idle.
+Print the figures of the docs. Keep the machine idle.
 """
 
 import os
@@ -20,7 +20,7 @@ PARTS = {
     "crowd": "crowd",
     **dict.fromkeys(("pursuits", "block_lassos", "transforms", "large_transforms"), "structured"),
     "priors": "priors",
-    "features": "features",
+    **dict.fromkeys(("keys", "commands", "algorithms"), "features"),
     "prediction": "accuracy",
     "growth": "growth",
     "matlab": "matlab",
@@ -33,6 +33,9 @@ if __name__ == "__main__":
         other = sys.argv.pop(sys.argv.index("--against") + 1)
         sys.argv.remove("--against")
         os.environ["WL1LAB_AGAINST"] = os.path.realpath(other)
+    if "--only" in sys.argv[:-1]:  # some rows of the parts of features.py
+        os.environ["WL1LAB_ONLY"] = sys.argv.pop(sys.argv.index("--only") + 1)
+        sys.argv.remove("--only")
     if set(sys.argv[1:]) - set(PARTS):
         sys.exit(f"the parts are {', '.join(PARTS)}")
     os.environ |= {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}

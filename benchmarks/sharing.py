@@ -9,7 +9,7 @@ import wl1lab
 from wl1lab.pipeline.store.writer import writing
 
 
-def _enlarged(path, first_seed, seeds):
+def enlarged(path, first_seed, seeds):
     """A real store's first trials, repeated, with times and errors that do not compress."""
     problem = {"n": 60, "k": 6, "m": range(10, 60)}
     sweep = wl1lab.Sweep(seeds=1, first_seed=first_seed, problem=problem, algorithm=["omp", "htp"])
@@ -25,8 +25,8 @@ def _enlarged(path, first_seed, seeds):
 
 
 def sharing(seeds=10_000):
-    _enlarged("a.zarr", 0, seeds)
-    _enlarged("b.zarr", seeds, seeds)
+    enlarged("a.zarr", 0, seeds)
+    enlarged("b.zarr", seeds, seeds)
     row("Command", "CPU, s", "Peak memory, MB", "Written, MB", header=True)
     commands = {"all.zarr": ["merge", "a.zarr", "b.zarr"]}
     commands |= {f"all.{ending}": ["export", "all.zarr"] for ending in ("zip", "nc", "mat", "csv")}

@@ -25,7 +25,7 @@ def greedy(A, y, k):
     return x
 
 
-def _task(sweep):
+def task(sweep):
     """A function that runs all the trials as a worker would, those of an instance together."""
     work = Trials(sweep.definition, dict(enumerate(sweep.definition.algorithms)))
     (work := pickle.loads(pickle.dumps(work))).prepare()
@@ -57,7 +57,7 @@ def _own_function(n, k, m, seeds=2000):
     def calls():
         return [greedy(instance.A, instance.y, k) for instance in drawn]
 
-    return _least_times(calls, lambda: list(loop()), _task(sweep)) / seeds * 1e6
+    return _least_times(calls, lambda: list(loop()), task(sweep)) / seeds * 1e6
 
 
 def own_function():
@@ -86,7 +86,7 @@ def swept_values():
             wl1lab.Sweep(seeds=20, problem=problem, algorithm=algorithm, measures=measures)
             for measures in (["seconds"], [])
         )
-        afresh, shared = _least_times(*map(_task, sweeps), rounds=3) / 20 * 1e3
+        afresh, shared = _least_times(*map(task, sweeps), rounds=3) / 20 * 1e3
         row(name, f"{afresh:.2f}", f"{shared:.2f}", f"{afresh / shared:.1f}x")
 
 
@@ -102,7 +102,7 @@ def in_process():
         def theirs(sweep=sweep):
             return [by_hand.task(*place, range(sweep.seeds)) for place in enumerate(sweep.cells)]
 
-        rates = (ours := _task(sweep))().columns["recovered"].mean(), np.mean(theirs())
+        rates = (ours := task(sweep))().columns["recovered"].mean(), np.mean(theirs())
         times = _least_times(ours, theirs, rounds=2) / sweep.trials * 1e6
         ratio = f"{times[1] / times[0]:.1f}x"
         row(name, *(f"{t:.0f}" for t in times), ratio, "{:.3f}, {:.3f}".format(*rates))
