@@ -29,6 +29,7 @@ ROLES = {
     "blocks": ("blocks", "groups", "labels"),
 }
 REAL_ROLES = ("weights", "belief", "blocks")
+ZEROS = str.maketrans("123456789", "0" * 9)
 UNREAD = (".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".rds", ".rdata", ".h5", ".hdf5")
 
 
@@ -87,6 +88,10 @@ def _matlab(path: Path, member: str, role: str) -> Any:
         return variable.load()
 
 
+def _is_remark(line: str) -> bool:
+    return line.lstrip()[:1] in "%"
+
+
 def _matrix_market(path: Path) -> Any:
     from scipy.io import mminfo, mmread
 
@@ -99,12 +104,16 @@ def _matrix_market(path: Path) -> Any:
     count = 2 * (layout == "coordinate") + {"pattern": 0, "complex": 2}.get(field, 1)
     entry = re.compile(rf"\s*(?:{number}(?:\s+|$)){{{count}}}", re.I)
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", errors="replace") as file:
-        lines = ((n, line) for n, line in enumerate(file, 1) if line.lstrip()[:1] not in "%")
-        next(lines)  # The sizes.
-        for n, line in (item for item in lines if not entry.fullmatch(item[1])):
-            raise SweepError(
-                f"{path}, line {n}: {line.strip()[:60]!r} is no {field} {layout} entry"
-            )
+        done = next(n for n, line in enumerate(file, 1) if not _is_remark(line))  # The sizes.
+        while text := file.read(2**20) + file.readline():
+            forms = text.translate(ZEROS).split("\n")  # Few lines differ in more than digits.
+            if wrong := {f for f in {*forms} if not (entry.fullmatch(f) or _is_remark(f))}:
+                at = next(at for at, form in enumerate(forms) if form in wrong)
+                line = text.split("\n")[at].strip()[:60]
+                raise SweepError(
+                    f"{path}, line {done + at + 1}: {line!r} is no {field} {layout} entry"
+                )
+            done += len(forms) - 1
     return mmread(path, spmatrix=False)
 
 
