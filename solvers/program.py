@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import inf, sqrt
 from numbers import Real
+from types import SimpleNamespace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -165,7 +166,7 @@ def _writable_view(array: Floats) -> Floats:
     if array.flags.writeable:
         return array
     interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}
-    return np.asarray(type("View", (), {"__array_interface__": interface, "owner": array})())
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
 
 
 def _laid_out(A: ArrayLike) -> tuple[Floats, bool]:

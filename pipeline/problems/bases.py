@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from wl1lab.solvers.internal import exact_kernel
+
 from ..errors import SweepError
 from ..validation import COUNT, canonical, checked, choice, listed
-from .instances import Numbers
+from .instances import Floats, Numbers
 
 DCT = "dct"
 ORTHOGONAL = 1e-8  # how far a wavelet's filter may be from orthogonal to its own shifts
@@ -134,3 +136,67 @@ class Basis:
         if self.name == DCT:
             return np.asarray(idctn(array, axes=self._axes, norm="ortho", overwrite_x=True))
         return self._wavelet_steps(array, inverse=True)
+
+
+@exact_kernel
+def _halve(values: Floats, filters: Floats, out: Floats) -> None:
+    """One level of a periodic wavelet along the middle of three axes, summed as PyWavelets does."""
+    (outer, size, inner), taps = values.shape, filters.shape[1]
+    for place in range(outer):
+        for row in range(size // 2):
+            centre = 2 * row + taps // 2
+            smooth, detail = out[place, row], out[place, size // 2 + row]
+            for i in range(inner):
+                smooth[i] = detail[i] = 0.0
+            for turn in range(taps):
+                tap = centre - size - turn if turn <= centre - size else turn
+                source = values[place, (centre - tap) % size]
+                low, high = filters[0, tap], filters[1, tap]
+                for i in range(inner):
+                    smooth[i] += low * source[i]
+                    detail[i] += high * source[i]
+
+
+def _last_detail(array: Floats, wavelet: Any) -> Floats:
+    """The last coefficients, by PyWavelets, from the entries near the edges.
+
+    A fingerprint sees what is left of a zero there, and on ARM that library rounds otherwise.
+    """
+    import pywt
+
+    reach = wavelet.dec_len
+    while array.ndim > 1:
+        if len(array) > 2 * reach:
+            array = np.concatenate((array[:reach], array[-reach:]))
+        array = pywt.dwt(array, wavelet, "periodization", 0)[1][-1]
+    return array
+
+
+def analysed_columns(basis: Basis, columns: Numbers) -> Numbers:
+    """`Basis.analyse` for each column, all side by side. It may overwrite ``columns``."""
+    array = np.ascontiguousarray(columns).reshape(*basis.shape, -1)
+    if basis.name == DCT:
+        from scipy.fft import dctn
+
+        axes = range(len(basis.shape))
+        return np.asarray(dctn(array, axes=axes, norm="ortho", overwrite_x=True)).reshape(
+            columns.shape
+        )
+    import pywt
+
+    array, wavelet = array.view(float), pywt.Wavelet(basis.name)
+    last, filters = _last_detail(array, wavelet), np.array(wavelet.filter_bank[:2])
+    for level in range(basis._levels):
+        smooth = tuple(slice(side >> level) for side in basis.shape)
+        corner = np.ascontiguousarray(array[smooth])
+        for axis in range(len(basis.shape)):
+            shape = prod(corner.shape[:axis]), corner.shape[axis], -1
+            source, corner = corner, np.empty_like(corner)
+            _halve(source.reshape(shape), filters, corner.reshape(shape))
+        if level:
+            array[smooth] = corner
+        else:
+            array = corner
+    array = array.reshape(len(columns), -1)
+    array[-1] = last
+    return array.view(columns.dtype)

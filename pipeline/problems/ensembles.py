@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from wl1lab.solvers.internal import Operator
+from wl1lab.solvers.internal import Operator, exact_kernel
 
 from .. import limits
 from ..validation import COUNT, number
@@ -55,15 +55,21 @@ class Ensemble:
 
 def _sparse_columns(rng: Generator, n: int, m: int, cell: Cell) -> Floats:
     u, density = rng.random((n, m)), cell["matrix_density"]
-    columns: Floats = ((u < density / 2) * 2.0 - (u < density)) / np.sqrt(density)
-    return columns
+    signs = (u < density / 2) * np.int8(2) - (u < density)
+    return np.multiply(signs, 1 / np.sqrt(density), out=u)
+
+
+@exact_kernel
+def _correlate(columns: Floats, correlation: float, fresh: float) -> None:
+    for j in range(1, len(columns)):
+        previous, column = columns[j - 1], columns[j]
+        for i in range(len(column)):
+            column[i] = fresh * column[i] + correlation * previous[i]
 
 
 def _correlated_columns(rng: Generator, n: int, m: int, cell: Cell) -> Floats:
     columns, correlation = standard_normal(rng, n, m), cell["correlation"]
-    columns[1:] *= np.sqrt(1 - correlation**2)
-    for j in range(1, n):
-        columns[j] += correlation * columns[j - 1]
+    _correlate(columns, float(correlation), np.sqrt(1 - correlation**2))
     return columns
 
 

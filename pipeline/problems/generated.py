@@ -76,7 +76,7 @@ def returned_parts(
         if name in made
     }
     for name, array in (parts if isinstance(A, Implicit) else {"A": A, **parts}).items():
-        if not (np.isfinite(array) | (name == "weights") & (array == np.inf)).all():
+        if not np.isfinite(array[array != np.inf] if name == "weights" else array).all():
             raise InputError(f"{function.name} returned NaN or infinity in its {name}")
     types = (A.operator if isinstance(A, Implicit) else A).dtype, parts["y"], parts["x"]
     field = complex if declared.get("complex") else np.result_type(*types)

@@ -12,10 +12,10 @@ from wl1lab.solvers.internal import Operator
 
 from .. import limits
 from ..user.inputs import Inputs
-from .bases import Basis
+from .bases import Basis, analysed_columns
 from .cells import Cell, Key, dependent_keys
 from .ensembles import ENSEMBLES
-from .instances import Floats, Implicit, Numbers, complex_normal, digest, generator
+from .instances import Floats, Implicit, Ints, Numbers, complex_normal, digest, generator
 from .streams import seed_of
 from .transforms import ROUNDING, Cosines
 
@@ -42,6 +42,7 @@ MATRIX_KEYS = {
     "same_matrix": Key(bool, False, rare=True),
 }
 
+STRIP = 32  # rows
 SAME_SIGNAL = digest({"same_signal": True})
 
 # The latest of the matrices that all seeds share.
@@ -94,7 +95,7 @@ def _without_unseen(A: Operator) -> Operator:
 def _finished(columns: Numbers, cell: Cell) -> Numbers:
     """From the transpose of the matrix as drawn to that of A."""
     if basis := basis_of(cell):  # A row times a basis vector is one of that row's coefficients.
-        columns = np.ascontiguousarray(basis.analyse(columns.T).T)
+        columns = analysed_columns(basis, columns)
         if _clears_unseen(cell):
             columns[_unseen(np.abs(columns).max(1))] = 0.0
     if divisor := SCALINGS[cell["scaling"]]:
@@ -162,17 +163,27 @@ def _implicit(drawn: Operator, cell: Cell) -> Implicit:
     return Implicit(A, form, sample)
 
 
+def _as_columns(rows: Numbers, chosen: Ints) -> Numbers:
+    """``rows[chosen].T`` in row order, made in strips that stay in the processor's cache."""
+    columns = np.empty((rows.shape[1], len(chosen)), rows.dtype)
+    for start in range(0, len(chosen), STRIP):
+        columns[:, start : start + STRIP] = rows[chosen[start : start + STRIP]].T
+    return columns
+
+
 def _matrix(rng: Generator, cell: Cell, inputs: Inputs) -> Numbers | Implicit:
     n, m, ensemble = cell["n"], cell["m"], ENSEMBLES.get(cell["matrix"])
     if ensemble is None:
         rows = inputs.rows[cell["matrix"]].values
         chosen = np.arange(m) if cell["same_matrix"] else rng.choice(len(rows), m, replace=False)
-        columns = np.ascontiguousarray(rows[chosen].T)
+        columns = _as_columns(rows, chosen)
     elif ensemble.columns:
         columns = ensemble.columns(rng, n, m, cell)
         if cell.get("complex"):
-            columns = np.stack((columns, ensemble.columns(rng, n, m, cell)), -1)
-            columns = np.multiply(columns, sqrt(0.5), out=columns).view(complex)[..., 0]
+            real, columns = columns, np.empty((n, m), complex)
+            np.multiply(real, sqrt(0.5), out=columns.real)
+            del real  # Its memory serves the other part.
+            np.multiply(ensemble.columns(rng, n, m, cell), sqrt(0.5), out=columns.imag)
     elif ensemble.fast:
         drawn = ensemble.fast(rng, n, m, cell)
         if not need_to_form(cell):
@@ -216,7 +227,7 @@ def signal_stream(rng: Generator, cell: Cell) -> Generator:
 
 def measured(
     rng: Generator, cell: Cell, inputs: Inputs, x: Numbers
-) -> tuple[Numbers | Implicit, Numbers, float]:
+) -> tuple[Numbers | Implicit, Ints, Numbers, float]:
     """``A``, ``y`` and the noise's standard deviation, which is that of each entry's modulus."""
     A = _shared_matrix(cell, inputs) if cell["same_matrix"] else _matrix(rng, cell, inputs)
     real, noise_std = x.dtype.kind != "c", cell["noise_std"]

@@ -26,6 +26,20 @@ def _spread(u: Numbers, rows: Ints, n: int) -> Numbers:
     return full
 
 
+@exact_kernel
+def _sample(wave: Numbers, times: Ints, frequencies: Ints, out: Numbers) -> None:
+    for j in range(len(times)):
+        for i in range(len(frequencies)):
+            out[j, i] = wave[np.uint64(times[j] * frequencies[i]) % np.uint64(len(wave))]
+
+
+def _sampled(wave: Numbers, times: Ints, frequencies: Ints) -> Numbers:
+    """A periodic ``wave`` at each product of a time and a frequency."""
+    out = np.empty((len(times), len(frequencies)), wave.dtype)
+    _sample(wave, np.array(times, np.int64), frequencies, out)
+    return out
+
+
 @lru_cache(maxsize=2)
 def _cosines(n: int) -> Floats:
     wave: Floats = np.sqrt(2) * np.cos(np.arange(4 * n) * np.pi / (2 * n))
@@ -52,7 +66,7 @@ class Cosines(Operator):
         return np.asarray(fft.idct(full, axis=0, norm="ortho", overwrite_x=True))
 
     def _entries(self, indices: Ints) -> Floats:
-        entries: Floats = _cosines(self.n)[np.outer(2 * indices + 1, self.rows) % (4 * self.n)]
+        entries: Floats = _sampled(_cosines(self.n), 2 * indices + 1, self.rows)
         entries[:, self.rows == 0] = 1.0
         return entries.T
 
@@ -88,7 +102,7 @@ def fourier(rng: Generator, n: int, m: int, cell: Cell) -> Operator:
         lambda x: np.fft.fft(x, axis=0)[rows],
         adjoint,
         is_complex=True,
-        columns=lambda indices: _roots_of_unity(n)[np.outer(indices, rows) % n].T,
+        columns=lambda indices: _sampled(_roots_of_unity(n), indices, rows).T,
         norms=sqrt(m),
         tight=n,
     )

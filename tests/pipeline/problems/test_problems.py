@@ -216,3 +216,17 @@ def test_keys_that_contradict_each_other_are_refused_by_name(problem, words):
     given = {key: value for key, value in ({"n": 40, "k": 6, "m": 20} | problem).items() if value}
     with pytest.raises(SweepError, match=words):
         Sweep(seeds=1, problem=given, algorithm="omp")
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [("haar", [48]), ("db4", [96]), ("coif5", [4, 12]), ("db2", [12, 16]), ("sym5", [2, 6, 24])],
+)
+@pytest.mark.parametrize("complex_", [False, True])
+def test_a_matrix_in_a_wavelet_basis_is_what_pywavelets_makes_of_its_rows(name, shape, complex_):
+    n, keys = int(np.prod(shape)), {"matrix": "rademacher", "complex": complex_}
+    rows = run_trial("oracle", n, 2, 9, 0, **keys).instance.A
+    A = run_trial("oracle", n, 2, 9, 0, basis=name, shape=shape, **keys).instance.A
+    expected = Basis(name, shape).analyse(rows)
+    assert_allclose(A, expected, atol=1e-13)
+    assert_array_equal(A[:, -1], expected[:, -1])  # A fingerprint reads it.
