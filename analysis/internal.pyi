@@ -1,3 +1,4 @@
+from .figures.saving import settle
 from .reading.blocks import blocks
 from .reading.dataset import best_axis, coordinates, labels, usual_axis, with_dimensions
 from .reading.options import option_named, timing_caution, with_options
@@ -19,10 +20,11 @@ from .reports.overview import (
     summary_table,
     transition_table,
 )
-from .reports.page import Section, store_section, tabulated, write_report
+from .reports.page import Rendered, write_report
+from .reports.sections import store_section, tabulated
 from .reports.tables import csv_field
 from .statistics.agreement import differences, store_differences
-from .statistics.claims import Finding, Verdict
+from .statistics.findings import Finding, Verdict
 from .statistics.rates import counted_along, counts_of, shortfall
 from .statistics.search import Search
 from .studies import STUDIES
@@ -35,8 +37,8 @@ __all__ = [
     "STUDIES",
     "Finding",
     "Outcome",
+    "Rendered",
     "Search",
-    "Section",
     "Verdict",
     "best_axis",
     "blocks",
@@ -55,6 +57,7 @@ __all__ = [
     "pair_table",
     "predictable_curves",
     "remarks",
+    "settle",
     "shift_table",
     "shortfall",
     "store_differences",

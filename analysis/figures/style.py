@@ -9,12 +9,14 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import hsv_to_rgb, to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from ..meaning.weighting import Floats
 from .legends import legend_under
+from .saving import DPI
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and two more.
 COLOURS = (
@@ -52,11 +54,24 @@ def shades(count: int) -> list[str]:
     return [to_hex(colour) for colour in mpl.colormaps["viridis"](np.linspace(0, 0.9, count))]
 
 
+def blank_figure(width: float, height: float, dpi: float = DPI) -> Figure:
+    """A figure for a file. With one renderer from first to last, each text is measured once."""
+    figure = Figure(figsize=(width, height), dpi=dpi, layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure
+
+
 def new_figure(
-    rows: int = 1, columns: int = 1, *, height: float = 3.2, width: float = 4.2, **sharing: Any
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    height: float = 3.2,
+    width: float = 4.2,
+    dpi: float = DPI,
+    **sharing: Any,
 ) -> tuple[Figure, Any]:
     """A figure that pyplot does not know, and its grid of axes."""
-    figure = Figure(figsize=(width * columns, height * rows + 0.3), layout="constrained")
+    figure = blank_figure(width * columns, height * rows + 0.3, dpi)
     return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
 
 

@@ -94,7 +94,9 @@ def with_dimensions(data: Dataset) -> Dataset:
     if "cell" not in data.dims:
         data = data.expand_dims("cell")
     # Joining single cells leaves the values that they share as scalars, too.
-    if scalars := [k for k, v in data.coords.items() if not v.dims and k not in DIMENSIONS]:
+    if scalars := [
+        k for k, v in data.coords.variables.items() if not v.dims and k not in DIMENSIONS
+    ]:
         count = data.sizes["cell"]
         data = data.assign_coords({k: ("cell", [data[k].item()] * count) for k in scalars})
     if "algorithm" not in data.dims:
@@ -104,7 +106,8 @@ def with_dimensions(data: Dataset) -> Dataset:
 
 def coordinates(data: Dataset, dimension: str = "cell") -> list[str]:
     """The names of the problem's values, the sizes first."""
-    names = [str(k) for k, v in data.coords.items() if v.dims == (dimension,) and k != dimension]
+    given = data.coords.variables  # Each DataArray would gather all the coordinates anew.
+    names = [str(k) for k, v in given.items() if v.dims == (dimension,) and k != dimension]
     return sorted(names, key=lambda name: (SIZES.index(name) if name in SIZES else 3, name))
 
 
@@ -123,7 +126,7 @@ def cells(data: Dataset, dimension: str = "cell") -> list[dict[str, Any]]:
     list of dict
         One for each cell, from a problem key to its value.
     """
-    columns = {name: data[name].values.tolist() for name in coordinates(data, dimension)}
+    columns = {name: data.variables[name].values.tolist() for name in coordinates(data, dimension)}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 

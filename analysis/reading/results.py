@@ -14,7 +14,7 @@ def by_cell(data: xr.Dataset, **variables: Any) -> xr.Dataset:
     """A Dataset over the algorithms and cells of ``data``."""
     coordinates = {
         name: item
-        for name, item in data.coords.items()
+        for name, item in data.coords.variables.items()
         if set(item.dims) <= set(CELLS) and name != "seed" and name not in variables
     }
     found = xr.Dataset({k: (CELLS, v) for k, v in variables.items()}, coordinates, data.attrs)

@@ -1,90 +1,35 @@
-"""One self-contained HTML page of figures, claims, tables and provenance."""
+"""One self-contained HTML page, from sections that are rendered already."""
 
 import base64
-from dataclasses import dataclass, field
-from importlib.resources import files
-from math import isfinite
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import jinja2
-import xarray as xr
 
-from ..reading.dataset import best_axis, definition, labels, runs
-from ..reading.variables import ERROR_DB
 from ..reading.wording import shown
-from ..statistics.claims import Finding
-from ..statistics.rates import recovery
-from .methods import methods
-from .overview import (
-    is_approximate,
-    pair_table,
-    predictable_curves,
-    remarks,
-    shift_table,
-    summary_table,
-    transition_table,
-)
-from .pictures import pictures
-from .tables import Table
-
-MOST_ROWS, MOST_PREDICTIONS = 2000, 500
+from ..statistics.findings import Finding
 
 
-@dataclass
-class Section:
-    """One store's part of a report. ``images`` are PNG files' bytes, by caption."""
+@dataclass(frozen=True)
+class Rendered:
+    """A section without its data, so that a process with no large library can finish the page."""
 
-    name: str
-    data: xr.Dataset
-    description: str = ""
-    images: dict[str, bytes] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
+    title: str
+    seeds: int
+    findings: list[Finding]
+    html: str
 
 
-def tabulated(name: str, data: xr.Dataset) -> Section:
-    """The tables and remarks that every store gets."""
-    theory, along = 0 < predictable_curves(data) <= MOST_PREDICTIONS, best_axis(data)
-    counted = data, "recovered", recovery(data)
-    tables = [
-        transition_table(*counted, along=along, theory=theory, full=False),
-        summary_table(*counted, theory=theory, full=False),
-    ]
-    return Section(name, data, tables=tables, remarks=remarks(*counted, theory=theory))
+@cache
+def templates() -> jinja2.Environment:
+    loader = jinja2.PackageLoader(__package__, "")
+    found = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    found.filters |= {"shown": shown, "base64": lambda data: base64.b64encode(data).decode()}
+    return found
 
 
-def store_section(name: str, data: xr.Dataset, against: str | None = None) -> Section:
-    """The report on a user's own sweep. Algorithms are compared ``against`` one, or the first."""
-    section, along = tabulated(name, data), best_axis(data)
-    section.images, notes = pictures(data)
-    section.remarks += notes
-    points, summary = section.tables
-    crosses = any(isfinite(row[points.columns.index(f"{along}50")]) for row in points.rows)
-    section.tables = [points] if crosses else []
-    if against or len(labels(data)) > 1:
-        against = against or labels(data)[0]
-        if crosses:
-            counted = data, "recovered", recovery(data)
-            section.tables.append(shift_table(*counted, against=against, along=along, full=False))
-        outcomes = [ERROR_DB, "recovered"] if is_approximate(data) else ["recovered"]
-        section.tables += [pair_table(data, against, each, full=False) for each in outcomes]
-    section.tables.append(summary)
-    return section
-
-
-def write_report(path: Path, title: str, sections: list[Section], warning: str = "") -> None:
+def write_report(path: Path, title: str, sections: list[Rendered], warning: str = "") -> None:
     """Everything from a store is escaped, and the page loads nothing from outside itself."""
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"shown": shown, "base64": lambda data: base64.b64encode(data).decode()}
-    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    page = template.render(
-        title=title,
-        warning=warning,
-        sections=sections,
-        most_rows=MOST_ROWS,
-        definition=definition,
-        methods=methods,
-        runs=runs,
-    )
-    path.write_text(page, encoding="utf-8")
+    page = templates().get_template("page.html")
+    path.write_text(page.render(title=title, warning=warning, sections=sections), encoding="utf-8")

@@ -15,6 +15,7 @@ from ..figures.legends import fit_legends
 from ..figures.maps import planes, plot_fastest, plot_transitions
 from ..figures.painters import measure_painter, part_of
 from ..figures.panels import Panel, Scale, arranged
+from ..figures.saving import settle
 from ..figures.series import Abscissa, series_along, swept_axis
 from ..figures.style import new_figure
 from ..figures.traces import plot_trace
@@ -24,6 +25,7 @@ from ..reading.variables import ERROR_DB, own_numbers, traces
 from ..statistics.rates import recovery
 from .methods import shows_error
 
+DPI = 140
 MOST_PANELS = 12
 MOST_OWN_PANELS = 4  # for each of the user's numbers and traces
 LEAST_FOR_PLANE = 3  # values along each side
@@ -33,8 +35,9 @@ Item = TypeVar("Item")
 
 def _png(figure: Figure) -> bytes:
     fit_legends(figure)
+    settle(figure)
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=140)
+    figure.savefig(buffer, format="png", dpi=DPI)
     return buffer.getvalue()
 
 
@@ -42,7 +45,7 @@ def _side_by_side(
     painters: list[Painter], panel: Panel, scale: Scale | None, abscissa: Abscissa
 ) -> bytes:
     slanted = sum(map(len, abscissa.ticks or ())) > 36
-    figure, (axes,) = new_figure(1, len(painters), width=5.3, height=3.4 + slanted)
+    figure, (axes,) = new_figure(1, len(painters), width=5.3, height=3.4 + slanted, dpi=DPI)
     figure.set_layout_engine("constrained", wspace=0.06)
     for ax, painter in zip(axes, painters, strict=True):
         draw_panels(painter, {ax: panel}, scale, abscissa)
@@ -65,14 +68,14 @@ def _planes(data: xr.Dataset) -> list[tuple[str, xr.Dataset]]:
 
 
 def _maps(title: str, part: xr.Dataset) -> bytes:
-    figure, ((left, right),) = new_figure(1, 2, width=5.3, height=4.2)
+    figure, ((left, right),) = new_figure(1, 2, width=5.3, height=4.2, dpi=DPI)
     set_title(plot_transitions(part, ax=left), title)
     set_title(plot_fastest(part, ax=right), "The fastest that succeeds")
     return _png(figure)
 
 
 def _diagram(title: str, part: xr.Dataset, variables: list[str]) -> bytes:
-    figure, (axes,) = new_figure(1, len(variables), width=5.3, height=4)
+    figure, (axes,) = new_figure(1, len(variables), width=5.3, height=4, dpi=DPI)
     for ax, variable in zip(axes, variables, strict=True):
         set_title(plot_phase_diagram(part, variable, ax=ax), title)
     return _png(figure)
@@ -84,7 +87,7 @@ def _trace(data: xr.Dataset, name: str, panel: Panel) -> bytes:
     has = part[name].notnull().any([d for d in part[name].dims if d not in CELLS])
     chance = recovery(part)["probability"].where(has).mean("algorithm").values
     place, rows = int(np.nan_to_num(abs(chance - 0.5), nan=1).argmin()), cells(data)
-    figure, ((ax,),) = new_figure(width=5.3, height=3.4)
+    figure, ((ax,),) = new_figure(width=5.3, height=3.4, dpi=DPI)
     plot_trace(part.isel(cell=[place]), name, ax=ax)
     set_title(ax, named(cells(part)[place], varying(rows)))
     return _png(figure)

@@ -8,7 +8,6 @@ Every interval allows for either outcome of each trial that ended without a verd
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from enum import StrEnum
 from math import inf, isnan, nan
 
 import numpy as np
@@ -21,6 +20,7 @@ from ..reading.wording import shown
 from .binomial import exact_interval
 from .comparisons import duel
 from .crossings import Crossing, crossing, separation
+from .findings import Finding, Verdict
 from .fit import goodness_of_fit
 from .means import mean_interval
 from .rates import recovery, unknown
@@ -28,12 +28,6 @@ from .rates import recovery, unknown
 LEVEL = 0.95
 
 Interval = Callable[[float], tuple[float, float, float]]  # level -> estimate, low, high
-
-
-class Verdict(StrEnum):
-    HOLDS = "holds"
-    FAILS = "does not hold"
-    UNDECIDED = "too few trials"
 
 
 @dataclass(frozen=True)
@@ -44,22 +38,6 @@ class Quantity:
     interval: Interval
     least: float = -inf
     most: float = inf
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A claim's verdict on one store. ``recorded`` is the docs' verdict, if they record one."""
-
-    name: str
-    statement: str
-    test: str
-    verdict: Verdict
-    recorded: Verdict | None
-    evidence: list[str]
-
-    @property
-    def contradicts_record(self) -> bool:
-        return {self.verdict, self.recorded} == {Verdict.HOLDS, Verdict.FAILS}
 
 
 Check = Callable[[xr.Dataset], tuple[Verdict, list[str]]]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -26,10 +27,12 @@ def eta_histogram(values: Floats) -> Floats:
     return np.histogram(defined, ETA_EDGES)[0].astype(float)
 
 
-def eta_mode(histogram: Floats) -> float:
-    """The middle of the fullest bin, after a light smoothing; NaN for an empty histogram."""
-    peak = int(np.convolve(histogram, [1, 4, 6, 4, 1], "same").argmax())
-    return float(np.sqrt(ETA_EDGES[peak] * ETA_EDGES[peak + 1])) if histogram.any() else np.nan
+def eta_mode(histograms: Floats) -> Any:
+    """Along the last axis, the middle of the fullest bin after a light smoothing; NaN if empty."""
+    bins = histograms.shape[-1]
+    padded = np.pad(histograms, [(0, 0)] * (histograms.ndim - 1) + [(2, 2)])
+    peak = sum(w * padded[..., i : i + bins] for i, w in enumerate((1, 4, 6, 4, 1))).argmax(-1)
+    return np.where(histograms.any(-1), np.sqrt(ETA_EDGES[peak] * ETA_EDGES[peak + 1]), np.nan)[()]
 
 
 def eta_values(data: xr.Dataset, variable: str) -> Floats:
@@ -63,7 +66,7 @@ def eta_summary(data: xr.Dataset, variable: str = "eta") -> xr.Dataset:
             np.nanmedian(values, axis=2),
             1 - np.sum(~np.isnan(values), axis=2) / done,
         )
-    mode = np.apply_along_axis(lambda row: eta_mode(eta_histogram(row)), 2, values)
+    mode = eta_mode(np.apply_along_axis(eta_histogram, 2, values))
     return by_cell(data, trials=done, median=median, mode=mode, undefined=undefined)
 
 

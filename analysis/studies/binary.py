@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from ..figures.histograms import plot_eta
 from ..figures.legends import shared_legend
 from ..figures.plots import plot_mean, plot_recovery
-from ..figures.style import new_figure
+from ..figures.style import blank_figure, new_figure
 from ..reading.dataset import select
 from ..reports.tables import Table
 from ..statistics.claims import (
@@ -19,7 +19,6 @@ from ..statistics.claims import (
     Claim,
     Interval,
     Quantity,
-    Verdict,
     beats,
     by_intervals,
     mean_difference,
@@ -27,6 +26,7 @@ from ..statistics.claims import (
     recovery_rate,
 )
 from ..statistics.etas import eta_histogram, eta_mode, eta_ranking, eta_summary, eta_values
+from ..statistics.findings import Verdict
 from ..statistics.rates import recovery
 from .study import Study
 
@@ -55,7 +55,7 @@ def _wins(pairs: list[tuple[str, str]], *parts: Mapping[str, object]) -> Check:
 def _rate_figures(data: xr.Dataset) -> dict[str, Figure]:
     figures = {}
     for stem, tau in zip(("zhang-fig4", "zhang-fig5"), TAUS, strict=True):
-        figure = figures[stem] = Figure(figsize=(10.5, 7), layout="constrained")
+        figure = figures[stem] = blank_figure(10.5, 7)
         *tops, bottom = figure.subplot_mosaic("abc;ddd", height_ratios=[2, 3]).values()
         middle = select(data, tau=tau, m=30, algorithm=["irl1", "cbir", "bprl1"])
         for ax, support in zip(tops, SUPPORTS, strict=True):
@@ -89,9 +89,8 @@ def _mode_ratio(data: xr.Dataset, variable: str, upper: str, lower: str) -> Inte
         total = int(histogram.sum())
         if total < 20:
             return lambda level: (np.nan, np.nan, np.nan)
-        modes.append(
-            [eta_mode(h) for h in (histogram, *rng.multinomial(total, histogram / total, 2000))]
-        )
+        resampled = rng.multinomial(total, histogram / total, 2000)
+        modes.append(eta_mode(np.vstack([histogram, resampled])))
     ratios = np.divide(modes[0], modes[1])
     return lambda level: (ratios[0], *np.quantile(ratios[1:], [(1 - level) / 2, (1 + level) / 2]))
 

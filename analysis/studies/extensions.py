@@ -16,13 +16,13 @@ from ..reading.dataset import select
 from ..statistics.claims import (
     Claim,
     Quantity,
-    Verdict,
     agrees_with_prediction,
     beats,
     by_intervals,
     recovery_rate,
 )
 from ..statistics.comparisons import shifts
+from ..statistics.findings import Verdict
 from ..statistics.rates import shortfall, transitions
 from ..theory.planes import threshold_curve
 from ..theory.predictions import expected

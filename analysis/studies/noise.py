@@ -13,15 +13,8 @@ from ..figures.plots import plot_error
 from ..figures.style import finish, new_figure, series_style
 from ..reading.dataset import labels, select
 from ..reading.variables import ERROR_DB, extremes, limits, measured
-from ..statistics.claims import (
-    LEVEL,
-    Claim,
-    Interval,
-    Quantity,
-    Verdict,
-    by_intervals,
-    mean_difference,
-)
+from ..statistics.claims import LEVEL, Claim, Interval, Quantity, by_intervals, mean_difference
+from ..statistics.findings import Verdict
 from ..statistics.medians import describe
 from ..theory.predictions import expected_errors
 from .study import Study

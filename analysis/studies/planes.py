@@ -15,13 +15,13 @@ from ..reading.dataset import cells, labels, select
 from ..statistics.claims import (
     Claim,
     Quantity,
-    Verdict,
     agrees_with_prediction,
     beats,
     by_intervals,
     mean_difference,
 )
 from ..statistics.comparisons import shifts
+from ..statistics.findings import Verdict
 from .stojnic import AGREES, threshold_gaps
 from .study import Study
 

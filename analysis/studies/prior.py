@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from ..figures.legends import shared_legend
 from ..figures.style import finish, new_figure, series_style
 from ..meaning.optimal import optimal_weights
-from ..statistics.claims import Claim, Interval, Quantity, Verdict, beats, by_intervals, midpoint
+from ..statistics.claims import Claim, Interval, Quantity, beats, by_intervals, midpoint
 from ..statistics.comparisons import shifts
+from ..statistics.findings import Verdict
 from ..statistics.rates import shortfall, transitions
 from ..theory.messages import bayes_threshold
 from .study import Study

@@ -17,7 +17,6 @@ from ..statistics.claims import (
     Claim,
     Interval,
     Quantity,
-    Verdict,
     agrees_with_prediction,
     beats,
     by_intervals,
@@ -25,6 +24,7 @@ from ..statistics.claims import (
     midpoint,
 )
 from ..statistics.crossings import Crossing
+from ..statistics.findings import Verdict
 from ..theory.planes import threshold_curve
 from ..theory.programs import threshold_of
 from ..theory.thresholds import break_even_fraction, weak_threshold

@@ -19,7 +19,6 @@ from ..statistics.claims import (
     Check,
     Claim,
     Quantity,
-    Verdict,
     agrees_with_prediction,
     by_intervals,
     midpoint,
@@ -27,6 +26,7 @@ from ..statistics.claims import (
     ratio,
     recovery_rate,
 )
+from ..statistics.findings import Verdict
 from ..theory.bounds import sample_bound, theta
 from .study import Study
 

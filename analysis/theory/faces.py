@@ -16,6 +16,7 @@ NARROW = 3.0  # Below this standard deviation of D, its distribution is too roug
 # Against normal scores a block's norm is so smooth that a table will do.
 LEAST_SCORE, SCORE_STEP, SCORES = -8.0, 0.025, 560
 FEW_COINS = 8
+FINE_BITS = 13  # Without these, the last of a float32, it names one of 1,024 pieces of its octave.
 
 
 def _least_scale(groups: Groups, nonnegative: bool, block: int) -> float:
@@ -37,13 +38,31 @@ def _norm_table(block: int) -> Any:
     )
 
 
+@lru_cache(maxsize=1)
+def _chords() -> tuple[Any, Any]:
+    """The intercepts and slopes of ``-ndtri`` on the pieces of (0, 1/2]."""
+    count = np.float32(0.5).view("i4") >> FINE_BITS
+    ends = (np.arange(count + 2, dtype="i4") << FINE_BITS).view("f4").astype(float).clip(1e-36)
+    values = -scipy.special.ndtri(ends)
+    slopes = np.diff(values) / np.diff(ends).clip(1e-40)
+    return (values[:-1] - slopes * ends[:-1]).astype("f4"), slopes.astype("f4")
+
+
+def _scores(tails: Any) -> Any:
+    """What a normal exceeds with these float32 chances, of at most 1/2, to float32's rounding."""
+    intercepts, slopes = _chords()
+    piece = (tails.view("i4") >> FINE_BITS).astype(np.intp)
+    return intercepts.take(piece, mode="clip") + slopes.take(piece, mode="clip") * tails
+
+
 def _norms(tails: Any, nonnegative: bool, block: int) -> Any:
     """The values that a normal block's norm exceeds with these probabilities."""
     if block == 1:
-        return -scipy.special.ndtri(tails / (1 if nonnegative else 2))
+        return _scores(tails if nonnegative else tails / 2)
     if block == 2:
         return np.sqrt(-2 * np.log(tails))
-    places = ((scipy.special.ndtri(tails) - LEAST_SCORE) / SCORE_STEP).clip(0, SCORES - 1)
+    scores = np.copysign(_scores(np.minimum(tails, 1 - tails)), tails - 0.5)
+    places = ((scores - LEAST_SCORE) / SCORE_STEP).clip(0, SCORES - 1)
     table, whole = _norm_table(block), np.floor(places)
     low, high = table.take(index := whole.astype(np.intp)), table[1:].take(index)
     return low + (places - whole) * (high - low)
@@ -54,6 +73,30 @@ def _heads(rng: Generator, coins: int, chances: Any) -> Any:
     if coins > FEW_COINS:
         return rng.binomial(coins, chances)
     return (rng.random((coins, len(chances)), "f4") < chances).sum(axis=0, dtype=np.int32)
+
+
+def _scales(
+    knots: Any, mass: Any, lengths: Any, pull: Floats, squares: float, guess: Any
+) -> tuple[Any, Any, Any]:
+    """Each sample's t, which knots lie above it, and how many. The samples' knots are end to end.
+
+    It solves ``squares * t = pull + sum(mass * (knots - t)_+)`` by Newton's method, which ends on a
+    piecewise-linear, convex equation. A step passes few knots, so the sums are only corrected.
+    """
+    ends, above = np.cumsum(lengths), knots > guess
+    held, starts = mass * above, ends - lengths
+    top, bottom = pull + np.add.reduceat(held * knots, starts), np.add.reduceat(held, starts)
+    bottom = squares + bottom.astype(float)
+    for _ in range(30):
+        t = np.maximum(top / bottom, 0).astype("f4")
+        before, above = above, knots > np.repeat(t, lengths)
+        if not len(passed := np.flatnonzero(above != before)):
+            break
+        change = np.where(above[passed], mass[passed], -mass[passed])
+        owners = np.repeat(np.arange(len(t)), np.diff(passed.searchsorted(ends), prepend=0))
+        top += np.bincount(owners, change * knots[passed], len(t))
+        bottom += np.bincount(owners, change, len(t))
+    return t, above, np.add.reduceat(above, starts, dtype=np.int32)
 
 
 def _face_dimensions(
@@ -87,18 +130,8 @@ def _face_dimensions(
         )
         knots = _norms((1 - rng.random(len(w), "f4")) * tail, nonnegative, block) / w
         knots[starts] = -1e30
-        pull, mass = np.sqrt(squares) * rng.standard_normal(count), w * w
-        t, active = np.full(count, typical), np.full(count, -1)
-        for _ in range(30):  # Newton's method, which ends on a piecewise-linear, convex equation.
-            above = knots > np.repeat(t, lengths)
-            before, active = active, np.add.reduceat(above, starts, dtype=np.int32)
-            if np.array_equal(before, active):
-                break
-            held = mass * above
-            t = (pull + np.add.reduceat(held * knots, starts)) / (
-                squares + np.add.reduceat(held, starts)
-            )
-            t = np.maximum(t, 0).astype("f4")
+        pull = np.sqrt(squares) * rng.standard_normal(count)
+        t, above, active = _scales(knots, w * w, lengths, pull, squares, typical)
         if block > 1:
             chances = above * (1 - np.repeat(t, lengths) / np.maximum(knots, 1e-20)).clip(0, 1)
             active = active + np.add.reduceat(_heads(rng, block - 1, chances), starts)

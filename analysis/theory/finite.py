@@ -60,7 +60,10 @@ def _all_stay_zero(ratios: Floats, counts: NDArray[np.int64], weights: Floats) -
         return np.ones(len(ratios))
     grid = np.linspace(0.02, 8, 400 if len(weights) < 200 else 160) / weights[0]
     table = np.exp(np.log(scipy.special.erf(np.outer(grid, weights) / np.sqrt(2))) @ counts)
-    return np.interp(ratios, np.r_[0, grid], np.r_[0, table])
+    places = ((ratios - grid[0]) / (grid[1] - grid[0])).clip(0, len(grid) - 1)
+    whole = places.astype(np.intp)  # The grid is even, so there is no need for np.interp's search.
+    found = table.take(whole) + (places - whole) * np.diff(table, append=0).take(whole)
+    return np.asarray(found * np.minimum(ratios / grid[0], 1))
 
 
 def lasso_chances(
@@ -316,12 +319,16 @@ def least_measurements(
     """
     if not 0 < probability < 1:
         raise ValueError(f"probability={probability} must lie between 0 and 1")
-    low, sizes = start - 1, start - 1 + 3 ** np.arange(17)
-    while True:
-        (enough,) = (predict(sizes).probability >= probability).nonzero()
-        if not len(enough):
-            return np.inf
-        low, high = sizes[enough[0] - 1] if enough[0] else low, int(sizes[enough[0]])
-        if high - low == 1:
-            return high
-        sizes = np.unique(np.ceil(np.linspace(low, high, 7)[1:]).astype(np.int64))
+    low, high = start - 1, np.inf
+    ladder = np.split(start - 1 + 3 ** np.arange(17), [7])  # The lower rungs usually suffice.
+    while high - low > 1:
+        if high < np.inf:
+            sizes = np.unique(np.ceil(np.linspace(low, high, 7)[1:]).astype(np.int64))[:-1]
+        elif ladder:
+            sizes = ladder.pop(0)
+        else:
+            break
+        enough = predict(sizes).probability >= probability
+        high = int(sizes[enough][0]) if enough.any() else high
+        low = sizes[sizes < high].max(initial=low)
+    return high

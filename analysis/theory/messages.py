@@ -13,6 +13,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import lru_cache
 from math import exp, inf, log, log10, sqrt
+from typing import Any
 
 import numpy as np
 import scipy
@@ -65,6 +66,27 @@ def amp_error(cell: Values, options: Values, groups: Groups) -> float:
     return evolution_of(cell, options, groups).message_passing(threshold).error_db
 
 
+@lru_cache(maxsize=32)
+def _observed(amplitudes: str, width: int, spreads: tuple[float, ...]) -> tuple[Floats, ...]:
+    """By normal of the prior, spread and node: the node's chance, the mean and the variance there.
+
+    The nodes, for the trapezoid rule, are values of what is seen: a number, or a block's length.
+    """
+    means, variances = np.array([(0.0, 0.0), *SLABS[amplitudes]]).T[..., None, None]
+    spread = np.array(spreads)[:, None]
+    totals = variances + spread
+    seen = np.sort(np.hstack(list(means + np.sqrt(totals) * (sqrt(width - 1) + 9 * NODES))))
+    if width > 1:  # Those that are no lengths fall on the least that is one.
+        seen = np.maximum(seen, np.where(seen > 0, seen, inf).min(1, keepdims=True))
+    logs = -((seen - means) ** 2) / (2 * totals) - width / 2 * np.log(2 * totals)
+    logs -= scipy.special.gammaln(width / 2)
+    if width > 1:
+        logs += log(2) + (width - 1) * np.log(seen)
+    around = np.hstack([seen[:, :1], seen, seen[:, -1:]])
+    gains, steps = variances / totals, (around[:, 2:] - around[:, :-2]) / 2
+    return np.exp(logs) * steps, means + gains * (seen - means), gains * spread
+
+
 @dataclass(frozen=True)
 class Prior:
     """Groups of so many entries, each with its share of nonzeros, whose mean square is 1.
@@ -81,29 +103,17 @@ class Prior:
         if self.amplitudes not in (SLABS if self.width == 1 else ("gaussian",)):
             raise NoPrediction("the prior that it learns only approximates these amplitudes")
 
-    def error(self, spread: float, cutoff: float = 0.0) -> float:
-        """The squared error of the posterior means, with zeros where a nonzero is less likely.
-
-        The integral is over what is seen: a number, or the length of a block.
-        """
-        means, variances = np.array([(0.0, 0.0), *SLABS[self.amplitudes]]).T[..., None]
-        totals, width = variances + spread, self.width
-        seen = np.unique(means + np.sqrt(totals) * (sqrt(width - 1) + 9 * NODES))
-        seen = seen[seen > 0] if width > 1 else seen
-        logs = -((seen - means) ** 2) / (2 * totals) - width / 2 * np.log(2 * totals)
-        logs -= scipy.special.gammaln(width / 2)
-        if width > 1:
-            logs += log(2) + (width - 1) * np.log(seen)
-        gains = variances / totals
-        centres, error = means + gains * (seen - means), 0.0
+    def error(self, spread: float | Floats, cutoff: float = 0.0) -> Any:
+        """The squared error of the posterior means, with zeros where a nonzero is less likely."""
+        spreads = tuple(np.ravel(spread).tolist())
+        masses, centres, doubts = _observed(self.amplitudes, self.width, spreads)
+        slabs, error = len(masses) - 1, 0.0
         for size, density in zip(self.sizes, self.densities, strict=True):
-            shares = np.r_[1 - density, np.full(len(means) - 1, density / (len(means) - 1))]
-            joint = shares[:, None] * np.exp(logs)
+            joint = np.array([1 - density] + [density / slabs] * slabs)[:, None, None] * masses
             total = np.maximum(joint.sum(0), 1e-300)
             estimate = (joint * centres).sum(0) / total * (joint[1:].sum(0) >= cutoff * total)
-            squares = (joint * ((centres - estimate) ** 2 / width + gains * spread)).sum(0)
-            error += size * float(np.trapezoid(squares, seen))
-        return error
+            error += size * (joint * ((centres - estimate) ** 2 / self.width + doubts)).sum((0, 2))
+        return np.reshape(error, np.shape(spread))[()]
 
     @property
     def nonzeros(self) -> float:
@@ -112,7 +122,7 @@ class Prior:
 
 @lru_cache(maxsize=1024)
 def _errors(prior: Prior) -> Floats:
-    return np.array([prior.error(exp(power)) for power in LOG_SPREADS])
+    return np.asarray(prior.error(np.exp(LOG_SPREADS)))
 
 
 @lru_cache(maxsize=1024)
@@ -135,7 +145,7 @@ def _bayes_error(prior: Prior, m: float, noise_std: float, cutoff: float) -> flo
     high = LOG_SPREADS[low < LOG_SPREADS].min(initial=200.0)
 
     def surplus(power: float) -> float:
-        return (noise_std**2 + prior.error(exp(power))) / exp(power) - m
+        return float((noise_std**2 + prior.error(exp(power))) / exp(power) - m)
 
     spread = exp(low if surplus(low) <= 0 else scipy.optimize.brentq(surplus, low, high, xtol=1e-6))
     error = prior.error(spread, cutoff)

@@ -1,5 +1,7 @@
 """Thresholds as lines on the plane of m/n and k/n."""
 
+import json
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,17 +74,26 @@ def own_line(data: xr.Dataset) -> Line | None:
     numbers = counted or options.keys() & {*COUNTS} or (first["wrong"] and not first["hidden"])
     if first["groups"] or (numbers and len({row["n"] for row in rows}) > 1):
         return None
-    cell, algorithm = _enlarged(first), algorithm | {"options": _enlarged(options)}
+    moving = {"k", "m", "delta", "rho"} | (set() if counted else {"known"})
+    given = {key: value for key, value in _enlarged(first).items() if key not in moving}
+    given |= {"wrong": 0} if first["hidden"] else {}
+    plane = json.dumps([given, algorithm | {"options": _enlarged(options)}])
+    return _where_valid(Line(_alphas(plane), SHARES), first)
+
+
+@lru_cache(maxsize=256)
+def _alphas(plane: str) -> Floats:
+    """m/n at the `SHARES`. The columns of a plane, and its figure, all ask for the same."""
+    cell, algorithm = json.loads(plane)
     block = block_of(cell)
-    given = {key: value for key, value in cell.items() if counted or key != "known"}
 
     def alpha(beta: float) -> float:
         k = block * round(beta * cell["n"] / block)
-        known, wrong = known_counts(k, given)
+        known, wrong = known_counts(k, cell)
         try:
             m = threshold_of(cell | {"k": k, "known": known, "wrong": wrong}, algorithm)
         except ValueError:  # The known set does not fit.
             return np.nan
         return float(m / cell["n"])
 
-    return _where_valid(Line(np.array([alpha(beta) for beta in SHARES]), SHARES), first)
+    return np.array([alpha(beta) for beta in SHARES])

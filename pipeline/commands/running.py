@@ -15,7 +15,7 @@ from .. import PRELOAD
 from ..errors import SweepError
 from . import options
 
-DRAWING = ("wl1lab.pipeline.studies.catalogue", "wl1lab.analysis.studies")
+DRAWING = ("wl1lab.pipeline.studies.preload",)
 PAINTERS = 4
 
 

@@ -44,7 +44,7 @@ def study_sweep(name: str, *, quick: bool, **overrides: Any) -> Sweep:
     return Sweep.from_file(SWEEPS / f"{name}.toml", **{"seeds": seeds} | overrides)
 
 
-def draw(name: str, folder: Path) -> internal.Section:
+def draw(name: str, folder: Path) -> internal.Rendered:
     """Write the figures of a study whose store is in ``folder``, and judge its claims."""
     study, data = internal.STUDIES[name], open_store(folder / f"{name}.zarr")
     seeds, full = data.sizes["seed"], full_seeds(name)
@@ -57,14 +57,15 @@ def draw(name: str, folder: Path) -> internal.Section:
     section.tables += study.tables(data)
     for stem, figure in study.figures(data).items():
         figure.suptitle(f"{analysis.definition(data)['title']} ({size})", fontsize=11)
+        internal.settle(figure)
         png, _ = analysis.save_figure(figure, folder / (stem or name))
         section.images[stem or name] = png.read_bytes()
-    return section
+    return section.rendered()
 
 
-def present(sections: dict[str, internal.Section], folder: Path) -> None:
+def present(sections: dict[str, internal.Rendered], folder: Path) -> None:
     """Write ``claims.json`` and ``report.html``."""
-    short = [name for name in sections if sections[name].data.sizes["seed"] < full_seeds(name)]
+    short = [name for name in sections if sections[name].seeds < full_seeds(name)]
     warning = f"This is a quick run, with fewer trials than the full size: {', '.join(short)}."
     title = "wl1lab: the studies and their claims"
     internal.write_report(
