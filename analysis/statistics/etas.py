@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..meaning.statuses import TrialStatus
 from ..meaning.weighting import Floats
@@ -29,9 +30,8 @@ def eta_histogram(values: Floats) -> Floats:
 
 def eta_mode(histograms: Floats) -> Any:
     """Along the last axis, the middle of the fullest bin after a light smoothing; NaN if empty."""
-    bins = histograms.shape[-1]
     padded = np.pad(histograms, [(0, 0)] * (histograms.ndim - 1) + [(2, 2)])
-    peak = sum(w * padded[..., i : i + bins] for i, w in enumerate((1, 4, 6, 4, 1))).argmax(-1)
+    peak = (sliding_window_view(padded, 5, axis=-1) @ [1.0, 4, 6, 4, 1]).argmax(-1)
     return np.where(histograms.any(-1), np.sqrt(ETA_EDGES[peak] * ETA_EDGES[peak + 1]), np.nan)[()]
 
 

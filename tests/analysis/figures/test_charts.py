@@ -1,13 +1,19 @@
 """What a referee sees: the right points, series that differ, and legends clear of the data."""
 
+import io
 import json
+import re
+import zlib
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from fontTools import subset
+from fontTools.ttLib import TTFont
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
 from simulated import dataset, losing
 from support import small
 
@@ -230,3 +236,14 @@ def test_a_figure_is_saved_as_named_and_left_as_it_was(tmp_path, name, written):
     files = (path for path in tmp_path.rglob("*") if path.is_file())
     assert {p.relative_to(tmp_path).as_posix(): p.read_bytes()[:4] for p in files} == written
     assert figure.get_layout_engine() is engine
+
+
+def test_a_pdf_embeds_the_outlines_of_its_letters_and_no_typesetting_tables(tmp_path):
+    figure, usual = Figure(), subset.Options
+    figure.text(0, 0, "AVW")
+    (path,) = analysis.save_figure(figure, tmp_path / "a.pdf")
+    stream = re.search(rb"/Length1.*?stream\n(.*?)endstream", path.read_bytes(), re.DOTALL)[1]
+    font = TTFont(io.BytesIO(zlib.decompress(stream)))
+    assert all(font["glyf"][letter].numberOfContours for letter in "AVW")
+    assert not {"GPOS", "GSUB"} & {*font.keys()}
+    assert subset.Options is usual

@@ -2,11 +2,13 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 from support import SWEEP, cli, rows, small
 
 import wl1lab
 from wl1lab import analysis
 from wl1lab.analysis import basis_pursuit_probability, lasso_probability
+from wl1lab.analysis.theory.faces import _scores
 
 
 @pytest.mark.parametrize(
@@ -143,3 +145,17 @@ def test_the_least_m_stands_beside_the_papers_bound(here):
     (row,) = rows(cli("predict", "s.toml", "--csv", "--probability", 0.99).stdout)
     assert float(row["least_m"]) == pytest.approx(160, abs=10)
     assert float(row["bound_12"]) == 295
+
+
+def test_the_table_of_normal_scores_is_as_good_as_single_precision():
+    tails = np.geomspace(1e-30, 0.5, 100_001).astype("f4")
+    np.testing.assert_allclose(_scores(tails), norm.isf(tails.astype(float)), 3e-7, 3e-7)
+
+
+@pytest.mark.parametrize("start", [1, 8])
+@pytest.mark.parametrize("first", [8, 9, 10, 51, 729, 730, 736, 737, 2188, 10**7, np.inf])
+def test_the_least_m_is_the_first_that_suffices(first, start):
+    def predict(m):
+        return analysis.Prediction(1.0 * (m >= first), 0)
+
+    assert analysis.least_measurements(predict, 0.5, start=start) == first
