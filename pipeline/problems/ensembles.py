@@ -56,7 +56,7 @@ class Ensemble:
 def _sparse_columns(rng: Generator, n: int, m: int, cell: Cell) -> Floats:
     u, density = rng.random((n, m)), cell["matrix_density"]
     signs = (u < density / 2) * np.int8(2) - (u < density)
-    return np.multiply(signs, 1 / np.sqrt(density), out=u)
+    return np.asarray(np.multiply(signs, 1 / np.sqrt(density), out=u))
 
 
 @exact_kernel

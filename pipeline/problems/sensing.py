@@ -227,7 +227,7 @@ def signal_stream(rng: Generator, cell: Cell) -> Generator:
 
 def measured(
     rng: Generator, cell: Cell, inputs: Inputs, x: Numbers
-) -> tuple[Numbers | Implicit, Ints, Numbers, float]:
+) -> tuple[Numbers | Implicit, Numbers, float]:
     """``A``, ``y`` and the noise's standard deviation, which is that of each entry's modulus."""
     A = _shared_matrix(cell, inputs) if cell["same_matrix"] else _matrix(rng, cell, inputs)
     real, noise_std = x.dtype.kind != "c", cell["noise_std"]
