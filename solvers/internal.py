@@ -1,7 +1,7 @@
 """What the pipeline needs of the solvers, and users do not."""
 
 from .equality import HALF
-from .jit import before_compiling, exact_kernel
+from .jit import before_compiling, exact_kernel, exact_step
 from .methods.reweighting import ROOM, Enquiry, Recipe
 from .methods.series import Series
 from .operators import Operator, checked_operator, is_plain
@@ -29,6 +29,7 @@ __all__ = [
     "checked_matrix",
     "checked_operator",
     "exact_kernel",
+    "exact_step",
     "is_plain",
     "number_array",
     "real_array",

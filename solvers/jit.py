@@ -110,6 +110,11 @@ def inlined(function: F) -> F:
     return step(function, forceinline=True)
 
 
+def exact_step(function: F) -> F:
+    """An inlined step of an `exact_kernel`."""
+    return step(function, forceinline=True, fastmath=False)
+
+
 def merged(function: F) -> F:
     """A step with one caller, of which it becomes part. It may allocate."""
     return step(function, forceinline=True, _nrt=True)

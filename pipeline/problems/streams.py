@@ -13,12 +13,13 @@ import numpy as np
 from numpy.random import SFC64, Generator
 from numpy.typing import NDArray
 
-from wl1lab.solvers.internal import before_compiling, exact_kernel
+from wl1lab.solvers.internal import before_compiling, exact_kernel, exact_step
 
 from .instances import Floats, Ints
 
-INNER: Any = None  # These five come from Numba, when it is loaded.
-HEIGHT = EDGE = RECIPROCAL_EDGE = SIGNED_WIDTH = INNER
+INNER: Any = None  # These six come from Numba's tables, when it is loaded.
+HEIGHT = EDGE = RECIPROCAL_EDGE = SIGNED_WIDTH = WEDGES = INNER
+BURST = 6  # numbers that the loop draws between two looks at the end of the array
 WORTHWHILE = 1000  # Fewer numbers do not repay moving the state in and out.
 LOW = np.uint64(2**32 - 1)
 
@@ -30,13 +31,17 @@ State = tuple[np.uint64, np.uint64, np.uint64, np.uint64]
 def _load_tables() -> None:
     from numba.np.random import _constants as tables
 
-    global INNER, HEIGHT, EDGE, RECIPROCAL_EDGE, SIGNED_WIDTH
+    global INNER, HEIGHT, EDGE, RECIPROCAL_EDGE, SIGNED_WIDTH, WEDGES
     INNER, HEIGHT, EDGE = tables.ki_double, tables.fi_double, tables.ziggurat_nor_r
     RECIPROCAL_EDGE = tables.ziggurat_nor_inv_r
     SIGNED_WIDTH = np.concatenate((tables.wi_double, -tables.wi_double))
+    ends, rises = tables.wi_double * 2.0**52, np.r_[0, -np.diff(HEIGHT)]
+    runs = ends - np.r_[0, 0, ends[1:-1]]
+    sags = runs**2 / 8 + 1e-12  # The density's curvature is at most 1.
+    WEDGES = np.stack((rises, ends, rises / runs, sags), 1)
 
 
-@exact_kernel
+@exact_step
 def _next(state: State) -> tuple[np.uint64, State]:
     a, b, c, counter = state
     word = a + b + counter
@@ -45,38 +50,64 @@ def _next(state: State) -> tuple[np.uint64, State]:
     return word, (mixed, c + (c << np.uint64(3)), rotated + word, counter + np.uint64(1))
 
 
-@exact_kernel
+@exact_step
 def _uniform(state: State) -> tuple[float, State]:
     word, state = _next(state)
     return int(word >> np.uint64(11)) * 2.0**-53, state
 
 
+@exact_step
+def _burst(state: State, out: Floats, filled: np.uint64, most: int) -> tuple[Any, Any, State, bool]:
+    """Draw until a number falls outside its layer's inner box, as one in 67 does, and say so."""
+    for _ in range(most):
+        word, state = _next(state)
+        place = (word >> np.uint64(9)) & np.uint64(2**52 - 1)
+        out[filled] = np.int64(place) * SIGNED_WIDTH[word & np.uint64(511)]
+        filled += np.uint64(1)
+        if place >= INNER[word & np.uint64(255)]:
+            return word, filled, state, True
+    return word, filled, state, False
+
+
+@exact_step
+def _is_above(value: float, layer: np.uint64, share: float) -> bool:
+    """Whether a point in a layer's wedge is above the density. Its chord nearly always tells."""
+    rise, end, slope, sag = WEDGES[layer, 0], WEDGES[layer, 1], WEDGES[layer, 2], WEDGES[layer, 3]
+    gap = rise * share - slope * (end - abs(value))
+    if abs(gap) > sag:
+        return bool(gap > 0)
+    return bool(rise * share + HEIGHT[layer] >= np.exp(-0.5 * value * value))
+
+
+@exact_step
+def _tail(state: State) -> tuple[float, State]:
+    while True:
+        first, state = _uniform(state)
+        second, state = _uniform(state)
+        beyond = -RECIPROCAL_EDGE * np.log1p(-first)
+        if -2 * np.log1p(-second) > beyond * beyond:
+            return EDGE + beyond, state
+
+
 @exact_kernel
-def _fill(words: NDArray[np.uint64], out: NDArray[np.float64]) -> None:
+def _fill(words: Words, out: Floats) -> None:
     state = words[0], words[1], words[2], words[3]
-    filled, size, one = np.uint64(0), np.uint64(len(out)), np.uint64(1)
+    filled, size = np.uint64(0), np.uint64(len(out))
     while filled < size:
-        while True:  # 99% of the numbers; a loop without calls keeps its registers.
-            word, state = _next(state)
-            layer, place = word & np.uint64(255), (word >> np.uint64(9)) & np.uint64(2**52 - 1)
-            value = out[filled] = np.int64(place) * SIGNED_WIDTH[word & np.uint64(511)]
-            filled += one
-            if place >= INNER[layer] or filled == size:
-                break
-        if place < INNER[layer]:
-            break
-        if layer > 0:  # In a wedge: keep the number if it lies under the density.
-            first, state = _uniform(state)
-            height = (HEIGHT[layer - one] - HEIGHT[layer]) * first + HEIGHT[layer]
-            filled -= np.uint64(height >= np.exp(-0.5 * value * value))
+        word, outside = np.uint64(0), False
+        while not outside and filled + np.uint64(BURST) < size:
+            word, filled, state, outside = _burst(state, out, filled, BURST)
+        if not outside:
+            word, filled, state, outside = _burst(state, out, filled, 1)
+        if not outside:
             continue
-        while True:  # In the tail.
-            first, state = _uniform(state)
-            second, state = _uniform(state)
-            beyond = -RECIPROCAL_EDGE * np.log1p(-first)
-            if -2 * np.log1p(-second) > beyond * beyond:
-                break
-        out[filled - one] = -(EDGE + beyond) if place & np.uint64(256) else EDGE + beyond
+        last, layer = filled - np.uint64(1), word & np.uint64(255)
+        if layer > 0:
+            share, state = _uniform(state)
+            filled -= np.uint64(_is_above(out[last], layer, share))
+        else:
+            value, state = _tail(state)
+            out[last] = -value if word & np.uint64(256 << 9) else value
     words[0], words[1], words[2], words[3] = state
 
 
@@ -90,7 +121,7 @@ def standard_normal(rng: np.random.Generator, rows: int, columns: int) -> NDArra
     return out
 
 
-@exact_kernel
+@exact_step
 def _hashed(value: int, multiplier: int, factor: int) -> tuple[int, int]:
     """O'Neill's hash of 32 bits, and the next multiplier."""
     following = multiplier * factor & 0xFFFFFFFF
@@ -157,7 +188,7 @@ def seed_of(rng: Generator) -> int:
     return rng.seed if isinstance(rng, Stream) else int(sequence.entropy[-2])
 
 
-@exact_kernel
+@exact_step
 def _past_permutation(state: State, n: int) -> State:
     """The state after ``permutation(n)``, which draws each place from half a word until it fits."""
     place, mask = np.uint64(n - 1), LOW
