@@ -1,5 +1,5 @@
-from .conditions import lemma2, lemma3
-from .factors import rule_penalty, soft_threshold, weight_factors
+from .conditions import lemma2, lemma3, lemma_conditions
+from .factors import TRIM, rule_penalty, soft_threshold, weight_factors
 from .settings import (
     DEFAULT_PENALTY,
     LASSO,
@@ -21,6 +21,7 @@ __all__ = [
     "LASSO",
     "PURSUIT",
     "ROOT_LASSO",
+    "TRIM",
     "TUNED",
     "Groups",
     "TrialStatus",
@@ -31,6 +32,7 @@ __all__ = [
     "known_counts",
     "lemma2",
     "lemma3",
+    "lemma_conditions",
     "named_groups",
     "round_half_up",
     "rule_penalty",

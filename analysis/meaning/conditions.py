@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .weighting import Floats, checked_weights
+
+MARGIN = 1e-9  # The inequalities are strict, so rounding must not turn an equality into one.
+DEPENDENT = 1e11  # the trace of the inverse Gram matrix of unit columns that shows their dependence
 
 
 @dataclass(frozen=True)
@@ -30,9 +34,44 @@ class Conditions:
 
 
 def _restricted_solution(
+    A: Floats, y: Floats, x: Floats, bounds: Floats, used: NDArray[np.intp]
+) -> tuple[Floats, Floats] | None:
+    """The Lasso on the ``used`` columns with the true signs, and its residual; or None."""
+    columns, slopes = A.T[used], np.copysign(bounds[used], x[used])
+    gram = columns.dot(columns.T)
+    try:
+        inverse = np.linalg.inv(gram)
+    except np.linalg.LinAlgError:
+        return None
+    if not abs(gram.diagonal().dot(inverse.diagonal())) < DEPENDENT or np.isinf(slopes).any():
+        return None
+    estimate = inverse.dot(columns.dot(y) - slopes)
+    return estimate, y - estimate.dot(columns)
+
+
+def lemma_conditions(
+    A: Floats, y: Floats, x: Floats, weights: Floats, penalty: float, with_t: bool
+) -> Iterator[bool]:
+    """Of Lemma 2 or, ``with_t``, 3: the signs' condition, and then the zeros', which costs more."""
+    bounds, support = penalty * weights, x != 0
+    (used,) = (support | (weights == 0) if with_t else support).nonzero()
+    if (solution := _restricted_solution(A, y, x, bounds, used)) is None:
+        yield from (False, False)
+        return
+    (estimate, residual), truth = solution, x[used]
+    if with_t:
+        smallest = np.abs(x[support]).min(initial=np.inf)
+        yield bool((np.abs(estimate - truth) < (1 - MARGIN) * smallest).all())
+    else:
+        yield bool((estimate / truth > MARGIN).all())
+    kept = np.abs(residual.dot(A)) < (1 - MARGIN) * bounds
+    kept[used] = True
+    yield bool(kept.all())
+
+
+def _checked_conditions(
     A: ArrayLike, y: ArrayLike, x: ArrayLike, weights: ArrayLike, penalty: float, with_t: bool
-) -> tuple[bool, Floats, Floats]:
-    """Solve on S, or on S and T, with the true signs: the zeros' condition, truth and estimate."""
+) -> Conditions:
     matrix, signal, w = np.asarray(A, float), np.asarray(x, float), checked_weights(weights)
     measurements = np.asarray(y, float)
     if matrix.shape != (*measurements.shape, *signal.shape) or w.shape != signal.shape:
@@ -40,14 +79,8 @@ def _restricted_solution(
             f"shapes do not match: A {matrix.shape}, y {measurements.shape}, x {signal.shape}, "
             f"weights {w.shape}"
         )
-    used = (signal != 0) | ((w == 0) & with_t)
-    columns, truth = matrix[:, used], signal[used]
-    gram = columns.T @ columns
-    if np.isinf(w[used]).any() or np.linalg.matrix_rank(gram, hermitian=True) < len(truth):
-        return False, truth, 0 * truth
-    estimate = np.linalg.solve(gram, measurements @ columns - penalty * w[used] * np.sign(truth))
-    correlation = (measurements - columns @ estimate) @ matrix
-    return bool(np.all((np.abs(correlation) < penalty * w) | used)), truth, estimate
+    signs, zeros = lemma_conditions(matrix, measurements, signal, w, penalty, with_t)
+    return Conditions(zeros, signs)
 
 
 def lemma2(
@@ -78,8 +111,7 @@ def lemma2(
     >>> lemma2(np.eye(2), [3, 0.2], [3, 0], [1, 1], penalty=0.5)
     Conditions(zeros=True, signs=True)
     """
-    zeros, truth, estimate = _restricted_solution(A, y, x, weights, penalty, with_t=False)
-    return Conditions(zeros, bool(np.all(np.sign(estimate) == np.sign(truth))))
+    return _checked_conditions(A, y, x, weights, penalty, with_t=False)
 
 
 def lemma3(
@@ -105,6 +137,4 @@ def lemma3(
     Conditions
         True if both hold.
     """
-    zeros, truth, estimate = _restricted_solution(A, y, x, weights, penalty, with_t=True)
-    smallest = np.abs(truth[truth != 0]).min(initial=np.inf)
-    return Conditions(zeros, bool(np.abs(estimate - truth).max(initial=0) < smallest))
+    return _checked_conditions(A, y, x, weights, penalty, with_t=True)

@@ -21,6 +21,7 @@ class Case(NamedTuple):
     method: Method
     algorithm: Algorithm
     cell: Cell
+    criteria: set[str]
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,11 @@ REVISIONS = (
         "a user's function has its own eta and solves, fresh state and the problem's values",
         lambda case: case.method.own is not None,
     ),
+    Revision(
+        "0.4.0",
+        "an equality fails the lemmas' conditions, whichever way it is rounded",
+        lambda case: "lemma" in case.criteria and _may_tie(case),
+    ),
 )
 
 
@@ -84,7 +90,8 @@ def changes_since(
     entry: Mapping[str, Any], definition: Definition, algorithm: Algorithm, cell: Cell
 ) -> list[str]:
     """In words, the revisions that may touch a stored algorithm's trials in a cell."""
-    case = Case(definition.problem, definition.method(algorithm), algorithm, cell)
+    criteria = {score.name for score in definition.verdicts().values()}
+    case = Case(definition.problem, definition.method(algorithm), algorithm, cell, criteria)
     found = [(item.version, item.change) for item in REVISIONS if item.touches(case)]
     found += [
         (version, change)

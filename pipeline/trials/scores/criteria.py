@@ -71,14 +71,14 @@ def _partial_signs(stack: Stack) -> Any:
 
 def _thresholded(stack: Stack, threshold: float) -> Any:
     """Shrinking a block's norm changes its sign only where it makes it zero."""
-    kept = np.repeat(np.linalg.norm(stack.blocks(stack.x), axis=2) > threshold, stack.block, 1)
-    return _same_signs(stack, stack.kept(kept))
+    sizes = np.abs(stack.x) if stack.plain else np.linalg.norm(stack.blocks(stack.x), axis=2)
+    return _same_signs(stack, stack.kept(np.repeat(sizes > threshold, stack.block, 1)))
 
 
 def _lemma(ending: Ending) -> bool:
     instance, x, weights = ending.instance, ending.instance.sparse_part, ending.weights
-    holds = meaning.lemma3 if ((weights == 0) & (x == 0)).any() else meaning.lemma2
-    return bool(holds(instance.A, instance.y, x, weights, penalty=ending.penalty))
+    with_t = not np.logical_or(weights, x).all()
+    return all(meaning.lemma_conditions(instance.A, instance.y, x, weights, ending.penalty, with_t))
 
 
 CRITERIA = {
