@@ -16,18 +16,17 @@ from .weighting import Floats, Groups
 TRIM = 0.35  # the share of the weights off the support that Section IV leaves out
 
 
-def weight_factors(
-    weights: Floats, mask: NDArray[np.bool_], trim: float = TRIM
-) -> tuple[Any, Any, Any]:
-    """``xi``, ``eta`` and the trimmed ``eta`` along the last axis, without input checks."""
-    count, last = mask.sum(-1, keepdims=True), mask.shape[-1] - 1
-    off = np.sort(np.where(mask, nan, weights))  # The support goes last, as NaN.
-    first = (off == 0).sum(-1, keepdims=True)
-    kept = np.maximum(first, (trim * (last + 1 - count) + 1e-9).astype(int))
-    least = np.take_along_axis(off, np.minimum(np.concatenate((first, kept), -1), last), -1)
+def weight_factors(weights: Floats, mask: NDArray[np.bool_], trim: float = 0.0) -> tuple[Any, Any]:
+    """``xi`` and ``eta`` along the last axis, without input checks."""
+    count, off = mask.sum(-1), np.where(mask, nan, weights)
+    least = np.fmin.reduce(np.where(off == 0, nan, off), -1)
+    if trim:  # The support sorts last, as NaN.
+        n = mask.shape[-1]
+        place = np.minimum(trim * (n - count) + 1e-9, n - 1).astype(int)
+        least = np.maximum(least, np.take_along_axis(np.sort(off), place[..., None], -1)[..., 0])
     with np.errstate(all="ignore"):
-        mean_square = (np.where(mask, weights, 0.0) ** 2).sum(-1) / count[..., 0]
-        return mean_square, mean_square / least[..., 0] ** 2, mean_square / least[..., 1] ** 2
+        mean_square = (np.where(mask, weights, 0.0) ** 2).sum(-1) / count
+        return mean_square, mean_square / least**2
 
 
 def v_terms(groups: Groups) -> tuple[float, float]:

@@ -62,7 +62,7 @@ def eta(weights: ArrayLike, support: ArrayLike, *, trim: float = 0.0) -> float:
     if not 0 <= trim < 1:
         raise ValueError(f"trim={trim} must be at least 0 and below 1")
     values = checked_weights(weights)
-    return float(weight_factors(values, support_mask(support, len(values)), trim)[2])
+    return float(weight_factors(values, support_mask(support, len(values)), trim)[1])
 
 
 def theta(m: Any, n: Any, k: Any) -> Any:

@@ -52,8 +52,8 @@ class _Backlog:
                     np.array(list(stack)), setting.judge(Stack.of(list(stack.values())))
                 )
                 for row, trial in stack.items():
-                    if trial.values:
-                        self.results.put(row, setting.judge.own_values(trial))
+                    if trial.values and (values := setting.judge.own_values(trial)):
+                        self.results.put(row, values)
             except Exception as error:
                 for row in stack:
                     self.results.put(row, failure(error, f"measuring {setting.algorithm.label}"))

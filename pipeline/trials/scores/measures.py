@@ -37,7 +37,7 @@ def _eta(solve: int | None, trimmed: bool, stack: Stack) -> Any:
     support = stack.support
     if solve is not None and stack.binary:  # Else the centre is zero.
         support = stack.head != stack.step(solve)[1]
-    return meaning.weight_factors(np.abs(stack.weights), support)[2 if trimmed else 1]
+    return meaning.weight_factors(np.abs(stack.weights), support, trimmed * meaning.TRIM)[1]
 
 
 ETA_SUPPORTS = {"signal": None, "first_residual": 0, "last_residual": -1}
