@@ -126,11 +126,16 @@ def times_tile(
     a: Pointer, b: Pointer, c: Pointer, d: Pointer, stride: int, tile: Pointer, count: int
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Four strided vectors, each times a *tile*: a matrix of ``count`` rows of `Lanes`."""
-    p = q = r = s = splat(0.0)
-    for k in range(count):
+    p = q = r = s = t = u = v = w = splat(0.0)  # Four sums would wait for their own additions.
+    for k in range(0, count - 1, 2):
         row, i = load(tile + WIDTH * k), stride * k
         p, q, r, s = p + a[i] * row, q + b[i] * row, r + c[i] * row, s + d[i] * row
-    return p, q, r, s
+        row, i = load(tile + WIDTH * (k + 1)), i + stride
+        t, u, v, w = t + a[i] * row, u + b[i] * row, v + c[i] * row, w + d[i] * row
+    if count & 1:
+        row, i = load(tile + WIDTH * (count - 1)), stride * (count - 1)
+        p, q, r, s = p + a[i] * row, q + b[i] * row, r + c[i] * row, s + d[i] * row
+    return p + t, q + u, r + v, s + w
 
 
 @step
