@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats, Ints, Numbers
+from .arrays import Bools, Floats, Ints, Numbers
 from .kernels.active_set import SNAP
 from .kernels.conditions import Verdict
 from .kernels.queries import LARGEST, SPARE, inspect, steepest_cost
@@ -98,6 +98,11 @@ class Program(NamedTuple):
             return self._replace(weights=weights)
         weights, low, high = np.where(weights == inf, 0.0, (weights, self.low, self.high))
         return self._replace(weights=weights, low=low, high=high)
+
+    def costless(self) -> Bools:
+        """The coordinates with no weight and no bounds."""
+        chosen: Bools = (self.weights == 0) & (self.low == -inf) & (self.high == inf)
+        return chosen
 
     def nearest_zero(self) -> Floats:
         return np.minimum(np.maximum(self.low, 0.0), self.high)

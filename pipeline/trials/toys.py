@@ -21,6 +21,7 @@ from .trial import Setting
 
 TOY = {"n": 40, "k": 14, "m": 32}
 SQUARE_TOY = {"n": 220, "k": 90, "m": 200}  # which the native back end hands to the simplex method
+KNOWN_TOY = {"n": 64, "k": 40, "m": 48, "known": 36}  # whose known columns it eliminates
 
 
 def unusual_toys(kind: Kind, cells: Iterable[Cell]) -> tuple[dict[str, Any], ...]:
@@ -30,6 +31,8 @@ def unusual_toys(kind: Kind, cells: Iterable[Cell]) -> tuple[dict[str, Any], ...
         declared, ensemble = kind.declared(cell), kind.ensemble(cell)
         toy = declared | {name: min(declared[name], 2) for name in ("block", "vectors")}
         plain, n = not toy["complex"] and toy["block"] == toy["vectors"] == 1, 64
+        if plain and not kind.binary and (cell.get("known") or cell.get("groups")):
+            toys["known"] = KNOWN_TOY
         if ensemble and ensemble.fast:
             toy |= {name: key.default for name, (key, _) in ENSEMBLES[cell["matrix"]].keys.items()}
             toy["matrix"], entries = cell["matrix"], LARGE_PLAIN if plain else LARGE

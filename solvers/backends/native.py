@@ -10,6 +10,7 @@ from ..kernels.active_set import attempt
 from ..kernels.tall import FEWEST, sweep_tall
 from ..kernels.workspace import allocate
 from ..program import Answer, Program, Warmth
+from . import reduction
 
 DENSE = 0.8  # A basis pursuit solution with more nonzeros than this share of m is a poor start.
 TALL = 1000  # the fewest rows with which coordinate descent is tried
@@ -21,6 +22,11 @@ def _handover(m: int, n: int) -> int:
     Its tableau has ``n - m`` columns, so it wins on nearly square matrices that repay its set-up.
     """
     return m // 4 if m >= 200 and n - m < 0.18 * m else n
+
+
+def _worth_eliminating(m: int, n: int) -> int:
+    """How many costless columns repay their elimination, even if little else is nonzero."""
+    return min(n // 4 + 16, _handover(m, n))
 
 
 def _start(program: Program, warmth: Warmth) -> tuple[Floats, Floats]:
@@ -47,6 +53,8 @@ def candidates(program: Program, warmth: Warmth) -> Iterator[Answer]:
         x, dual = _start(program, warmth)
         if sweep_tall(program[:], x, dual):
             yield x, dual, NO_BASIS
+    if pursuit and warmth.x is None:
+        yield from reduction.candidates(program, _worth_eliminating(m, n), candidates)
     cold, most = warmth.x is None, _handover(m, n) if pursuit else n
     answer, converged = _attempt(program, warmth, most)
     if converged or program.penalty:

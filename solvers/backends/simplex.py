@@ -42,7 +42,7 @@ class _Scaled:
         self.knots /= self.unit[:, None]
         self.heaviest = program.steepest()
         self.weights = program.weights * self.scale / self.heaviest
-        self.unbounded = (self.weights == 0) & (program.low == -np.inf) & (program.high == np.inf)
+        self.unbounded = program.costless()
 
     def columns(self, places: Ints) -> Floats:
         return scaled_columns(self.program[:], places, self.scale)
