@@ -34,6 +34,8 @@ SURVEY_SECONDS = 1.0  # between looks at what a long item has started, which tak
 THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
 # Keep freed matrices in the heap: mapping and faulting them in anew costs as much as drawing them.
 MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+# Importing threadpoolctl sets this, as each child does. In the driver, that is then no change.
+OPENMP = {"KMP_DUPLICATE_LIB_OK": "True"}
 
 
 class WithdrawnError(Exception):
@@ -63,7 +65,7 @@ def child_environment() -> dict[str, str]:
     settings = {f"{name}_NUM_THREADS": "1" for name in THREAD_LIMITS}
     settings |= {"VECLIB_MAXIMUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     encoding = getattr(sys.__stderr__, "encoding", "utf-8")  # Their prints go there as bytes.
-    return MALLOC | {"PYTHONIOENCODING": encoding} | os.environ | settings
+    return MALLOC | OPENMP | {"PYTHONIOENCODING": encoding} | os.environ | settings
 
 
 class Child:

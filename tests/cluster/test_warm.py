@@ -70,6 +70,15 @@ def test_a_run_sees_what_changed_and_nothing_that_the_last_one_left(again, here,
         assert seen("__import__('hid' + 'den').VALUE") == value
 
 
+def test_the_children_that_start_ahead_outlast_the_loading_of_the_libraries():
+    script = """from wl1lab.cluster import warm
+origin = warm._origin(())
+import distributed, threadpoolctl, xarray, wl1lab.pipeline.running.runner
+assert warm._origin(()) == origin"""
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("KMP_")}
+    subprocess.run([sys.executable, "-c", script], env=plain, check=True, timeout=120)
+
+
 def test_kept_children_end_with_a_process_that_does_not_clear_up(here):
     (here / "s.toml").write_text(SWEEP.replace("basis_pursuit", "omp"))
     script = """import os, psutil, wl1lab
