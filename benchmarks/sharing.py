@@ -16,6 +16,7 @@ def enlarged(path, first_seed, seeds):
     wl1lab.run(sweep, path, workers=1, progress=False)
     with writing(Path(path)) as store:
         store.extend(sweep.definition, "", sweep.cells, np.full(store.planned.shape, seeds))
+        store.commit()
         for name in [name for name in store.variables() if name != "message"]:
             array = store.arrays.items[name]
             values = np.repeat(array[..., :1], seeds, axis=2)

@@ -1,7 +1,7 @@
 """Running chosen trials of a store: into the store, or to look at."""
 
 from collections.abc import Callable, Collection
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from time import monotonic
@@ -37,15 +37,16 @@ class Gatherer:
     def stream(self, work: Trials, chosen: NDArray[np.bool_], take: Take) -> None:
         """Hand the results to ``take`` every few seconds, and however the run ends.
 
-        It runs in another thread, one call at a time, so that the workers are fed meanwhile.
+        It runs in another thread, one call at a time, so that the workers are fed meanwhile. Before
+        that, the thread commits a store that has just been extended.
         """
         store, waiting = self.store, list[Results]()
-        due, flush = monotonic() + FLUSH_SECONDS / 3, Future[None]()
-        flush.set_result(None)
+        due = monotonic() + FLUSH_SECONDS / 3
         events = self.session.execute(
             store.path, work, chosen, store.cells, store.chunks, self.time_limit
         )
         with ThreadPoolExecutor(1) as flusher:
+            flush = flusher.submit(store.commit if store.arrays.tails else lambda: None)
             try:
                 with closing(events):
                     for results, environments in events:

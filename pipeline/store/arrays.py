@@ -4,8 +4,10 @@ import json
 import re
 import shutil
 import sys
+from collections.abc import Awaitable, Iterable
 from dataclasses import replace
 from functools import cache
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from zarr.core.chunk_key_encodings import DefaultChunkKeyEncoding, V2ChunkKeyEnc
 from zarr.storage import StorePath
 
 from ..errors import StoreError
+from .awaiting import await_each
 from .chunks import Shape, filled_regions, pieces
 from .durable import DurableStore, write_durably, written_together
 from .layout import FAILURES, key, open_arrays
@@ -56,6 +59,8 @@ class Arrays:
         self.items = {name: self._array(name, array.metadata) for name, array in found.items()}
         self._described: dict[str, tuple[Any, Any]] = {}  # each array with its document
         self._saved: dict[str, Any] = {}  # the documents that are known to be on disk
+        self._root = b""  # likewise
+        self.tails: dict[str, Any] = {}  # by name, the last entries, which the next commit writes
 
     def _array(self, name: str, metadata: Any) -> Any:
         # Write even a chunk of fill values, so that a missing chunk always means damage.
@@ -144,11 +149,21 @@ class Arrays:
         self._write_root(attributes, members)
         self._write_members(members)
 
-    def write_tail(self, name: str, values: NDArray[Any] | list[Any]) -> None:
-        """Set the last entries of a coordinate."""
+    def write(self, operations: Iterable[Awaitable[Any]]) -> None:
+        """Do some writes, none of which shares a chunk with another, and then sync them all."""
+        with self.files.together():
+            await_each(operations)
+
+    async def _set_tail(self, name: str, values: NDArray[Any] | list[Any]) -> None:
+        """Set the last entries along an array's first dimension."""
         if len(values):
-            array = self.items[name]
-            array[array.shape[0] - len(values) :] = np.array(values, array.dtype)
+            array = self.items[name].async_array
+            await array.setitem(slice(-len(values), None), np.asarray(values, array.dtype))
+
+    def write_tails(self) -> None:
+        if self.tails:
+            self.write(starmap(self._set_tail, self.tails.items()))
+            self.tails.clear()
 
     def _members(self) -> dict[str, Any]:
         for name, array in self.items.items():
@@ -167,9 +182,13 @@ class Arrays:
     def _write_root(self, attributes: dict[str, Any], members: dict[str, Any]) -> None:
         consolidated = {"kind": "inline", "must_understand": False, "metadata": members}
         root = GROUP | {"attributes": attributes, "consolidated_metadata": consolidated}
-        write_durably(self.path / "zarr.json", json.dumps(root).encode())
+        if (document := json.dumps(root).encode()) != self._root:
+            self._root = b""
+            write_durably(self.path / "zarr.json", document)
+            self._root = document
 
     def commit(self, attributes: dict[str, Any]) -> None:
         """Replace the root document, attributes and consolidated metadata at once."""
+        self.write_tails()
         self._write_members(members := self._members())
         self._write_root(attributes, members)

@@ -6,7 +6,7 @@ import os
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import takewhile
@@ -94,10 +94,16 @@ def _sync_one(path: Path, last: bool = False) -> None:
             raise OSError(error.errno, error.strerror, str(path)) from None
 
 
+def _sync_each(paths: Iterable[Path]) -> None:
+    for path in paths:
+        _sync_one(path)
+
+
 def _sync(*paths: Path) -> None:
     """Syncs that wait at the same time share one trip to the disk."""
+    count = min(len(paths) - 1, SYNCING_THREADS)
     with ThreadPoolExecutor(SYNCING_THREADS) as threads:
-        list(threads.map(_sync_one, paths[:-1]))
+        list(threads.map(_sync_each, (paths[first:-1:count] for first in range(count))))
     if paths:
         _sync_one(paths[-1], last=True)
 

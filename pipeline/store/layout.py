@@ -31,7 +31,10 @@ def key(name: str) -> str:
 
 def open_arrays(store: Any, mode: Literal["r", "r+"]) -> dict[str, Any]:
     """The arrays by name, as the root document describes them."""
-    group = zarr.open_group(store, mode=mode, use_consolidated=True)
+    return arrays_in(zarr.open_group(store, mode=mode, zarr_format=3, use_consolidated=True))
+
+
+def arrays_in(group: Any) -> dict[str, Any]:
     return dict(group.arrays()) | {"message": group[key("message")]}
 
 

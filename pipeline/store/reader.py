@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -17,9 +17,10 @@ from wl1lab.analysis import internal
 from ..errors import StoreError
 from ..paths import local_path
 from .attributes import sweep_in
+from .awaiting import await_each
 from .copies import is_saved, is_zip, open_saved, unzipped
 from .durable import PatientStore, patiently
-from .layout import FAILURES, coordinates
+from .layout import DIMENSIONS, FAILURES, arrays_in, coordinates
 from .statuses import read_statuses
 
 if TYPE_CHECKING:
@@ -90,27 +91,48 @@ def ordinary(data: xr.Dataset) -> xr.Dataset:
     return internal.with_options(data)
 
 
-def _open_folder(path: Path) -> xr.Dataset:
+def _is_small(data: xr.Dataset) -> bool:
+    return data.variables["status"].size <= EAGER_TRIALS and data.nbytes <= EAGER_BYTES
+
+
+def _load(data: xr.Dataset, arrays: dict[str, Any], names: Iterable[Any]) -> None:
+    async def load(name: str) -> None:
+        data.variables[name].values = await arrays[name].async_array.getitem(...)
+
+    await_each(map(load, names))
+
+
+def _open_folder(path: Path, eager: bool) -> xr.Dataset:
     import xarray as xr  # Writing a store does without it, and starts sooner.
 
     root_attributes(path)
     with naming_damage(path):
         files = PatientStore(path, read_only=True)
-        opened: Any = xr.backends.ZarrStore.open_group(files, mode="r", consolidated=True)
-        data = xr.open_dataset(opened, engine="store", decode_timedelta=False)
-        data.variables["status"].values = read_statuses(path, opened.zarr_group["status"])
-        for name, (_, values) in coordinates(json.loads(data.attrs["sweep"])).items():
-            if not np.array_equal(data[name].load().values, values):  # A lost chunk reads as zeros.
+        opened: Any = xr.backends.ZarrStore.open_group(files, "r", consolidated=True, zarr_format=3)
+        failures: Any = type(opened)(opened.zarr_group[FAILURES], mode="r")
+        data = xr.open_dataset(
+            opened, engine="store", decode_timedelta=False, create_default_indexes=False
+        )
+        data["message"] = xr.open_dataset(failures, engine="store").variables["message"]
+        arrays = arrays_in(opened.zarr_group)
+        data.variables["status"].values = read_statuses(path, arrays["status"])
+        expected = coordinates(json.loads(data.attrs["sweep"]))
+        rest = data.keys() - {"status"} if eager and _is_small(data) else ()
+        _load(data, arrays, [*expected, *rest])
+        for name, (_, values) in expected.items():
+            if not np.array_equal(data.variables[name].values, values):  # A lost chunk reads as 0.
                 raise damaged(path, f"its coordinate {name} is wrong")
         data.attrs["sweep"] = json.dumps(sweep_in(data.attrs))
-        failures: Any = type(opened)(opened.zarr_group[FAILURES], mode="r")
-        return data.assign(message=xr.open_dataset(failures, engine="store")["message"].variable)
+        return data.assign_coords({name: data.variables[name] for name in DIMENSIONS})
 
 
-def open_lazily(path: Path) -> xr.Dataset:
-    """The statuses now, and the rest on demand: a trial seen as done then always has its data."""
+def open_lazily(path: Path, *, eager: bool = False) -> xr.Dataset:
+    """The statuses now, and the rest on demand: a trial seen as done then always has its data.
+
+    With ``eager``, the rest of a small store is read at once, which is quicker.
+    """
     with unzipped(path) as folder:
-        return open_saved(folder) if is_saved(folder) else _open_folder(folder)
+        return open_saved(folder) if is_saved(folder) else _open_folder(folder, eager)
 
 
 def open_store(path: str | PathLike[str]) -> xr.Dataset:
@@ -129,9 +151,11 @@ def open_store(path: str | PathLike[str]) -> xr.Dataset:
         ``recovered``, ``status`` and each measure, with the problem's keys and the swept options
         as coordinates.
     """
-    data = ordinary(open_lazily(local_path(path)))
-    if data["status"].size > EAGER_TRIALS or data.nbytes > EAGER_BYTES:
+    data = ordinary(open_lazily(local_path(path), eager=True))
+    if not _is_small(data):
         return data
     with naming_damage(local_path(path)):
         data.load()
-    return data.assign(message=data["message"].astype(object)) if "message" in data else data
+    if "message" in data:
+        data["message"] = data.variables["message"].astype(object)
+    return data

@@ -47,20 +47,20 @@ def _values(results: Results, name: str, rows: NDArray[np.intp], array: Any, pie
 
 
 def write(store: Store, results: Results, names: Collection[str]) -> None:
-    """Set some variables of some trials, chunk by chunk."""
+    """Set some variables of some trials, chunk by chunk. The last one vouches for the others."""
     wanted = [name for name in store.variables() if name in names]
-    last = [[name] for name in wanted if name in ("run", "status")]
+    last, items = wanted.pop(), store.arrays.items
     for region, rows, where in by_chunk(results.places, store.status.shape, store.chunks):
         store.refuse_gaps(region)
-        data = [name for name in wanted if [name] not in last]
+        data = list(wanted)
         if "message" in data and results.columns["status"][rows].max() <= TrialStatus.DONE:
             data.remove("message")
-        for group in (data, *last):
-            with store.arrays.files.together():
-                for name, array in ((name, store.arrays.items[name]) for name in group):
-                    for piece in pieces(array, region):
-                        values = _values(results, name, rows, array, piece)
-                        store.update(name, piece, where, values)
+        for group in filter(None, (data, [last])):
+            store.arrays.write(
+                store.update(name, piece, where, _values(results, name, rows, items[name], piece))
+                for name in group
+                for piece in pieces(items[name], region)
+            )
 
 
 def save(store: Store, results: Results, only: Collection[str] = ()) -> None:

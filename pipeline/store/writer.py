@@ -148,7 +148,8 @@ class Store(Contents):
     ) -> None:
         """Make room for ``seeds[algorithm, cell]`` trials after some ``skipped``, and plan them.
 
-        A plan counts from the store's first seed, so it does not reach across a gap.
+        A plan counts from the store's first seed, so it does not reach across a gap. A commit must
+        follow, which writes most of it.
         """
         old, shape = self.status.shape, self.shape_for(definition, cells, seeds + skipped)
         sizes = dict(zip(DIMENSIONS, shape, strict=True))
@@ -174,7 +175,6 @@ class Store(Contents):
         self.adopt(definition, title)
         self.sweep |= {"seeds": shape[2], "cells": pack_cells(self.cells, definition.problem.keys)}
         self._lay_out(old)
-        self.commit()
         self.exists = True
 
     def begin(
@@ -191,45 +191,46 @@ class Store(Contents):
         self._lay_out((0, 0, 0))
 
     def _lay_out(self, old: tuple[int, ...]) -> None:
-        """Write the plan, and the coordinates beyond the ``old`` shape."""
-        sizes = dict(zip(DIMENSIONS, self.status.shape, strict=True))
-        with self.arrays.files.together():
-            for name, (dimension, values) in coordinates(self.sweep).items():
-                written = old[DIMENSIONS.index(dimension)] if name in self.arrays.items else 0
-                if name not in self.arrays.items:
-                    chunks = (_cell_chunk(sizes),)
-                    self.arrays.create(name, ("cell",), sizes, chunks, _column(values))
-                self.arrays.write_tail(name, values[written:])
-            self.arrays.items["planned"][:] = self.planned
+        """Leave the plan, and the coordinates beyond the ``old`` shape, for the next commit."""
+        sizes, tails = dict(zip(DIMENSIONS, self.status.shape, strict=True)), self.arrays.tails
+        for name, (dimension, values) in coordinates(self.sweep).items():
+            start = old[DIMENSIONS.index(dimension)] if name in self.arrays.items else 0
+            if name not in self.arrays.items:
+                self.arrays.create(name, ("cell",), sizes, (_cell_chunk(sizes),), _column(values))
+            tails[name] = values[start:]
+        tails["planned"] = self.planned
 
     def open_run(self, definition: Definition) -> None:
         """Add to the log; the next commit saves it."""
         known = {"code": definition.inputs.provenance(), "variables": definition.variables()}
         self.runs.append({"started": now(), "ended": None, "workers": [], **known})
 
-    def update(self, name: str, piece: Region, where: Any, values: Any) -> None:
-        """Set some trials in one chunk of a variable."""
-        array = self.arrays.items[name]
+    async def update(self, name: str, piece: Region, where: Any, values: Any) -> None:
+        """Set some trials in one chunk of a variable. It is for `Arrays.write`."""
+        array = self.arrays.items[name].async_array
         if name == "status":
             block = self.status[piece].copy()
         elif chunk_file(self.path, array, piece).exists():
-            block = array[piece]
+            block = await array.getitem(piece)
         else:  # Zarr takes a while to find that out.
             shape = [len(range(size)[part]) for size, part in zip(array.shape, piece, strict=True)]
-            block = np.full(shape, array.fill_value, array.dtype)
+            block = np.full(shape, array.metadata.fill_value, array.dtype)
         block[where] = values
-        array[piece] = block
+        await array.setitem(piece, block)
         if name == "status":
             self.status[piece] = block
 
     def reset(self, chosen: NDArray[np.bool_], names: Collection[str] = ()) -> None:
         """Forget the chosen trials: ``status`` first, so that none is ever done without data."""
+        items = self.arrays.items
         for region in filled_regions(chosen, self.chunks):
             self.refuse_gaps(region, but=chosen[region])
-            for name in names or reversed(self.variables()):
-                array = self.arrays.items[name]
-                for piece in pieces(array, region):
-                    self.update(name, piece, chosen[region], array.fill_value)
+            for group in [names] if names else [["status"], self.variables()[:-1]]:
+                self.arrays.write(
+                    self.update(name, piece, chosen[region], items[name].fill_value)
+                    for name in group
+                    for piece in pieces(items[name], region)
+                )
 
 
 @contextmanager

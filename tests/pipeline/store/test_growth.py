@@ -35,6 +35,7 @@ def plan(path, sweep):
     seeds = np.full((len(sweep.labels), len(sweep.cells)), sweep.seeds)
     with writing(path) as store:
         store.extend(sweep.definition, "", sweep.cells, seeds)
+        store.commit()
         return store.chunks
 
 
