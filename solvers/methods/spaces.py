@@ -183,8 +183,8 @@ class Space:
 class Matching:
     """A space's chosen blocks and their residual.
 
-    The ``spanning`` columns times the conjugate of a row of ``inverse`` give an orthonormal basis,
-    so no column is kept. Without room for that matrix, each step makes a fit of its own.
+    The ``spanning`` columns times the conjugate of a row of ``inverse`` give an orthonormal basis.
+    They are ``kept`` only if A is stored. Without room for ``inverse``, each step fits afresh.
     """
 
     def __init__(self, space: Space, steps: int) -> None:
@@ -192,6 +192,8 @@ class Matching:
         rank = min(steps * space.block, space.m)
         self.inverse = np.zeros((rank, rank) if rank <= SPANNED else (0, 0), space.A.dtype)
         self.spanning, self.rank = np.empty(rank, np.int64), 0
+        stored = space.A.dense is not None and self.inverse.size
+        self.kept = np.empty((rank + 1, space.m), space.A.dtype) if stored else None
 
     def strongest(self) -> int:
         space = self.space
@@ -215,10 +217,17 @@ class Matching:
         """Take what is new in a column out of the residual."""
         space, rank, rows = self.space, self.rank, self.spanning[: self.rank]
         column, known = space.columns(np.array([row]))[:, 0], self.inverse[:rank, :rank]
-        shadow = known @ (space.A.adjoint(column)[rows] * space.scales[rows])
-        shares, weights = np.append(-shadow.conj() @ known, 1), np.zeros(space.n, space.A.dtype)
-        weights[rows], weights[row] = shares[:-1].conj(), 1
-        direction = space.A.forward(weights * space.scales)
+        if self.kept is None:
+            overlaps = space.A.adjoint(column)[rows] * space.scales[rows]
+        else:
+            self.kept[rank], overlaps = column, (self.kept[:rank] @ column.conj()).conj()
+        shares = np.append(-(known @ overlaps).conj() @ known, 1)
+        if self.kept is None:
+            weights = np.zeros(space.n, space.A.dtype)
+            weights[rows], weights[row] = shares[:-1].conj(), 1
+            direction = space.A.forward(weights * space.scales)
+        else:
+            direction = shares.conj() @ self.kept[: rank + 1]
         if (left := length(direction)) > NEW and rank < len(self.inverse):
             self.inverse[rank, : rank + 1], self.spanning[rank] = shares / left, row
             self.residual -= np.multiply.outer(
