@@ -73,20 +73,32 @@ def own_function():
 def swept_values():
     """Naming seconds among the measures makes every solve start afresh."""
     row("Swept", "Each afresh, ms", "Shared, ms", "Ratio", header=True)
-    problem = {"n": 600, "k": 55, "m": 200, "amplitudes": "gaussian", "known_fraction": 0.5}
-    problem["snr_db"] = 30
+    clean = {"n": 600, "k": 55, "m": 200, "amplitudes": "gaussian", "known_fraction": 0.5}
+    noisy = clean | {"snr_db": 30}
     shares, weights = np.geomspace(0.3, 0.003, 12).tolist(), [0, 0.2, 0.4, 0.6, 0.8, 1]
+    penalties = {"name": "lasso", "penalty": {"rule": "max", "share": shares}}
+    lasso = {"name": "lasso", "penalty": 5, "known_weight": weights}
+    exact = {"name": "basis_pursuit", "known_weight": weights}
+    radius, blocks = exact | {"radius": "noise"}, {"k": 64, "block": 4}
     cases = {
-        "12 penalties": {"name": "lasso", "penalty": {"rule": "max", "share": shares}},
-        "6 weights, Lasso": {"name": "lasso", "penalty": 5, "known_weight": weights},
-        "6 weights, radius": {"name": "basis_pursuit", "radius": "noise", "known_weight": weights},
+        "12 penalties": (noisy, penalties),
+        "6 weights, Lasso": (noisy, lasso),
+        "6 weights, radius": (noisy, radius),
+        "6 weights, exact, k = 30": (clean | {"k": 30}, exact),
+        "6 weights, exact, k = 80": (clean | {"k": 80}, exact),
+        "12 penalties, blocks": (noisy | blocks, penalties),
+        "6 weights, Lasso, blocks": (noisy | blocks, lasso),
+        "6 weights, radius, complex": (noisy | {"complex": True}, radius),
+        "6 weights, exact, complex": (clean | {"complex": True}, exact),
+        "6 weights, exact, blocks, k = 152": (clean | blocks | {"k": 152}, exact),
+        "6 weights, exact, Fourier": (clean | {"matrix": "fourier"}, exact),
     }
-    for name, algorithm in cases.items():
+    for name, (problem, algorithm) in cases.items():
         sweeps = (
-            wl1lab.Sweep(seeds=20, problem=problem, algorithm=algorithm, measures=measures)
+            wl1lab.Sweep(seeds=10, problem=problem, algorithm=algorithm, measures=measures)
             for measures in (["seconds"], [])
         )
-        afresh, shared = _least_times(*map(task, sweeps), rounds=3) / 20 * 1e3
+        afresh, shared = _least_times(*map(task, sweeps), rounds=3) / 10 * 1e3
         row(name, f"{afresh:.2f}", f"{shared:.2f}", f"{afresh / shared:.1f}x")
 
 

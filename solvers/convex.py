@@ -26,6 +26,8 @@ from .program import (
 from .solution import Solution
 from .solving import TOY, Backend, solve_toy
 
+SPARSE = 1 / 3  # Along a sweep, an exact fit with more nonzeros, of m, is no start for the next.
+
 
 def _solve_as_given(
     program: Program, weights: ArrayLike | None, start: ArrayLike | Warmth | None, backend: str
@@ -33,6 +35,11 @@ def _solve_as_given(
     n = len(program.low)
     unchanged = weights is None or weights is program.weights
     reported = (program.weights if unchanged else per_column("weights", weights, n, 1.0)).copy()
+    if isinstance(start, Warmth) and program.interpolates:
+        if program.data.size <= TOY:
+            start = None
+        elif start.x is not None and np.count_nonzero(start.x) > SPARSE * len(program.y):
+            start.x = start.memory = None
     toy = start is None and backend == "native" and program.data.size <= TOY
     if toy and (solution := solve_toy(program, reported)):
         return solution
@@ -41,10 +48,14 @@ def _solve_as_given(
     return solve(program, reported, backend, start)
 
 
-def _solve_conic(start: ArrayLike | None, backend: str, *given: Any, **fit: Any) -> Solution:
+def _solve_conic(
+    start: ArrayLike | Warmth | None, backend: str, *given: Any, **fit: Any
+) -> Solution:
     from .conic import engine
 
     problem = checked_problem(*given, **fit)
+    if isinstance(start, Warmth):
+        return engine.solve_next(problem, start)
     x = None if start is None else problem.checked_point("start", start)
     return engine.solve(problem, backend, x)
 

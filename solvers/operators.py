@@ -194,7 +194,7 @@ def _from_dense(given: Any) -> Operator:
     operator = Operator.of(A if A.flags.forc else A.copy())
     with np.errstate(all="ignore"):
         norms = operator.norms
-    if not norms.max() < LARGEST or A[:, norms < 1 / LARGEST].any():
+    if not norms.max() < LARGEST or (norms.min() < 1 / LARGEST and A[:, norms < 1 / LARGEST].any()):
         refuse_size("A", A)
     return operator
 

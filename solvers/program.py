@@ -126,10 +126,14 @@ Answer = tuple[Floats, Floats, Ints | Verdict]
 
 @dataclass(slots=True)
 class Warmth:
-    """What a solve leaves for the next, on the same matrix and bounds: x, and a factorisation."""
+    """What a solve leaves for the next, on the same matrix and bounds: x, and a factorisation.
+
+    ``kept`` is the second engine's, and also needs the same blocks and infinite weights.
+    """
 
     x: Floats | None = None
     memory: tuple[Floats, Ints] | None = None
+    kept: Any = None
 
 
 def number_array(name: str, value: Any, wanted: str = "numbers") -> Numbers:

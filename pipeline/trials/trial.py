@@ -162,7 +162,7 @@ class Setting:
         arguments, matrix, choosing = self.facts.arguments(drawn), self.form.matrix(drawn), 0.0
         if self.penalised and "belief" not in arguments:
             choosing = self._choose_penalty(drawn, matrix, arguments)
-        if self.kin and (start := take_start(self.kin, drawn, matrix)) is not None:
+        if self.kin and (start := take_start(self.kin, drawn)) is not None:
             arguments["start"] = start
         # With one matrix, trials may differ only in their noise, which a fingerprint does not see.
         seed = fingerprint ^ drawn.seed if self.cell.get("same_matrix") else fingerprint

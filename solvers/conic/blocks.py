@@ -30,6 +30,13 @@ class Blocks:
         """The number of rows in each."""
         return np.full(self.count, self.size) if self.labels is None else np.bincount(self.labels)
 
+    @property
+    def ends(self) -> Ints:
+        """The number of rows in each and all before it."""
+        if self.labels is None:
+            return np.arange(self.size, self.n + 1, self.size)
+        return self.counts.cumsum()
+
     def sums(self, values: Floats) -> Floats:
         """From a value for each row, the sum over each block."""
         if self.labels is not None:
@@ -46,9 +53,9 @@ class Blocks:
         """Each block's real inner product."""
         if not self.count:
             return np.empty(0)
-        products = real_view(first) * real_view(second)
-        if self.labels is None:
-            products = products.reshape(self.count, -1)
+        if first.dtype.kind == "c":
+            first, second = real_view(first), real_view(second)
+        products = (first * second).reshape(self.count if self.labels is None else self.n, -1)
         width = products.shape[1]
         sums = products[:, 0] if width == 1 else products @ _ones(width)
         return sums if self.labels is None else self.sums(sums)
@@ -70,7 +77,7 @@ class Blocks:
         """``columns @ moves``, block by block along a new second axis, for a `part`."""
         terms = columns.T[:, :, None] * moves.reshape(self.n, 1, -1)
         if self.labels is not None:
-            terms = np.add.reduceat(terms, self.counts.cumsum() - self.counts)
+            terms = np.add.reduceat(terms, self.ends - self.counts)
         elif self.size > 1:
             terms = terms.reshape(self.count, self.size, *terms.shape[1:]).sum(1)
         return np.asarray(terms.swapaxes(0, 1))
@@ -78,10 +85,12 @@ class Blocks:
     @cached_property
     def _grouped(self) -> tuple[Ints, Ints]:
         order = np.argsort(self.spread(np.arange(self.count)), kind="stable")
-        return order, self.counts.cumsum() - self.counts
+        return order, self.ends - self.counts
 
     def part(self, chosen: Ints) -> tuple[Ints, Self]:
         """The rows of the ``chosen`` blocks, block after block, and their own partition."""
+        if self.single:
+            return chosen, type(self)(len(chosen))
         if self.labels is None:
             rows = (self.size * chosen[:, None] + np.arange(self.size)).ravel()
             return rows, type(self)(len(rows), self.size)

@@ -18,10 +18,13 @@ from .columns import solve_on_columns
 from .conditions import Measured, measure
 from .ends import OutOfReachError, refuse_if_out_of_reach, top_of_path
 from .problem import Answer, Problem, Units, in_units
+from .stages import Kept
 from .steps.newton import SHARP
 from .stopping import ROUGH, is_crowded, may_stop
 from .ties import Moves
 from .zoom import fine_scale, solve_zoomed
+
+CLEAR = 1e-8  # A block that moves A x by more, of ||y||, is nonzero from any start.
 
 
 def _ended(
@@ -40,14 +43,18 @@ def _outward(p: Problem, units: Units, x: Numbers) -> Numbers:
     return p.within_bounds(given)
 
 
-def _answers(units: Units, backend: str, start: Numbers | None) -> Iterator[Answer]:
+def _inward(units: Units, start: Numbers | None) -> Numbers:
     p = units.problem
+    x = p.zeros() if start is None else p.blocks.times(units.inward(start), p.weights < inf)
+    return p.within_bounds(x)
+
+
+def _answers(units: Units, backend: str, start: Numbers | None, kept: Kept) -> Iterator[Answer]:
     if backend == "cvxpy":
         from . import reference  # Importing cvxpy takes a second.
 
-        return reference.answers(p)
-    x = p.zeros() if start is None else p.blocks.times(units.inward(start), p.weights < inf)
-    return stages.answers(p, p.within_bounds(x))
+        return reference.answers(units.problem)
+    return stages.answers(units.problem, _inward(units, start), kept)
 
 
 def _optimal(p: Problem, moves: Moves, measured: Measured, plain: bool) -> Solution:
@@ -118,7 +125,9 @@ def _first_certified(p: Problem, units: Units, answers: Iterator[Answer]) -> Sol
     return _ended(p, *best, Status.UNCERTIFIED)
 
 
-def solve(p: Problem, backend: str, start: Numbers | None = None) -> Solution:
+def solve(
+    p: Problem, backend: str, start: Numbers | None = None, kept: Kept | None = None
+) -> Solution:
     """Take the first answer that the certificate accepts, or say why there is none."""
     if backend != "native":
         candidates(backend)
@@ -128,11 +137,38 @@ def solve(p: Problem, backend: str, start: Numbers | None = None) -> Solution:
     with np.errstate(all="ignore"):  # The certificate judges what comes of absurd magnitudes.
         units = in_units(p)
         try:
-            return _first_certified(p, units, _answers(units, backend, start))
+            return _first_certified(p, units, _answers(units, backend, start, kept or Kept()))
         except OutOfReachError as error:
             answer = _outward(p, units, error.x), 0 * p.y
             status = Status.INFEASIBLE if error.clearly else Status.UNCERTIFIED
             return _ended(p, answer, measure(p, *answer), status)
+
+
+def _beyond_doubt(p: Problem, start: Numbers, kept: Kept) -> Solution | None:
+    """The only minimiser, if it is soon found from ``start`` and no block is near to changing."""
+    units = in_units(p)
+    for inner, dual in stages.quick_answers(units.problem, _inward(units, start), kept):
+        answer = _outward(p, units, units.problem.snapped(inner)), units.dual * dual
+        if (measured := measure(p, *answer)).error <= TOLERANCE:
+            clear = (p.blocks.norms(inner)[measured.tight & (p.weights > 0)] > CLEAR).all()
+            if clear and Moves(p, *answer, measured).are_plainly_none():
+                return _ended(p, answer, measured, Status.OPTIMAL, True)
+            break
+    return None
+
+
+def solve_next(p: Problem, warmth: Warmth) -> Solution:
+    """One of a series on the same A and y. Whatever a start could sway is solved afresh."""
+    solution, kept = None, warmth.kept or Kept()
+    if warmth.x is not None and not (p.scalar and p.stored):
+        with np.errstate(all="ignore"):
+            solution = _beyond_doubt(p, warmth.x, kept)
+    if solution is None:
+        kept = Kept(white=kept.white)
+        solution = solve(p, "native", None, kept)
+    warmth.x = solution.x if solution.certificate.unique else None
+    warmth.memory, warmth.kept = None, kept
+    return solution
 
 
 def max_penalty(p: Problem) -> tuple[float, bool]:
@@ -143,14 +179,17 @@ def max_penalty(p: Problem) -> tuple[float, bool]:
 
 
 class Path:
-    """Solves at any penalty, each from the latest solution."""
+    """Solves at any penalty, each from the latest solution and its Gram matrix."""
 
     def __init__(self, problem: Problem, backend: str) -> None:
-        self.problem, self.backend = problem, backend
+        self.problem, self.backend, self.kept = problem, backend, Kept()
         self.start: Numbers | None = None
 
     def at(self, penalty: float) -> Solution:
-        solution = solve(self.problem.as_lasso(float(penalty)), self.backend, self.start)
+        if self.kept.working.is_half_full:  # Blocks that are no longer used must make room.
+            self.kept = Kept()
+        lasso = self.problem.as_lasso(float(penalty))
+        solution = solve(lasso, self.backend, self.start, self.kept)
         self.start = solution.x
         return solution
 

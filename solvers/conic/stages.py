@@ -5,18 +5,20 @@ Problems here are `in_units`. Those that are stored have blocks or complex entri
 
 from collections.abc import Generator, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from math import sqrt
 
 import numpy as np
 
 from ..arrays import Numbers
 from ..kernels.conditions import TOLERANCE
+from ..operators import Operator
 from .conditions import measure
 from .ends import OutOfReachError, refuse_if_out_of_reach, top_of_path
 from .problem import FINE, Answer, Problem, length
 from .search import search
 from .steps import descent, newton
-from .steps.fitting import sparse_fit
+from .steps.fitting import FULL, sparse_fit
 from .steps.passing import passed
 from .steps.splitting import iterates
 from .steps.witness import find_witness
@@ -29,6 +31,14 @@ SUSPICIOUS = 500  # steps of splitting, after which y may be out of reach
 OFFERED = 1e-3  # An answer with a smaller error may be of use; see `stopping`.
 LINGERING = 2500  # steps before that, where blocks or complex entries may yet give a certificate
 FIRST_LOOK, LOOKS = 16, 3  # steps before a sparse solution is sought again, and their growth
+
+
+@dataclass
+class Kept:
+    """Work that serves further problems with the same A, blocks and infinite weights."""
+
+    working: descent.WorkingSet = field(default_factory=descent.WorkingSet)
+    white: tuple[Operator, Numbers] | None = None
 
 
 def _has_newton(p: Problem) -> bool:
@@ -81,17 +91,17 @@ def _exactly(p: Problem, start: Answer, seeking: bool) -> Iterator[Answer]:
     yield newton.polished(p, (yield from _split(p, start, seeking)), ACCURACY / 10)
 
 
-def _pursuit(p: Problem, x: Numbers) -> Iterator[Answer]:
+def _pursuit(p: Problem, x: Numbers, kept: Kept) -> Iterator[Answer]:
     found = yield from _shortcut(p, (x, 0 * p.y))
     x, dual = found or (x, 0 * p.y)
     yield from _ends(p)
     if not _has_newton(p):
         yield from _split(p, (x, dual), not found)
         return
-    white, factor = newton.whitened(p)
+    rows, factor = kept.white = kept.white or newton.whitened(p)
     if not found and np.abs(factor.diagonal()).min() < 100 * sqrt(newton.RIDGE):
         refuse_if_out_of_reach(p)
-    stage = _exactly(white, (x, factor.conj().T @ dual), not found)
+    stage = _exactly(newton.on_rows(p, rows, factor), (x, factor.conj().T @ dual), not found)
     for x, turned in stage:
         yield x, (dual := newton.unwhitened(factor, turned))
     yield newton.polished(p, (x, dual))
@@ -123,18 +133,27 @@ def polished(p: Problem, start: Answer) -> Iterator[Answer]:
         yield from _ends(p)
 
 
-def answers(p: Problem, x: Numbers) -> Iterator[Answer]:
+def quick_answers(p: Problem, x: Numbers, kept: Kept) -> Iterator[Answer]:
+    """Only those that gain from a neighbour's minimiser ``x``, and cost little if they fail."""
+    if not p.interpolates:
+        if p.stored:
+            yield from descent.answers(p, x, ACCURACY, kept.working)
+    elif p.blocks.counts @ (p.blocks.norms(x) > 0) <= FULL * len(p.y):
+        yield from _shortcut(p, (x, 0 * p.y))
+
+
+def answers(p: Problem, x: Numbers, kept: Kept) -> Iterator[Answer]:
     """From the start ``x``."""
     if p.interpolates:
-        yield from _pursuit(p, x)
+        yield from _pursuit(p, x, kept)
         return
     if p.stored and 0 < p.radius + p.penalty <= TOLERANCE:
         with suppress(OutOfReachError):  # Else an exact fit is as near as the certificate can tell.
-            yield from _pursuit(p.as_lasso(0.0), x)
+            yield from _pursuit(p.as_lasso(0.0), x, kept)
     if 0 < p.radius < FINE and (fit := sparse_fit(p, x, max(2 * p.radius, FINE / 50))) is not None:
         yield fit, 0 * p.y  # It is no minimiser, but shows the large blocks; see `zoom`.
     if p.stored:
-        start = yield from descent.answers(p, x, ACCURACY)
+        start = yield from descent.answers(p, x, ACCURACY, kept.working)
     elif p.A.tight and not p.ratio and (found := (yield from passed(p, ACCURACY))):
         start = found
     else:

@@ -1,8 +1,9 @@
 """Block coordinate descent on a Gram matrix, with Anderson's extrapolation.
 
 A *state* is a vector that holds x, then the pull ``A^T (y - A x)``, and last the penalty. The first
-two are real, with a run of ``starts[-1]`` numbers for each column of y. Block g has the places
-``starts[g] : starts[g + 1]`` of each run. The Gram matrix may have rows and columns to spare.
+two are real, with a run of ``starts[-1]`` numbers, `padded` with zeros, for each column of y. Block
+g has the places ``starts[g] : starts[g + 1]`` of each run. The Gram matrix may have rows and
+columns to spare.
 """
 
 from math import inf, sin, sqrt
@@ -10,10 +11,14 @@ from math import inf, sin, sqrt
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..jit import kernel, step
+from ..jit import inlined, kernel, merged, step
+from .lanes import WIDTH, Pointer, load, padded, pointer, store
 
+SWEEPS = 2000
 DEPTH = 6  # sweeps between extrapolations
 POWERS = 5  # steps of the power method
+
+Tuning = tuple[float, float, float, float]
 
 
 @step
@@ -35,28 +40,42 @@ def _curvature(gram: Floats, first: int, last: int, vector: Floats, image: Float
     return size if size > largest else largest or 1.0
 
 
+@inlined
+def _subtract(a: float, b: float, rows: tuple[Pointer, Pointer], size: int, out: Pointer) -> None:
+    """Take multiples of two rows from ``out``."""
+    (first, second), whole, rest = rows, size & -WIDTH, size & (WIDTH - 1)
+    for i in range(0, whole, WIDTH):
+        store(out + i, load(out + i) - a * load(first + i) - b * load(second + i))
+    if rest:
+        ends = a * load(first + whole, rest) + b * load(second + whole, rest)
+        store(out + whole, load(out + whole) - ends)
+
+
 @step
 def _sweep(
     gram: Floats, starts: Ints, weights: Floats, curvatures: Floats, state: Floats, trial: Floats
 ) -> float:
     """One proximal step on each block. Return the largest, in the units of the pull."""
-    size, half, largest = starts[-1], len(state) // 2, 0.0
+    size, half, largest, pitch = starts[-1], len(state) // 2, 0.0, gram.shape[1]
     for g in range(len(weights)):
         curvature, cut, squares = curvatures[g], state[-1] * weights[g], 0.0
-        for run in range(0, half, size):
-            for j in range(run + starts[g], run + starts[g + 1]):
+        first, last = starts[g], starts[g + 1]
+        for run in range(0, half, padded(size)):
+            for j in range(run + first, run + last):
                 trial[j] = curvature * state[j] + state[half + j]
                 squares += trial[j] * trial[j]
         keep = (1 - cut / sqrt(squares)) / curvature if squares > cut * cut else 0.0
-        for run in range(0, half, size):
-            pull = state[half + run : half + run + size]
-            for j in range(starts[g], starts[g + 1]):
-                change = keep * trial[run + j] - state[run + j]
-                if change != 0:
-                    state[run + j] = keep * trial[run + j]
-                    largest, row = max(largest, curvature * abs(change)), gram[j]
-                    for i in range(size):
-                        pull[i] -= change * row[i]
+        for run in range(0, half, padded(size)):
+            moved = 0.0
+            for j in range(run + first, run + last):
+                state[j], trial[j] = keep * trial[j], keep * trial[j] - state[j]
+                moved = max(moved, abs(trial[j]))
+            if moved > 0:
+                pull, largest = pointer(state) + (half + run), max(largest, curvature * moved)
+                for j in range(first, last, 2):
+                    k = min(j + 1, last - 1)
+                    rows = pointer(gram) + pitch * j, pointer(gram) + pitch * k
+                    _subtract(trial[run + j], (k - j) * trial[run + k], rows, size, pull)
     return largest
 
 
@@ -75,7 +94,7 @@ def _gain(starts: Ints, weights: Floats, state: Floats, other: Floats) -> float:
     gain = _fall(state, other) / 2
     for g in range(len(weights)):
         before = after = difference = 0.0
-        for run in range(0, len(state) // 2, starts[-1]):
+        for run in range(0, len(state) // 2, padded(starts[-1])):
             for j in range(run + starts[g], run + starts[g + 1]):
                 before, after = before + state[j] * state[j], after + other[j] * other[j]
                 difference += (other[j] - state[j]) * (other[j] + state[j])
@@ -119,21 +138,10 @@ def _copy(source: Floats, out: Floats) -> None:
         out[j] = source[j]
 
 
-@kernel
-def descend_blocks(
-    gram: Floats,
-    starts: Ints,
-    weights: Floats,
-    state: Floats,
-    tuning: tuple[float, float, float, float],
-    goal: float,
-    sweeps: int,
+@merged
+def _descend(
+    gram: Floats, starts: Ints, weights: Floats, state: Floats, tuning: Tuning, goal: float
 ) -> bool:
-    """Solve the Lasso from ``state``, in place. Say whether steps fell to ``goal`` of the penalty.
-
-    ``tuning`` holds a radius, a ratio, the least penalty, and the residual's norm at the start. If
-    either of the first two is positive, each sweep moves the penalty towards the one they imply.
-    """
     radius, ratio, least, missed = tuning
     history, start = np.empty((DEPTH + 1, len(state))), np.empty(len(state))
     curvatures, system = np.empty(len(weights)), np.empty((DEPTH, DEPTH + 1))
@@ -141,7 +149,7 @@ def descend_blocks(
     for g in range(len(weights)):
         curvatures[g] = _curvature(gram, starts[g], starts[g + 1], trial, start)
     _copy(state, start)
-    for sweep in range(sweeps):
+    for sweep in range(SWEEPS):
         moved, penalty = _sweep(gram, starts, weights, curvatures, state, trial), state[-1]
         if radius > 0 or ratio > 0:
             residual = sqrt(max(missed * missed - _fall(start, state), 0.0))
@@ -150,8 +158,41 @@ def descend_blocks(
         if max(moved, abs(state[-1] - penalty)) <= goal * penalty:
             return True
         _copy(state, history[sweep % (DEPTH + 1)])
-        if sweep % (DEPTH + 1) == DEPTH and sweep + 1 < sweeps:
+        if sweep % (DEPTH + 1) == DEPTH and sweep + 1 < SWEEPS:
             _mix(history, system)
             if history[0, -1] > least / 2 and 0 < _gain(starts, weights, state, history[0]) < inf:
                 _copy(history[0], state)
     return False
+
+
+@kernel
+def descend_blocks(
+    gram: Floats,
+    starts: Ints,
+    weights: Floats,
+    rows: Ints,
+    x: Floats,
+    pull: Floats,
+    penalty: float,
+    tuning: Tuning,
+    goal: float,
+) -> tuple[float, bool]:
+    """Solve the Lasso on some ``rows`` of x, in place. Both x and its ``pull`` are real views.
+
+    ``tuning`` holds a radius, a ratio, the least penalty, and the residual's norm at the start. If
+    either of the first two is positive, each sweep moves the penalty towards the one they imply.
+    Return the penalty, and whether the steps fell to ``goal`` of it.
+    """
+    parts, span = starts[-1] // len(rows), padded(starts[-1])
+    half = x.shape[1] // parts * span
+    state = np.zeros(2 * half + 1)
+    for k in range(x.shape[1]):
+        for j in range(len(rows)):
+            place = k // parts * span + k % parts + parts * j
+            state[place], state[half + place] = x[rows[j], k], pull[rows[j], k]
+    state[-1] = penalty
+    solved = _descend(gram, starts, weights, state, tuning, goal)
+    for k in range(x.shape[1]):
+        for j in range(len(rows)):
+            x[rows[j], k] = state[k // parts * span + k % parts + parts * j]
+    return state[-1], solved

@@ -23,6 +23,7 @@ from wl1lab.solvers import (
     sqrt_lasso,
     weighted_lasso,
 )
+from wl1lab.solvers.conic import stages
 
 CASES = st.integers(0, 10**6).map(conic.drawn).map(lambda drawn: conic.case(*drawn))
 
@@ -115,6 +116,24 @@ def test_an_unreachable_y_is_infeasible_and_gets_the_closest_fit(backend, share)
     solution = basis_pursuit(A, y, weights, radius=share * np.sqrt(squares), backend=backend)
     assert solution.status == "infeasible"
     assert_allclose(solution.x, np.r_[fit, np.zeros(12)], atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_descent_alone_solves_long_correlated_columns_with_a_known_set(seed, monkeypatch):
+    monkeypatch.delattr(stages, "polished")
+    rng, (A, _, x), size = np.random.default_rng(seed), gaussian(210, 240, 24, seed), 2 + seed % 2
+    A = (A if seed % 4 else A.real).cumsum(1)
+    A[:, 4:] -= A[:, :-4].copy()
+    y, weights = A @ x + rng.standard_normal(210), np.ones(240 // size)
+    weights[2:6] = 0
+    solve = [basis_pursuit, weighted_lasso, sqrt_lasso][seed % 3]
+    fit = [{"radius": 14}, {"penalty": 70}, {"penalty": 5}][seed % 3]
+    found = solved(solve(A, y, weights, blocks=size, **fit))
+    residual, blocks = y - A @ found.x, found.x.reshape(-1, size)
+    penalty = found.penalty * (np.linalg.norm(residual) if seed % 3 == 2 else 1)
+    trial = blocks + (A.conj().T @ residual / penalty).reshape(-1, size)
+    kept = np.maximum(1 - weights / np.linalg.norm(trial, axis=1), 0)
+    assert_allclose(kept[:, None] * trial, blocks, atol=1e-7)
 
 
 def test_a_start_and_a_path_change_no_answer():

@@ -5,6 +5,7 @@ For a radius or the square-root Lasso, the descent also tunes the penalty.
 
 from collections.abc import Generator
 from math import inf, sqrt
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ...arrays import Floats, Ints, Numbers
 from ...kernels.block_descent import descend_blocks
 from ...operators import Operator, real_view
 from ..problem import Answer, Problem, length
-from .fitting import strongest
+from .fitting import chance_level, strongest
 
 ROOM = 4  # A round may add the root of this times n rows, whose products cost about one pass.
 SPARE = 6  # Arrays grow by this factor; what is not written costs nothing.
@@ -20,69 +21,98 @@ WIDEST = 6000  # real unknowns in the Gram matrix, which then takes 288 MB
 ROUGH = 0.02  # A round's accuracy while blocks are missing, of their largest violation.
 FALL = 0.15  # A round lowers a tuned penalty at most to this share.
 SMALLEST = 1e-6  # Below this penalty, rounding in the residual spoils the dual vector.
-SWEEPS, ROUNDS = 2000, 60
+LONG = 200  # real numbers in a column
+STEERED = 1e-5  # Past this accuracy, a rounded Gram matrix needs the exact pull once more.
+ROUNDS, TRIES = 60, 2  # in all, and to the full accuracy on one set
+
+Range = tuple[float, float]  # a penalty to start from, and the least to which it may be tuned
+
+
+def _grown(array: Any, used: tuple[int, int], shape: tuple[int, int], dtype: Any) -> Any:
+    larger = np.empty(shape, dtype)
+    if used[0]:
+        larger[: used[0], : used[1]] = array[: used[0], : used[1]]
+    return larger
 
 
 class WorkingSet:
-    """Some blocks of a problem, with their Gram matrix in real unknowns."""
+    """Some blocks, with their columns and Gram matrix in real unknowns.
 
-    def __init__(self, p: Problem) -> None:
-        self.problem, self.parts = p, 2 if p.A.is_complex else 1
+    It serves all problems `in_units` that share A and the blocks. The Gram matrix of `LONG` columns
+    comes from a ``rounded`` copy of them, in half the time. It then only steers the corrections.
+    """
+
+    def __init__(self) -> None:
         self.chosen: Ints = np.empty(0, np.int64)
         self.rows: Ints = self.chosen
         self.starts: Ints = np.zeros(1, np.int64)
-        self.columns: Numbers = np.empty((0, len(p.y)), p.A.dtype)  # in rows
         self.gram: Floats = np.empty((0, 0))
+        self.columns: Numbers = self.gram  # in rows
+        self.rounded: Numbers | None = None
 
-    def add(self, blocks: Ints) -> bool:
+    @property
+    def is_half_full(self) -> bool:
+        return bool(2 * self.starts[-1] > WIDEST)
+
+    def _make_room(self, p: Problem, room: int, parts: int) -> None:
+        held, m = len(self.rows), len(p.y)
+        self.columns = _grown(self.columns, (held, m), (room, m), p.A.dtype)
+        self.gram = _grown(self.gram, (parts * held,) * 2, (parts * room,) * 2, float)
+        if parts * m >= LONG:
+            single = np.complex64 if p.A.is_complex else np.float32
+            self.rounded = _grown(self.rounded, (held, m), (room, m), single)
+
+    def add(self, p: Problem, blocks: Ints) -> bool:
         """Say whether there was room. A complex entry is two real unknowns, side by side."""
-        p, known, held = self.problem, self.starts[-1], len(self.rows)
+        parts, known, held = 2 if p.A.is_complex else 1, int(self.starts[-1]), len(self.rows)
         rows, part = p.blocks.part(blocks)
-        count, size = held + len(rows), known + self.parts * len(rows)
-        if size > WIDEST:
-            return False
+        count, size = held + len(rows), known + parts * len(rows)
+        if size > WIDEST or size == known:
+            return size == known
         if count > len(self.columns):
-            room, columns, gram = (
-                min(SPARE * count, WIDEST // self.parts, p.blocks.n),
-                self.columns,
-                self.gram,
-            )
-            self.columns = np.empty((room, len(p.y)), p.A.dtype)
-            self.gram = np.empty((self.parts * room, self.parts * room))
-            self.columns[:held], self.gram[:known, :known] = columns[:held], gram[:known, :known]
-        new, gram = self.columns[held:count], self.gram[:size, :size]
-        new[:] = p.A.columns(rows).T
+            self._make_room(p, min(SPARE * count, WIDEST // parts, p.blocks.n), parts)
+        columns, gram = self.columns, self.gram[:size, :size]
+        columns[held:count] = p.A.columns(rows).T
+        if self.rounded is not None:
+            self.rounded[held:count], columns = columns[held:count], self.rounded
+        new = columns[held:count]
         if p.A.is_complex:
-            products = (new.conj() @ self.columns[:count].T).conj()
+            products = (new.conj() @ columns[:count].T).conj().astype(complex, copy=False)
             gram[known::2], gram[known + 1 :: 2] = real_view(products), real_view(1j * products)
         else:
-            np.matmul(new, self.columns[:held].T, out=gram[known:, :known])
-            np.matmul(new, new.T, out=gram[known:, known:])
+            gram[known:, :known], gram[known:, known:] = new @ columns[:held].T, new @ new.T
         gram[:known, known:] = gram[known:, :known].T
         self.rows = np.concatenate((self.rows, rows))
         self.chosen = np.concatenate((self.chosen, blocks))
-        self.starts = np.concatenate((self.starts, known + self.parts * part.counts.cumsum()))
+        self.starts = np.concatenate((self.starts, known + parts * part.ends))
+        self._part = Operator.of(self.columns[:count].T)
         return True
 
-    def residual(self, x: Numbers) -> Numbers:
-        columns = Operator.of(self.columns[: len(self.rows)].T)
-        return np.asarray(self.problem.y - columns.forward(x[self.rows]))
+    def residual(self, p: Problem, x: Numbers) -> Numbers:
+        return np.asarray(p.y - self._part.forward(x[self.rows])) if len(self.rows) else p.y
+
+    def update(self, pull: Numbers, residual: Numbers) -> float:
+        """Bring the ``pull`` on these blocks up to date. Return the residual's norm."""
+        pull[self.rows] = self._part.adjoint(residual)
+        return length(residual)
 
     def descend(
-        self, x: Numbers, pull: Numbers, missed: float, penalty: float, goal: float
+        self, p: Problem, x: Numbers, pull: Numbers, missed: float, penalties: Range, goal: float
     ) -> tuple[float, bool]:
         """Improve ``x`` in place. Return the new penalty, and whether the goal was reached."""
-        p = self.problem
+        penalty, least = penalties
         if not len(self.rows):
             return penalty, True
-        pair = np.array((x[self.rows], pull[self.rows])).reshape(2, len(self.rows), -1)
-        pair = (pair if self.parts == 2 else pair.view(float)).transpose(0, 2, 1)
-        state = np.concatenate((pair.ravel().view(float), [penalty]))
-        tuning, weights = (p.radius, p.ratio, FALL * penalty, missed), p.weights[self.chosen]
-        solved = descend_blocks(self.gram, self.starts, weights, state, tuning, goal, SWEEPS)
-        values = state[: len(state) // 2].view(pair.dtype).reshape(pair.shape[1:]).T
-        x[self.rows] = np.ascontiguousarray(values).view(x.dtype).reshape(-1, *x.shape[1:])
-        return float(state[-1]), solved
+        held = self.gram, self.starts, p.weights[self.chosen], self.rows
+
+        def towards(aim: float) -> tuple[float, bool]:
+            tuning = p.radius, p.ratio, least, missed
+            return descend_blocks(*held, real_view(x), real_view(pull), penalty, tuning, aim)
+
+        if self.rounded is not None and goal < STEERED:
+            penalty, _ = towards(STEERED)
+            missed = self.update(pull, self.residual(p, x))
+        return towards(goal)
 
 
 def _first_penalty(p: Problem, x: Numbers, sizes: Floats, missed: float) -> float:
@@ -94,31 +124,60 @@ def _first_penalty(p: Problem, x: Numbers, sizes: Floats, missed: float) -> floa
     return top if x.any() and missed < 2 * p.radius else top * p.radius / max(missed, p.radius)
 
 
-def answers(p: Problem, x: Numbers, accuracy: float) -> Generator[Answer, None, Answer]:
+def _room(p: Problem, sizes: Floats, chance: Floats | float, used: int) -> float:
+    """The rows that a round may add.
+
+    While some blocks correlate with the residual beyond ``chance``, the others are likely to stop
+    violating once those are fitted.
+    """
+    m, n = p.A.shape
+    room = min(sqrt(ROOM * n), m / 2)
+    if beyond := int(np.count_nonzero(sizes > chance)):
+        room = min(max((beyond + 1) * n / len(sizes), room / 2), 2 * room)
+    return max(room, used / 2)
+
+
+def answers(
+    p: Problem, x: Numbers, accuracy: float, working: WorkingSet
+) -> Generator[Answer, None, Answer]:
     """Yield what are likely minimisers, from the start ``x``. Return the last iterate."""
-    blocks, working, x, (m, n) = p.blocks, WorkingSet(p), x.copy(), p.A.shape
-    if (x.any() and not working.add(blocks.norms(x).nonzero()[0])) or p.radius >= 1:
+    blocks, x = p.blocks, x.copy()
+    if x.any():
+        missing = blocks.norms(x) > 0
+        missing[working.chosen] = False
+        if not working.add(p, missing.nonzero()[0]):
+            return x, 0 * p.y
+    if p.radius >= 1:
         return x, 0 * p.y
-    goal = accuracy * min(p.weights.min(initial=1, where=p.weights > 0) + 0.01, 1)
-    residual, penalty, settled, tries = working.residual(x), 0.0, False, 2
+    lightest = float(p.weights.min(initial=1, where=p.weights > 0))
+    goal = accuracy * min(float(p.weights.min()) + 0.02, 1)
+    level = chance_level(p, 1 / blocks.count) / sqrt(len(p.y) * p.width)
+    quiet = p.penalty * lightest / np.max(level)  # A shorter residual hardly makes violators.
+    residual, penalty, settled, tries = working.residual(p, x), 0.0, False, TRIES
     for _ in range(ROUNDS):
-        sizes = blocks.norms(pull := p.A.adjoint(residual))
-        penalty = penalty or _first_penalty(p, x, sizes, length(residual))
+        sizes, missed = blocks.norms(pull := p.A.adjoint(residual)), length(residual)
+        penalty = penalty or _first_penalty(p, x, sizes, missed)
         if not SMALLEST < penalty < 1 / SMALLEST:
             break
         violations = sizes / penalty - p.weights
-        violations[working.chosen] = -inf
-        if (worst := violations.max()) > goal:
-            used = np.count_nonzero(x[working.rows]) // x[0].size
-            room = max(min(sqrt(ROOM * n), m / 2), used / 2)
-            if not working.add(strongest(p, violations, violations > goal, room)):
+        violations[working.chosen], sizes[working.chosen] = -inf, 0.0
+        least = FALL * penalty
+        if (worst := float(violations.max())) > goal:
+            room = _room(p, sizes, missed * level, np.count_nonzero(x[working.rows]) // x[0].size)
+            if not working.add(p, joining := strongest(p, violations, violations > goal, room)):
                 break
-        last = worst <= goal and (settled or bool(p.penalty))
-        earlier, rough = penalty, min(max(ROUGH * worst, 1e-4), 0.1)
-        penalty, solved = working.descend(
-            x, pull, length(residual), penalty, goal if last else rough
-        )
-        residual, settled = working.residual(x), penalty > 1.5 * FALL * earlier
+            tries = TRIES
+            if not p.penalty:  # Those left out will keep it from falling far below the weakest.
+                weakest = (sizes[joining] / np.maximum(p.weights[joining], 1.0)).min()
+                least = max(least, FALL * float(weakest))
+        last = worst <= goal and (settled or not len(working.rows))
+        aim = goal if last else min(max(ROUGH * worst, 1e-4), 0.1)
+        penalty, solved = working.descend(p, x, pull, missed, (penalty, least), aim)
+        residual, settled = working.residual(p, x), penalty > 1.5 * least
+        if solved and not last and length(residual) < quiet:  # The certificate will look for them.
+            last, quiet, missed = True, 0.0, working.update(pull, residual)
+            _, solved = working.descend(p, x, pull, missed, (penalty, least), goal)
+            residual = working.residual(p, x)
         if last and solved:
             yield x, residual / penalty
             tries -= 1

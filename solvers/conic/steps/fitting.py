@@ -84,12 +84,14 @@ def least_squares(p: Problem, chosen: Bools) -> tuple[Numbers, Numbers]:
     return x, residual
 
 
-def _chance_level(p: Problem) -> Floats | float:
-    """The norm that a block of unit normal entries seldom passes (Wilson and Hilferty's cube)."""
-    m, n = p.A.shape
-    quantile = -NormalDist().inv_cdf(min(FALSE_ALARMS * m / n, 0.1))
+def chance_level(p: Problem, chance: float) -> Floats | float:
+    """The norm that a block of unit normal entries passes by that ``chance``.
+
+    This is Wilson and Hilferty's cube.
+    """
+    quantile = -NormalDist().inv_cdf(min(chance, 0.1))
     freedom = p.width * (p.blocks.size if p.blocks.labels is None else p.blocks.counts)
-    return np.sqrt(freedom * (1 - 2 / (9 * freedom) + quantile * np.sqrt(2 / (9 * freedom))) ** 3)
+    return (freedom * (1 - 2 / (9 * freedom) + quantile * (2 / (9 * freedom)) ** 0.5) ** 3) ** 0.5
 
 
 def strongest(p: Problem, scores: Floats, among: Bools, rows: float) -> Ints:
@@ -108,7 +110,8 @@ def sparse_fit(p: Problem, x: Numbers, accuracy: float) -> Numbers | None:
     the residual could make them by chance, and adds those that correlate with it beyond chance.
     So the bar falls with the residual, and a tiny entry costs only a few more rounds.
     """
-    blocks, (m, n), level = p.blocks, p.A.shape, _chance_level(p)
+    blocks, (m, n) = p.blocks, p.A.shape
+    level = chance_level(p, FALSE_ALARMS * m / n)
     free, allowed, norms = p.weights == 0, p.weights < inf, blocks.norms(x)
     chosen, sizes = free.copy(), [inf] * PATIENCE
     if np.count_nonzero(norms):

@@ -60,17 +60,19 @@ def _solved(factor: Numbers, values: Numbers, adjoint: bool = False) -> Numbers:
     )
 
 
-def whitened(p: Problem) -> tuple[Problem, Numbers]:
-    """Basis pursuit with nearly orthonormal rows, and the L that turns them into those of A.
-
-    The new dual vector is ``L^H u``.
-    """
+def whitened(p: Problem) -> tuple[Operator, Numbers]:
+    """Nearly orthonormal rows, and the L that turns them into those of A."""
     m, n = p.A.shape
     A = p.A.formed() * p.blocks.spread(p.weights < inf)
     factor = _factor(A, RIDGE * n / m) * sqrt(m / n)
     rows = Operator.of(_solved(factor, A))
     rows.tight = n / m  # A bound is all that the step sizes need.
-    return replace(p, A=rows, y=_solved(factor, p.y)), factor
+    return rows, factor
+
+
+def on_rows(p: Problem, rows: Operator, factor: Numbers) -> Problem:
+    """Basis pursuit on the `whitened` rows. Its dual vector is ``L^H u``."""
+    return replace(p, A=rows, y=_solved(factor, p.y))
 
 
 def unwhitened(factor: Numbers, dual: Numbers) -> Numbers:

@@ -13,6 +13,7 @@ from wl1lab.pipeline.problems.streams import streams
 from wl1lab.pipeline.running.task import Batch, Trials
 from wl1lab.pipeline.trials.calls.warmth import may_start_warm
 from wl1lab.pipeline.trials.trial import Setting
+from wl1lab.solvers.conic import engine
 
 BINARY = ["bprl1", "cbir", "irl1", "isd", "box_l1", "omp", {"name": "bprl1", "max_solves": 2}]
 
@@ -71,6 +72,45 @@ def test_swept_values_agree_with_solves_from_scratch(algorithm, matrix):
     sweep = wl1lab.Sweep(seeds=4, problem=problem | {"matrix": matrix}, algorithm=algorithm)
     for together, alone in together_and_alone(sweep):
         assert_allclose(together, alone, rtol=1e-6)
+
+
+KNOWN = {"known_weight": [0.5, 0, 1, 0.2]}
+PENALTIES = {"name": "lasso", "penalty": {"rule": "max", "share": [0.02, 1, 0.3, 0.1]}}
+EXACT = {"name": "basis_pursuit", **KNOWN}
+
+
+@pytest.mark.parametrize(
+    ("keys", "algorithm"),
+    [
+        ({"block": 2, "noise_std": 0.05}, PENALTIES | {"ignore_blocks": [False, True]}),
+        ({"complex": True, "m": 104, "noise_std": 0.05}, EXACT | {"radius": "noise"}),
+        ({"vectors": 2, "noise_std": 0.05}, {"name": "sqrt_lasso", "penalty": 2, **KNOWN}),
+        ({"complex": True, "m": [10, 30]}, EXACT),
+        ({"matrix": "fourier", "n": 1024, "m": 96}, EXACT),  # It is never formed.
+        ({"m": [14, 30]}, EXACT),
+        ({"matrix": "hadamard", "m": [12, 24]}, EXACT),  # From here on, many solves are tied.
+        ({"matrix": "hadamard", "m": 6, "complex": True}, PENALTIES),
+        ({"matrix": "expander", "degree": 1, "m": 30, "complex": True}, EXACT),
+    ],
+)
+def test_no_batching_changes_a_structured_or_exact_trial(keys, algorithm):
+    problem = {"n": 256, "k": 6, "m": 30, "known": 4, "wrong": 2} | keys
+    sweep = wl1lab.Sweep(seeds=2, problem=problem, algorithm=algorithm, measures=["support_size"])
+    for together, alone in together_and_alone(sweep):
+        assert_allclose(together, alone, rtol=1e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize("algorithm", [PENALTIES, EXACT])
+def test_the_second_engine_solves_only_the_first_value_afresh(algorithm, monkeypatch):
+    solves, solve = [], engine.solve
+    monkeypatch.setattr(engine, "solve", lambda *given: solves.append(given) or solve(*given))
+    problem = {"n": 60, "k": 4, "m": 30, "known": 2, "complex": True}
+    algorithm = algorithm | {"penalty": [1, 3, 2]} if "penalty" in algorithm else algorithm
+    sweep = wl1lab.Sweep(seeds=1, problem=problem, algorithm=algorithm)
+    places = np.array([(label, 0, 0) for label in range(len(sweep.labels))], np.int32)
+    work = Trials(sweep.definition, dict(enumerate(sweep.definition.algorithms)))
+    assert not work(Batch(places, dict(enumerate(sweep.cells))), lambda index: True).messages
+    assert len(solves) == 1
 
 
 @pytest.mark.parametrize(
