@@ -21,9 +21,9 @@ from ..trials.definition import stored_scores
 from .answers import Verification
 
 
-def _columns(data: xr.Dataset, places: Any) -> dict[str, Any]:
+def _columns(data: xr.Dataset, chosen: Any) -> dict[str, Any]:
     names = [str(name) for name in data if data[name].ndim == 3 and name != "message"]
-    columns = {name: data[name].variable.to_numpy()[tuple(places.T)] for name in names}
+    columns = {name: data[name].variable.to_numpy()[chosen] for name in names}
     return recorded(columns, runs_in(data.attrs, names))
 
 
@@ -36,7 +36,7 @@ def _compare_trials(then: xr.Dataset, now: xr.Dataset, naming: Naming, result: V
     equal = done & (old["fingerprint"].values == new["fingerprint"].values)
     places, broken = np.argwhere(equal), (before == TrialStatus.DONE) & (after > TrialStatus.DONE)
     result.compared += len(places)
-    found = Differences(_columns(old, places), _columns(new, places))
+    found = Differences(_columns(old, equal), _columns(new, equal))
     result.changed_results += found.lines(naming, places, found.changed)
     if broken.any():
         messages = (f"now {text}" for text in new["message"].values[broken])

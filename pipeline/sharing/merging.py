@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
@@ -119,6 +119,19 @@ class _Chunk:
             merged[new], owner[new] = values[new], number
         return merged
 
+    def contents(self, names: Iterable[str]) -> Iterator[tuple[str, Region, NDArray[Any]]]:
+        """What to write where, for these variables and the bookkeeping."""
+        for name in names:
+            array = self.store.arrays.items[name]
+            for piece in pieces(array, self.region):
+                steps = zip(piece[3:], array.shape[3:], strict=True)
+                span = tuple(slice(part.start, min(part.stop, end)) for part, end in steps)
+                yield name, piece, self.numbers(name, span)
+        failed = self.status.max() > TrialStatus.DONE
+        for name in ("fingerprint", "run", "message") if failed else ("fingerprint", "run"):
+            yield name, self.region, self.bookkeeping(name)
+        yield "status", self.region, self.status
+
 
 def _steps(sources: list[Source]) -> dict[str, int | None]:
     """The variables, each with its most steps if it is a trace."""
@@ -161,16 +174,10 @@ def _write(store: Store, union: Union) -> None:
                 continue
             chunk = _Chunk(store, region, parts)
             chunk.refuse_other_instances(drawn, sources)
-            for name in names:
-                for piece in pieces(items[name], region):
-                    ends = items[name].shape[3:]
-                    steps_in = zip(piece[3:], ends, strict=True)
-                    span = tuple(slice(part.start, min(part.stop, end)) for part, end in steps_in)
-                    items[name][piece] = chunk.numbers(name, span)
-            failed = chunk.status.max() > TrialStatus.DONE
-            for name in ("fingerprint", "run", "message") if failed else ("fingerprint", "run"):
-                items[name][region] = chunk.bookkeeping(name)
-            items["status"][region] = chunk.status
+            store.arrays.write(
+                items[name].async_array.setitem(piece, values)
+                for name, piece, values in chunk.contents(names)
+            )
     store.commit()
 
 

@@ -15,6 +15,8 @@ from ..store.layout import BOOKKEEPING, DIMENSIONS
 if TYPE_CHECKING:
     import xarray as xr
 
+TOGETHER = 4  # chunks along each dimension in one write, whose fixed cost exceeds a chunk's
+
 
 def write_netcdf(data: xr.Dataset, path: Path) -> None:
     """xarray writes the coordinates. The trials follow by chunks, so that memory is bounded."""
@@ -47,7 +49,8 @@ def write_netcdf(data: xr.Dataset, path: Path) -> None:
                     compression_opts=1,
                 )
                 whole = name in BOOKKEEPING or fill is None
-                needed = regions(status.shape, chunks) if whole else filled_regions(status, chunks)
+                step = chunks if steps else tuple(TOGETHER * size for size in chunks)
+                needed = regions(status.shape, step) if whole else filled_regions(status, step)
             target.attrs.update(source.attrs)
             for region in needed:
                 for span in regions(source.shape[3:], steps):

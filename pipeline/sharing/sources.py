@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..store.awaiting import await_each
 from ..store.chunks import Region
 from ..store.contents import Contents
 
@@ -30,7 +32,20 @@ class Part:
     there: tuple[Any, ...]
     here: tuple[Any, ...]
 
+    @cached_property
+    def _numbers(self) -> dict[str, Any]:
+        """Those with one for each trial, which are read sooner together."""
+        items, found = self.source.store.arrays.items, {}
+
+        async def load(name: str) -> None:
+            found[name] = await items[name].async_array.oindex.getitem(self.there)
+
+        await_each(load(k) for k in items.keys() - {"status", "message"} if items[k].ndim == 3)
+        return found
+
     def read(self, name: str, *steps: slice) -> NDArray[Any]:
+        if name in self._numbers:
+            return np.asarray(self._numbers[name])
         return np.asarray(self.source.store.arrays.items[name].oindex[(*self.there, *steps)])
 
     @property
