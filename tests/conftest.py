@@ -1,3 +1,4 @@
+import gc
 import os
 
 import matplotlib
@@ -15,6 +16,12 @@ settings.load_profile("seeded")
 WINDOWS_ONLY = ["cluster/test_windows.py"]
 POSIX_ONLY = [f"cluster/test_{name}*.py" for name in ("faults", "processes", "slurm")]
 collect_ignore_glob = POSIX_ONLY if os.name == "nt" else WINDOWS_ONLY
+
+
+def pytest_collection_finish():
+    """As the command line does: walking the libraries' objects costs a fifteenth of a test."""
+    gc.freeze()
+    gc.set_threshold(200_000)
 
 
 def require(available, what):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -10,6 +12,18 @@ from matplotlib.legend import Legend
 from matplotlib.transforms import ScaledTranslation
 
 USUAL_MARGIN = 0.42  # inches that a figure leaves under its axes, for ticks and one line of text
+
+_wanted = ContextVar("legends", default=True)
+
+
+@contextmanager
+def no_legends() -> Iterator[None]:
+    """For panels that will share one. A legend costs as much to make as the curves above it."""
+    token = _wanted.set(False)
+    try:
+        yield
+    finally:
+        _wanted.reset(token)
 
 
 def _widest(make: Callable[[int], Legend], entries: int, width: float, most: int = 6) -> Legend:
@@ -25,7 +39,7 @@ def _widest(make: Callable[[int], Legend], entries: int, width: float, most: int
 def legend_under(ax: Axes, title: str | None = None) -> None:
     """Under the horizontal axis's label, which must be there already."""
     handles, texts = ax.get_legend_handles_labels()
-    if not handles:
+    if not (handles and _wanted.get()):
         return
     figure, box = ax.figure, ax.get_window_extent()
     depth = (box.y0 - (ax.xaxis.get_tightbbox() or box).y0) / figure.dpi

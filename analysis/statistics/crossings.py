@@ -12,8 +12,8 @@ from math import hypot, inf, isnan, nan, sqrt
 from typing import Any
 
 import numpy as np
+import scipy  # Its optimize loads on first use, and a plain summary does without.
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import isotonic_regression
 from scipy.special import expit, logit, ndtri
 
 from ..meaning.weighting import Floats
@@ -186,7 +186,7 @@ def _fit(x: Points, t: Floats, s: Floats, n: Floats, z: Floats, level: float) ->
 
 def _rising(x: Points, s: Floats, n: Floats, level: float) -> Crossing:
     """The crossing of a rising curve whose points all have trials."""
-    smooth = isotonic_regression(s / n, weights=n)
+    smooth = scipy.optimize.isotonic_regression(s / n, weights=n)
     if not smooth.x[0] < 0.5 < smooth.x[-1]:
         return Crossing()
     origin = 0.0 if x[0] > 0 else 2 * x[0] - x[1]

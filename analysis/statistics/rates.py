@@ -6,7 +6,7 @@ that ended without one, and those are tallied beside it, by cause.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -31,10 +31,9 @@ from ..reading.results import by_cell, by_curve
 from ..reading.unfolding import SHARED, unfolded
 from ..reading.variables import ERROR_DB, MARKS, Level, Outcome, marked, outcome_of, verdicts
 from .binomial import exact_interval
+from .crossings import Crossing, crossing
 from .medians import errors
-
-if TYPE_CHECKING:
-    from .crossings import Crossing
+from .shapes import beside_plateau, between_medians, to_first_turn
 
 UNFINISHED = ("not_run", *FAULTS)
 
@@ -194,10 +193,6 @@ def crossings(
     data: xr.Dataset, variable: Outcome, counts: xr.Dataset, along: str, level: float
 ) -> tuple[list[str], list[list[int]], list[list[Crossing]]]:
     """The curves' names and cells, and their crossings by algorithm and curve."""
-    # These import scipy.optimize, which a plain summary can do without.
-    from .crossings import crossing
-    from .shapes import beside_plateau, between_medians, to_first_turn
-
     keys, groups = curves(counts, along)
     x, s, n = (counts[name].values for name in (along, "successes", "trials"))
     lost, medians = unknown(counts), None

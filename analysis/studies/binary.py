@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from ..figures.histograms import plot_eta
-from ..figures.legends import shared_legend
+from ..figures.legends import no_legends, shared_legend
 from ..figures.plots import plot_mean, plot_recovery
 from ..figures.style import blank_figure, new_figure
 from ..reading.dataset import select
@@ -194,6 +194,7 @@ def _two_grids(data: xr.Dataset) -> list[tuple[xr.Dataset, str, str]]:
     ]
 
 
+@no_legends()
 def _robustness_figures(data: xr.Dataset) -> dict[str, Figure]:
     figure, axes = new_figure(1, 2, width=5.2, height=4.3, sharey=True)
     for ax, (part, x, title) in zip(axes[0], _two_grids(data), strict=True):
@@ -279,6 +280,7 @@ FIG6 = Study(
 )
 
 
+@no_legends()
 def _cost_figures(data: xr.Dataset) -> dict[str, Figure]:
     figure, axes = new_figure(2, 2, width=5, height=3.1, sharex="col", sharey="row")
     timed = data.assign(milliseconds=1000 * data["seconds"])

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ..figures.legends import shared_legend
+from ..figures.legends import no_legends, shared_legend
 from ..figures.plots import plot_recovery
 from ..figures.style import finish, new_figure, series_style
 from ..reading.dataset import select
@@ -32,6 +32,7 @@ from .study import Study
 MATRICES = ("gaussian", "rademacher", "sparse", "dct", "correlated")
 
 
+@no_legends()
 def _ensemble_figures(data: xr.Dataset) -> dict[str, Figure]:
     figure, axes = new_figure(1, 2, width=4.8, height=4, sharey=True)
     for ax, fraction in zip(axes[0], (0.0, 0.5), strict=True):
@@ -118,6 +119,7 @@ REWEIGHTED = Study(
 FRACTIONS = (0.5, 0.75)
 
 
+@no_legends()
 def _weight_figures(data: xr.Dataset) -> dict[str, Figure]:
     figure, axes = new_figure(1, 2, width=4.8, height=3.8, sharey=True)
     for ax, fraction in zip(axes[0], FRACTIONS, strict=True):

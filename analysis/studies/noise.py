@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator
 
-from ..figures.legends import shared_legend
+from ..figures.legends import no_legends, shared_legend
 from ..figures.plots import plot_error
 from ..figures.style import finish, new_figure, series_style
 from ..reading.dataset import labels, select
@@ -29,6 +29,7 @@ PANELS = {
 }
 
 
+@no_legends()
 def _accuracy_figures(data: xr.Dataset) -> dict[str, Figure]:
     figure, axes = new_figure(1, len(PANELS), width=3.6, height=3.8, sharey=True)
     names = [f"{known / 40:.0%} of the known set is right" for known in KNOWN]
@@ -116,6 +117,7 @@ def _as_predicted(study: str, where: str) -> Claim:
     )
 
 
+@no_legends()
 def _penalty_figures(data: xr.Dataset) -> dict[str, Figure]:
     figure, axes = new_figure(width=6.4, height=4.6)
     plot_error(data, x="penalty", ax=axes[0, 0])
@@ -123,6 +125,7 @@ def _penalty_figures(data: xr.Dataset) -> dict[str, Figure]:
     return {"": figure}
 
 
+@no_legends()
 def _with_losses(data: xr.Dataset, x: str, best: str) -> dict[str, Figure]:
     """The errors and, since their curves lie close, each one's paired excess over the ``best``."""
     figure, ((left, right),) = new_figure(1, 2, width=4.8, height=4.2)

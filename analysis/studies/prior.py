@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ..figures.legends import shared_legend
+from ..figures.legends import no_legends, shared_legend
 from ..figures.style import finish, new_figure, series_style
 from ..meaning.optimal import optimal_weights
 from ..statistics.claims import Claim, Interval, Quantity, beats, by_intervals, midpoint
@@ -33,6 +33,7 @@ def _limit(data: xr.Dataset, name: str, accuracy: float) -> float:
     return bayes_threshold(*groups) if name == VAMP else optimal_weights(*groups).measurements
 
 
+@no_legends()
 def _figures(data: xr.Dataset) -> dict[str, Figure]:
     figure, axes = new_figure(width=6, height=4.4)
     ax, found, fine = axes[0, 0], transitions(data).isel(curve=0), np.linspace(0.1, 1, 46)

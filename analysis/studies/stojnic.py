@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from ..figures.diagrams import plot_phase_diagram, plot_thresholds
-from ..figures.legends import shared_legend
+from ..figures.legends import no_legends, shared_legend
 from ..figures.plots import plot_recovery
 from ..figures.style import new_figure
 from ..reading.dataset import cells, curves, definition, labels, with_dimensions
@@ -53,6 +53,7 @@ def threshold_gaps(data: xr.Dataset) -> Iterator[Quantity]:
         yield Quantity(f"n = {n}, m = {m}", interval, -0.02, 0.02)
 
 
+@no_legends()
 def _threshold_figures(data: xr.Dataset, hidden: bool) -> dict[str, Figure]:
     figure, ((left, right),) = new_figure(1, 2, width=5.2, height=4.5, width_ratios=[1, 1.03])
     plot_thresholds(

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ..figures.legends import legend_under, shared_legend
+from ..figures.legends import legend_under, no_legends, shared_legend
 from ..figures.plots import plot_recovery
 from ..figures.style import new_figure
 from ..meaning.settings import weight_groups
@@ -40,10 +40,10 @@ def _curve(data: xr.Dataset, n: int, eta: float) -> xr.Dataset:
 def _scaling_figures(data: xr.Dataset) -> dict[str, Figure]:
     figure, axes = new_figure(2, 3, sharey=True, width=3.9, height=2.9)
     for column, eta in zip(axes.T, ETAS, strict=True):
+        part = select(data, known_weight=eta**0.5)
         for ax, x in zip(column, ("m", "theta"), strict=True):
-            plot_recovery(
-                select(data, known_weight=eta**0.5), x=x, names=[f"$n$ = {n}" for n in SIZES], ax=ax
-            )
+            with no_legends():
+                plot_recovery(part, x=x, names=[f"$n$ = {n}" for n in SIZES], ax=ax)
             ax.set_ylabel(ax.get_ylabel() * (eta == 1))
         column[0].set_title(rf"$\eta$ = {eta:g}")
     shared_legend(figure)
@@ -158,11 +158,10 @@ def _partial_figures(data: xr.Dataset) -> dict[str, Figure]:
         part = select(data, n=n, wrong=[2, 4, 6, 24])
         triples = dict.fromkeys((c["k"], c["known"], c["wrong"]) for c in cells(part))
         for ax, (variable, text) in zip(column, criteria.items(), strict=True):
-            plot_recovery(
-                part, variable, names=map(str, triples), theory=variable == "recovered", ax=ax
-            )
+            theory = variable == "recovered"
+            with no_legends():
+                plot_recovery(part, variable, names=map(str, triples), theory=theory, ax=ax)
             ax.set_ylabel(f"P({text})" * (n == 512))
-            ax.get_legend().remove()
         column[0].set_title(f"$n$ = {n}")
         legend_under(column[2], "$(k,\\ |T_r|,\\ |T_e|)$")
     figure.supxlabel(

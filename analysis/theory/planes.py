@@ -39,12 +39,17 @@ def _where_valid(line: Line, cell: Values) -> Line | None:
     return Line(line.alpha[valid], line.beta[valid]) if valid.any() else None
 
 
+@lru_cache(maxsize=16)
+def _plain_curve(block: int) -> Line:
+    return threshold_curve(block=block)
+
+
 def plain_line(cell: Values) -> Line | None:
     """That of unweighted l1 on the cell's entries or blocks, for a Gaussian matrix and no noise."""
     own = ":" in cell["kind"] and any(cell.get(key, usual) != usual for key, usual in PLAIN.items())
     if own or not acts_as_blocks(cell):
         return None
-    return _where_valid(threshold_curve(block=real_block(cell, {})), cell)
+    return _where_valid(_plain_curve(real_block(cell, {})), cell)
 
 
 def _enlarged(values: Values) -> dict[str, Any]:
@@ -77,7 +82,7 @@ def own_line(data: xr.Dataset) -> Line | None:
     moving = {"k", "m", "delta", "rho"} | (set() if counted else {"known"})
     given = {key: value for key, value in _enlarged(first).items() if key not in moving}
     given |= {"wrong": 0} if first["hidden"] else {}
-    plane = json.dumps([given, algorithm | {"options": _enlarged(options)}])
+    plane = json.dumps([given, algorithm | {"options": _enlarged(options)}], default=str)
     return _where_valid(Line(_alphas(plane), SHARES), first)
 
 

@@ -3,7 +3,7 @@
 import sys
 from cmath import isfinite
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,16 @@ def _naming_mistakes() -> Iterator[None]:
         yield
     except (KeyError, analysis.AnalysisError) as error:
         raise SweepError(error.args[0]) from None
+
+
+@contextmanager
+def _without_dask() -> Iterator[None]:
+    """Wherever it finds Dask, xarray loads it. That is a quarter of these commands' time."""
+    with ExitStack() as stack:
+        if not {"dask", "xarray"} & sys.modules.keys():  # Nothing of a user's has a use for it.
+            sys.modules["dask"] = None  # type: ignore[assignment]
+            stack.callback(sys.modules.pop, "dask")
+        yield
 
 
 def _show(tables: list[Any], remarks: list[str], as_csv: bool, latex: bool = False) -> None:
@@ -55,6 +65,7 @@ def _show(tables: list[Any], remarks: list[str], as_csv: bool, latex: bool = Fal
     help="Which values win with --against, if the measure does not say.",
 )
 @click.option("--theory/--no-theory", default=None, help="Default: if there are at most 24 curves.")
+@_without_dask()
 def summary(store: Path, as_csv: bool, latex: bool, criterion: str | None, **wishes: Any) -> None:
     """Print recovery probabilities and errors, with intervals. The sweep may still be running."""
     from ..store.reader import naming_damage, open_lazily
@@ -75,6 +86,7 @@ def summary(store: Path, as_csv: bool, latex: bool, criterion: str | None, **wis
 @options.store
 @click.option("--out", type=options.FILE, required=True, help="The HTML file to write.")
 @click.option("--against", metavar="ALGORITHM", help="The baseline. Default: the first algorithm.")
+@_without_dask()
 def report(store: Path, out: Path, against: str | None) -> None:
     """Write one self-contained page of a sweep's figures, tables and provenance."""
     from ..store.reader import open_store
@@ -115,12 +127,18 @@ def _reasons(found: Any) -> list[str]:
 )
 def predict(sweep_file: Path, as_csv: bool, probability: float | None, seed: int) -> None:
     """Predict a sweep's success probabilities and errors, without running a solver."""
-    from ..sweeps.prediction import outline
     from ..sweeps.sweep import Sweep
 
     if probability != probability:
         raise SweepError("--probability must be a number between 0 and 1")
-    data = outline(Sweep.from_file(sweep_file))
+    _show_prediction(Sweep.from_file(sweep_file), as_csv, probability, seed)
+
+
+@_without_dask()
+def _show_prediction(sweep: Any, as_csv: bool, probability: float | None, seed: int) -> None:
+    from ..sweeps.prediction import outline
+
+    data = outline(sweep)
     if probability is None:
         found = analysis.predicted(data, seed=seed)
         title = "Predicted success probabilities and errors"

@@ -1,13 +1,17 @@
 """Imported before the processes that draw are forked, so that they share what all of them need."""
 
 import gc
+import sys
+from importlib import import_module
 
-import fontTools.subset  # noqa: F401
-import matplotlib.backends.backend_pdf  # noqa: F401
-
-from wl1lab.analysis import internal
-
-from . import catalogue  # noqa: F401
-
-_ = internal.STUDIES, internal.tabulated
+# xarray loads Dask wherever it finds it, and drawing has no use for it.
+sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
+for name in (
+    "wl1lab.pipeline.studies.catalogue",
+    "wl1lab.analysis.studies",
+    "wl1lab.analysis.reports.sections",
+    "scipy.optimize",
+    "matplotlib.backends.backend_pdf",
+):
+    import_module(name)
 gc.set_threshold(200_000)  # A figure is very many small objects, nearly all in use until its end.
