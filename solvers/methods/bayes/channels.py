@@ -10,7 +10,7 @@ import scipy  # Its submodules load on first use.
 
 from ...arrays import Ints, Numbers
 from ...conic.problem import dot
-from ...kernels.posterior import pivots, solve_reduced
+from ...kernels.posterior import pivots, regress
 from ...operators import EXACT_NORMS, Operator
 
 LEAST_RIDGE = 1e-9  # It keeps the regression regular where rows are dependent.
@@ -78,7 +78,8 @@ class Stored:
         if m > n:
             triangle = np.asarray(np.linalg.qr(np.c_[A, y], "r"))
             A, y, self.outside = triangle[:n, :n], triangle[:n, n:], squared(triangle[n:, n:])
-        self.A, self.scale, self.y, size = np.asfortranarray(A, y.dtype), scale, y, len(A)
+        self.A, self.y = np.asfortranarray(A, y.dtype), np.ascontiguousarray(y)
+        self.scale, size = scale, len(A)
         blas, lapack = scipy.linalg.blas, scipy.linalg.lapack
         square, reduce = (
             (blas.zherk, lapack.zhetrd) if y.dtype.kind == "c" else (blas.dsyrk, lapack.dsytrd)
@@ -88,13 +89,23 @@ class Stored:
         mirrors, diagonal, beside, shares, _ = reduce(gram, True, panel * size, True)
         mirrors.T.flat[1 :: size + 1] = 1.0
         self.reduced = mirrors.T, shares, diagonal, beside
-        self.rank = round(pivots(diagonal, beside, LEAST_RIDGE)[1])
+        self.rank, self.rounds = round(pivots(diagonal, beside, LEAST_RIDGE)[1]), 0
+
+    def _turn(self) -> None:
+        """Reflect the rows of A and y for good. That costs what about m rounds spend on it."""
+        mirrors, shares, *tridiagonal = self.reduced
+        form = scipy.linalg.get_lapack_funcs("orgqr", (mirrors,))
+        basis = np.eye(len(self.y), dtype=self.y.dtype)
+        basis[1:, 1:] = form(mirrors.T[1:, :-1], shares)[0].conj()
+        self.A, self.y = (self.A.T @ basis).T, basis.T @ self.y
+        self.reduced = mirrors, shares[:0], *tridiagonal
 
     def regress(self, x: Numbers, ridge: float) -> Regression:
-        z = np.ascontiguousarray((self.y - self.scale * self.A.dot(x)).T)
-        before, after, freedom = solve_reduced(self.reduced, ridge, z)
-        step = np.ascontiguousarray(_overlaps(self.scale * z, self.A))
-        return Regression(step, before + self.outside, ridge**2 * after + self.outside, freedom)
+        self.rounds += 1
+        if self.rounds == len(self.y) > 1:
+            self._turn()
+        step, before, after, freedom = regress(self.A.T, self.scale, self.y, self.reduced, x, ridge)
+        return Regression(step, before + self.outside, after + self.outside, freedom)
 
     def fit(self, places: Ints) -> tuple[Numbers, float]:
         columns = self.A.T[places].T
