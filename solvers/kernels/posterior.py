@@ -70,7 +70,7 @@ def _posterior(
             odds = _exp(load(pointer(terms[c])) - top)
             store(pointer(terms[c]), odds)
             nonzero += odds
-        scale = where(first(count - j), 1.0 / (nonzero + _exp(zero - top)), 0.0)
+        scale = where(first(count - j), splat(1.0) / (nonzero + _exp(zero - top)), 0.0)
         for c in range(parts):
             chance, gap = load(pointer(terms[c])) * scale, lead - slab[MEAN, c]
             gain += chance * terms[c, SLOPE]

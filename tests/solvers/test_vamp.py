@@ -17,6 +17,7 @@ from textbook import draw
 import wl1lab
 from wl1lab import solvers
 from wl1lab.solvers import vamp
+from wl1lab.solvers.methods.bayes.channels import Stored
 
 SEEDS, SCALES = st.integers(0, 10**6), st.floats(-30, 30).map(lambda power: 10**power)
 
@@ -257,3 +258,18 @@ def test_weights_that_name_groups_give_no_eta(run):
     )
     assert data["recovered"].notnull().all()
     assert data["eta"].isnull().all()
+
+
+@pytest.mark.parametrize("shape", [(1, 4), (2, 5), (21, 70), (30, 9)])
+@pytest.mark.parametrize("unit", [1, 1j])
+def test_a_regression_is_the_ridge_fit_before_and_after_the_rows_are_reflected(shape, unit):
+    rng, (m, n) = np.random.default_rng(0), shape
+    A, y, x = (rng.normal(size=s) + unit * rng.normal(size=s) for s in (shape, (m, 2), (n, 2)))
+    channel, B = Stored(A, 0.5, y), 0.5 * A
+    z = y - B @ x
+    step = np.linalg.solve(B.conj().T @ B + 0.1 * np.eye(n), B.conj().T @ z)
+    for _ in range(m + 1):
+        found = channel.regress(x, 0.1)
+        assert_allclose(found.step, step, atol=1e-10)
+        assert_allclose(found[1:3], np.linalg.norm([z, z - B @ step], axis=(1, 2)) ** 2)
+    assert_allclose(channel.fit(np.arange(1))[0], np.linalg.lstsq(B[:, :1], y)[0])

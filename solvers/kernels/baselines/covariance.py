@@ -5,11 +5,14 @@ That is the covariance of y if x has those variances.
 
 from math import sqrt
 
-from ...jit import inlined, merged, step
+import numpy as np
+
+from ...arrays import Floats, Ints
+from ...jit import inlined, kernel, merged, step
 from ..blocks import WIDE, add_product, decompose, eliminate
 from ..factor import Factor, factor_floats, factor_in, stride_for
-from ..lanes import WIDTH, Places, Pointer, load, padded, splat, store
-from .units import Units, fill_panel, zero
+from ..lanes import WIDTH, Places, Pointer, keep, load, padded, pointer, splat, store
+from .units import Units, fill_panel, units_floats, unscaled, zero
 
 QUIETEST = 3e-7  # the least noise that is assumed, as a share of ||y||; it keeps C regular
 BATCH = 4 * WIDE  # columns of A that stay in the cache
@@ -27,10 +30,8 @@ def covariance_in(zeros: Pointer, unused: Places, m: int) -> Factor:
 
 
 @step
-def factorise(
-    u: Units, places: Places, count: int, variances: Pointer, ridge: float, factor: Factor
-) -> None:
-    """Only the columns at ``places`` have a variance."""
+def _accumulate(u: Units, places: Places, count: int, variances: Pointer, factor: Factor) -> None:
+    """Put the upper triangle of ``A D A.T`` in the factor's place."""
     m, stride, triangle, batch = u.m, factor.stride, factor.triangle, factor.columns
     zero(triangle, stride * padded(m))
     for first in range(0, count, BATCH):
@@ -44,7 +45,35 @@ def factorise(
             for j in range(i, m, WIDE):
                 out = triangle + (stride * i + j), stride
                 add_product((batch + i, stride), (batch + j, stride), depth, out)
-    decompose(factor, m, ridge)
+
+
+@step
+def factorise(
+    u: Units, places: Places, count: int, variances: Pointer, ridge: float, factor: Factor
+) -> None:
+    """Only the columns at ``places`` have a variance."""
+    _accumulate(u, places, count, variances, factor)
+    decompose(factor, u.m, ridge)
+
+
+@kernel
+def row_products(columns: Floats, variance: float) -> Floats:
+    """The upper triangle of ``variance * A A.T``, from A's ``columns``, sooner than by BLAS."""
+    n, m = columns.shape
+    vectors, room = np.empty(units_floats(m, n)), np.empty(covariance_floats(m))
+    places: Ints = np.empty(n, np.int64)
+    u = unscaled(pointer(columns), pointer(columns), m, n, pointer(vectors))
+    factor, out = covariance_in(pointer(room), pointer(places), m), np.empty((m, m))
+    for j in range(n):
+        places[j], u.scales[j], u.shares[j] = j, 1.0, variance
+    _accumulate(u, pointer(places), n, u.shares, factor)
+    for i in range(m):
+        for j in range(m):
+            out[i, j] = factor.triangle[factor.stride * i + j]
+    keep(vectors)
+    keep(room)
+    keep(places)
+    return out
 
 
 @merged

@@ -10,6 +10,7 @@ import scipy  # Its submodules load on first use.
 
 from ...arrays import Ints, Numbers
 from ...conic.problem import dot
+from ...kernels.baselines.covariance import row_products
 from ...kernels.posterior import pivots, regress
 from ...operators import EXACT_NORMS, Operator
 
@@ -81,11 +82,11 @@ class Stored:
         self.A, self.y = np.asfortranarray(A, y.dtype), np.ascontiguousarray(y)
         self.scale, size = scale, len(A)
         blas, lapack = scipy.linalg.blas, scipy.linalg.lapack
-        square, reduce = (
-            (blas.zherk, lapack.zhetrd) if y.dtype.kind == "c" else (blas.dsyrk, lapack.dsytrd)
-        )
+        if y.dtype.kind == "c":
+            gram, reduce = blas.zherk(scale**2, self.A, lower=True), lapack.zhetrd
+        else:
+            gram, reduce = row_products(self.A.T, scale**2).T, lapack.dsytrd
         panel = 8 if size < 500 else 32  # columns that LAPACK treats together
-        gram = square(scale**2, self.A, lower=True)
         mirrors, diagonal, beside, shares, _ = reduce(gram, True, panel * size, True)
         mirrors.T.flat[1 :: size + 1] = 1.0
         self.reduced = mirrors.T, shares, diagonal, beside
