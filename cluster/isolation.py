@@ -163,18 +163,18 @@ class Pool:
         self.idle, surplus = self.idle[:size], self.idle[size:]
         self._end(surplus)
         if self.preload and not system.FORKS:
-            self._stock(size)
+            self.stock(size)
 
-    def _stock(self, count: int) -> None:
+    def stock(self, count: int) -> None:
+        """Between runs: have so many children ready."""
         while len(self.idle) < count and not self.closed:
             self.idle.append(self._start())
 
-    def refresh(self) -> None:
-        """Between runs: replace the children that their work may have changed."""
+    def weed(self) -> None:
+        """Between runs: end the children that their work may have changed."""
         used, self.idle = self.idle, [child for child in self.idle if child.spotless]
         self._end(child for child in used if not child.spotless)
         self.relay.drain()
-        self._stock(len(used))
 
     def _start(self) -> Child:
         slot = Slot(self.board, self.vacant.pop())

@@ -5,18 +5,20 @@ same code installed. A child that has run a user's code is never kept.
 """
 
 import atexit
+import os
 import site
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
 from typing import Any
 
 from .isolation import Pool, child_environment
 from .output import after_fork
+from .specs import ClusterError
 from .versions import source_files
 
 IDLE_SECONDS = 60.0
@@ -26,7 +28,15 @@ IDLE_SECONDS = 60.0
 class _Kept:
     pool: Pool
     origin: Any
-    timer: threading.Timer
+    stocking: threading.Lock = field(default_factory=threading.Lock)
+    taken: threading.Event = field(default_factory=threading.Event)
+
+    def tend(self, count: int) -> None:
+        """Have ``count`` children ready, and end them if no run takes them in time."""
+        with self.stocking, suppress(ClusterError):  # A run that needs them will meet it again.
+            self.pool.stock(0 if self.taken.is_set() else count)
+        if not self.taken.wait(IDLE_SECONDS):
+            let_go()
 
 
 _kept: list[_Kept] = []  # at most one, unless runs have overlapped
@@ -38,17 +48,17 @@ def _origin(preload: tuple[str, ...]) -> Any:
     stamps: list[Any] = []
     with suppress(OSError):
         stamps += Path.cwd(), Path().stat().st_ino
-    installed = map(Path, (*site.getsitepackages(), site.getusersitepackages()))
-    for path in (*installed, *source_files()):
+    for path in (*site.getsitepackages(), site.getusersitepackages(), *source_files()):
         with suppress(OSError):
-            stamps.append(path.stat().st_mtime_ns)
+            stamps.append(os.stat(path).st_mtime_ns)  # noqa: PTH116
     return preload, sys.executable, child_environment(), stamps
 
 
 def _take() -> _Kept | None:
     with suppress(IndexError):
-        (kept := _kept.pop()).timer.cancel()
-        return kept
+        (kept := _kept.pop()).taken.set()
+        with kept.stocking:
+            return kept
     return None
 
 
@@ -59,12 +69,10 @@ def let_go() -> None:
         kept.pool.close()
 
 
-def _keep(pool: Pool, origin: Any) -> None:
+def _keep(pool: Pool, origin: Any, count: int = 0) -> None:
     let_go()
-    timer = threading.Timer(IDLE_SECONDS, let_go)
-    timer.daemon = True
-    _kept.append(_Kept(pool, origin, timer))
-    timer.start()
+    _kept.append(kept := _Kept(pool, origin))
+    threading.Thread(target=kept.tend, args=(count,), daemon=True).start()
 
 
 def start_ahead(preload: tuple[str, ...], workers: int | None = None) -> None:
@@ -84,8 +92,9 @@ def warm_pool(size: int, memory: float, preload: tuple[str, ...]) -> Iterator[Po
     try:
         pool.resize(size, memory)
         yield pool
-        pool.refresh()
+        count = len(pool.idle)
+        pool.weed()
     except BaseException:
         pool.close()
         raise
-    _keep(pool, origin)
+    _keep(pool, origin, count)

@@ -19,7 +19,7 @@ from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.serialize import dumps
 from numba.misc.appdirs import user_cache_dir
 
-RELATIVE_IMPORT = re.compile(r"^ *from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+RELATIVE_IMPORT = re.compile(r"\n *from (\.+)([\w.]*) import (\([^)]*\)|.*)")
 
 
 @cache
@@ -28,10 +28,11 @@ def _source(path: Path) -> tuple[bytes, tuple[Path, ...]]:
     text = path.read_bytes()
 
     def candidates() -> Iterator[Path]:
-        for dots, module, names in RELATIVE_IMPORT.findall(text.decode()):
+        for dots, module, names in RELATIVE_IMPORT.findall(f"\n{text.decode()}"):
             place = path.parents[len(dots) - 1].joinpath(*module.split("."))
-            for stem in place, *(place / name for name in re.findall(r"\w+", names)):
-                yield stem.with_suffix(".py")
+            yield place.with_suffix(".py")
+            if place.is_dir():
+                yield from (place / f"{name}.py" for name in re.findall(r"\w+", names))
 
     return sha256(text).digest(), tuple(filter(Path.is_file, candidates()))
 
@@ -41,7 +42,8 @@ def _version(path: Path) -> bytes:
     """A hash of a file and of all that it imports, where a kernel's steps and constants may lie."""
     reached = [path, Path(__file__).with_name("jit.py")]
     for file in reached:
-        reached += [other for other in _source(file)[1] if other not in reached]
+        known = set(reached)
+        reached += [other for other in _source(file)[1] if other not in known]
     return b"".join(_source(file)[0] for file in reached)
 
 

@@ -80,7 +80,8 @@ class Batcher:
 
     def _batch(self, places: Places) -> Batch:
         self.unsent -= self.costs[places[:, 1]].sum()
-        return Batch(places, {cell: self.cells[cell] for cell in np.unique(places[:, 1]).tolist()})
+        cells = np.flatnonzero(np.bincount(places[:, 1])).tolist()  # np.unique would load np.ma.
+        return Batch(places, {cell: self.cells[cell] for cell in cells})
 
     def take(self, seconds: float, slots: int) -> Batch | None:
         if self.suspects:

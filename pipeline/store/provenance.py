@@ -3,6 +3,7 @@
 import platform
 from datetime import UTC, datetime
 from functools import cache
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from threadpoolctl import threadpool_info
 import wl1lab
 from wl1lab import cluster
 
-LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "cvxpy", "clarabel", "zarr")
+# Every worker loads the first ones, which tell their versions sooner than their metadata would.
+LOADED, OTHERS = ("numpy", "scipy", "numba", "llvmlite"), ("cvxpy", "clarabel", "zarr")
 
 
 def _processor() -> str:
@@ -32,7 +34,8 @@ def environment() -> dict[str, str]:
     return {
         "python": platform.python_version(),
         "wl1lab": wl1lab.__version__,
-        **{name: version(name) for name in LIBRARIES},
+        **{name: import_module(name).__version__ for name in LOADED},
+        **{name: version(name) for name in OTHERS},
         "build": cluster.internal.build(),
         "blas": ", ".join(sorted(blas)),
         "cpu": _processor(),
