@@ -37,7 +37,7 @@ def repair(path: Path, files: Iterable[Path], session: Session) -> int:
         seeds = np.arange(store.status.shape[2])
         if damage.findings:
             for name, (_, values) in coordinates(sweep).items():
-                store.arrays.tails[name] = values
+                store.arrays.tails[name] = 0, values
             store.arrays.write_tails()
             reached = np.max((store.status != 0) * (seeds + 1), axis=2)
             store.arrays.items["planned"][:] = store.planned = np.maximum(store.planned, reached)

@@ -4,25 +4,26 @@ import json
 import re
 import shutil
 import sys
-from collections.abc import Awaitable, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import starmap
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import zarr
 from numpy.typing import NDArray
-from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.core.chunk_key_encodings import DefaultChunkKeyEncoding, V2ChunkKeyEncoding
 from zarr.storage import StorePath
 
 from ..errors import StoreError
-from .awaiting import await_each
-from .chunks import Shape, filled_regions, pieces
+from .chunks import Region, Shape, filled_regions, pieces, regions
+from .coding import COMPRESSORS, read_chunk, write_chunk
 from .durable import DurableStore, write_durably, written_together
 from .layout import FAILURES, key, open_arrays
+
+Chunk = tuple[str, Region, NDArray[Any]]  # an array's name, a chunk of it, and its values
 
 GROUP = {"zarr_format": 3, "node_type": "group", "attributes": {}}
 RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.", re.IGNORECASE)
@@ -46,8 +47,8 @@ def chunk_entries(folder: Path, *namings: Any) -> list[Path]:
 @cache
 def _model(kind: Any, fill: Any) -> Any:
     """The metadata of some array of this type."""
-    codecs: Any = [ZstdCodec(level=1), Crc32cCodec()]
-    return zarr.create_array({}, shape=1, dtype=kind, fill_value=fill, compressors=codecs).metadata
+    model = zarr.create_array({}, shape=1, dtype=kind, fill_value=fill, compressors=COMPRESSORS)
+    return model.metadata
 
 
 class Arrays:
@@ -60,7 +61,8 @@ class Arrays:
         self._described: dict[str, tuple[Any, Any]] = {}  # each array with its document
         self._saved: dict[str, Any] = {}  # the documents that are known to be on disk
         self._root = b""  # likewise
-        self.tails: dict[str, Any] = {}  # by name, the last entries, which the next commit writes
+        # For the next commit to write: by name, an array's first new row, and all its values.
+        self.tails: dict[str, tuple[int, Any]] = {}
 
     def _array(self, name: str, metadata: Any) -> Any:
         # Write even a chunk of fill values, so that a missing chunk always means damage.
@@ -149,21 +151,24 @@ class Arrays:
         self._write_root(attributes, members)
         self._write_members(members)
 
-    def write(self, operations: Iterable[Awaitable[Any]]) -> None:
-        """Do some writes, none of which shares a chunk with another, and then sync them all."""
-        with self.files.together():
-            await_each(operations)
+    def read(self, name: str, piece: Region) -> NDArray[Any]:
+        return read_chunk(self.path, self.items[name], piece)
 
-    async def _set_tail(self, name: str, values: NDArray[Any] | list[Any]) -> None:
-        """Set the last entries along an array's first dimension."""
-        if len(values):
-            array = self.items[name].async_array
-            await array.setitem(slice(-len(values), None), np.asarray(values, array.dtype))
+    def write(self, chunks: Iterable[Chunk]) -> None:
+        """Write some chunks, each at most once. They appear at the end, in no promised order."""
+        with written_together() as aside_of:
+            for name, piece, values in chunks:
+                write_chunk(self.path, self.items[name], piece, values, aside_of)
+
+    def _tail(self, name: str, start: int, values: Any) -> Iterator[Chunk]:
+        array = self.items[name]
+        for piece in regions(array.shape, array.chunks):
+            if min(piece[0].stop, array.shape[0]) > start:
+                yield name, piece, np.asarray(values[piece[0]], array.dtype)[:, *piece[1:]]
 
     def write_tails(self) -> None:
-        if self.tails:
-            self.write(starmap(self._set_tail, self.tails.items()))
-            self.tails.clear()
+        self.write(chain.from_iterable(self._tail(k, *tail) for k, tail in self.tails.items()))
+        self.tails.clear()
 
     def _members(self) -> dict[str, Any]:
         for name, array in self.items.items():

@@ -14,6 +14,7 @@ from ..trials.definition import Definition
 from .arrays import Arrays
 from .attributes import cells_in, first_seeds, runs_in, sweep_in
 from .chunks import Region, by_chunk, filled_regions, pieces
+from .coding import read_whole
 from .differences import Naming, recorded
 from .layout import chunk_file
 from .reader import damaged, root_attributes
@@ -34,7 +35,7 @@ class Contents:
             attributes, items = root_attributes(path), self.arrays.items
             self.sweep, self.runs = sweep_in(attributes), runs_in(attributes, self.variables())
             self.cells = cells_in(self.sweep)
-            self.status, self.planned = items["status"][:], items["planned"][:]
+            self.status, self.planned = (read_whole(path, items[k]) for k in ("status", "planned"))
         self.places = {cell.identity(): place for place, cell in enumerate(self.cells)}
         self._found: tuple[list[Cell], int, list[int]] = [], 0, []  # the last answer of `indices`
 
@@ -77,7 +78,7 @@ class Contents:
         columns = {name: np.empty(len(places), items[name].dtype) for name in {"run", *names}}
         for region, rows, where in by_chunk(places, self.status.shape, self.chunks):
             for name, column in columns.items():
-                column[rows] = items[name][region][where]
+                column[rows] = self.arrays.read(name, region)[where]
         return recorded(columns, self.runs)
 
     def lacking(self, name: str) -> NDArray[np.bool_]:

@@ -181,22 +181,8 @@ class PatientStore(LocalStore):
 class DurableStore(PatientStore):
     """Zarr's own local store renames files into place but never syncs them."""
 
-    _aside_of: Callable[[Path], Path] | None = None
-
-    @contextmanager
-    def together(self) -> Iterator[None]:
-        """What is set within appears at the end, so no chunk may be changed twice."""
-        try:
-            with written_together() as self._aside_of:
-                yield
-        finally:
-            self._aside_of = None
-
     async def set(self, key: str, value: Any) -> None:
-        if self._aside_of is None:
-            write_durably(self.root / key, value.to_bytes())
-        else:
-            self._aside_of(self.root / key).write_bytes(value.to_bytes())
+        write_durably(self.root / key, value.to_bytes())
 
 
 @contextmanager

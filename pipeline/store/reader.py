@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -17,11 +17,10 @@ from wl1lab.analysis import internal
 from ..errors import StoreError
 from ..paths import local_path
 from .attributes import sweep_in
-from .awaiting import await_each
+from .coding import read_whole
 from .copies import is_saved, is_zip, open_saved, unzipped
 from .durable import PatientStore, patiently
 from .layout import DIMENSIONS, FAILURES, arrays_in, coordinates
-from .statuses import read_statuses
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -95,13 +94,6 @@ def _is_small(data: xr.Dataset) -> bool:
     return data.variables["status"].size <= EAGER_TRIALS and data.nbytes <= EAGER_BYTES
 
 
-def _load(data: xr.Dataset, arrays: dict[str, Any], names: Iterable[Any]) -> None:
-    async def load(name: str) -> None:
-        data.variables[name].values = await arrays[name].async_array.getitem(...)
-
-    await_each(map(load, names))
-
-
 def _open_folder(path: Path, eager: bool) -> xr.Dataset:
     import xarray as xr  # Writing a store does without it, and starts sooner.
 
@@ -115,10 +107,10 @@ def _open_folder(path: Path, eager: bool) -> xr.Dataset:
         )
         data["message"] = xr.open_dataset(failures, engine="store").variables["message"]
         arrays = arrays_in(opened.zarr_group)
-        data.variables["status"].values = read_statuses(path, arrays["status"])
         expected = coordinates(json.loads(data.attrs["sweep"]))
         rest = data.keys() - {"status"} if eager and _is_small(data) else ()
-        _load(data, arrays, [*expected, *rest])
+        for name in "status", *expected, *rest:
+            data.variables[name].values = read_whole(path, arrays[str(name)])
         for name, (_, values) in expected.items():
             if not np.array_equal(data.variables[name].values, values):  # A lost chunk reads as 0.
                 raise damaged(path, f"its coordinate {name} is wrong")

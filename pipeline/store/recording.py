@@ -1,6 +1,7 @@
 """Putting results into a store: data before ``status``, so that a done trial has its data."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from wl1lab.analysis import TrialStatus
 
 from ..trials.results import ANY_TIE, Results
-from .chunks import Region, by_chunk, pieces
+from .chunks import Region, by_chunk
 from .writer import Store
 
 CLASH = "{} is a number in some trials and a vector in others; report it as one of them"
@@ -32,7 +33,10 @@ def _make_room(store: Store, results: Results) -> None:
         store.commit()
 
 
-def _values(results: Results, name: str, rows: NDArray[np.intp], array: Any, piece: Region) -> Any:
+def _values(
+    store: Store, results: Results, rows: NDArray[np.intp], name: str, piece: Region
+) -> Any:
+    array = store.arrays.items[name]
     if name == "message":
         return [results.messages.get(row, "") for row in rows.tolist()]
     if array.ndim == 3:
@@ -49,18 +53,14 @@ def _values(results: Results, name: str, rows: NDArray[np.intp], array: Any, pie
 def write(store: Store, results: Results, names: Collection[str]) -> None:
     """Set some variables of some trials, chunk by chunk. The last one vouches for the others."""
     wanted = [name for name in store.variables() if name in names]
-    last, items = wanted.pop(), store.arrays.items
+    last = wanted.pop()
     for region, rows, where in by_chunk(results.places, store.status.shape, store.chunks):
         store.refuse_gaps(region)
         data = list(wanted)
         if "message" in data and results.columns["status"][rows].max() <= TrialStatus.DONE:
             data.remove("message")
-        for group in filter(None, (data, [last])):
-            store.arrays.write(
-                store.update(name, piece, where, _values(results, name, rows, items[name], piece))
-                for name in group
-                for piece in pieces(items[name], region)
-            )
+        for group in data, [last]:
+            store.update(region, where, group, partial(_values, store, results, rows))
 
 
 def save(store: Store, results: Results, only: Collection[str] = ()) -> None:

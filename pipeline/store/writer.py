@@ -5,7 +5,7 @@ A store only grows, and a new shape appears all at once, when the root document 
 
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,12 +19,12 @@ from .. import limits
 from ..errors import StoreError
 from ..problems.cells import Cell, pack_cells
 from ..trials.definition import Definition, Score
-from .arrays import chunk_entries
+from .arrays import Chunk, chunk_entries
 from .chunks import CHUNK_STEPS, Region, better_chunks, chunk_shape, filled_regions, pieces
 from .contents import Contents
 from .copies import is_zip, unzipped
 from .durable import sole_writer
-from .layout import BOOKKEEPING, DIMENSIONS, FLAGS, chunk_file, coordinates
+from .layout import BOOKKEEPING, DIMENSIONS, FLAGS, coordinates
 from .provenance import now
 from .reader import FORMAT, naming_damage, root_attributes
 
@@ -197,28 +197,30 @@ class Store(Contents):
             start = old[DIMENSIONS.index(dimension)] if name in self.arrays.items else 0
             if name not in self.arrays.items:
                 self.arrays.create(name, ("cell",), sizes, (_cell_chunk(sizes),), _column(values))
-            tails[name] = values[start:]
-        tails["planned"] = self.planned
+            tails[name] = start, values
+        tails["planned"] = 0, self.planned
 
     def open_run(self, definition: Definition) -> None:
         """Add to the log; the next commit saves it."""
         known = {"code": definition.inputs.provenance(), "variables": definition.variables()}
         self.runs.append({"started": now(), "ended": None, "workers": [], **known})
 
-    async def update(self, name: str, piece: Region, where: Any, values: Any) -> None:
-        """Set some trials in one chunk of a variable. It is for `Arrays.write`."""
-        array = self.arrays.items[name].async_array
-        if name == "status":
-            block = self.status[piece].copy()
-        elif chunk_file(self.path, array, piece).exists():
-            block = await array.getitem(piece)
-        else:  # Zarr takes a while to find that out.
-            shape = [len(range(size)[part]) for size, part in zip(array.shape, piece, strict=True)]
-            block = np.full(shape, array.metadata.fill_value, array.dtype)
-        block[where] = values
-        await array.setitem(piece, block)
-        if name == "status":
-            self.status[piece] = block
+    def update(
+        self, region: Region, where: Any, names: Collection[str], new: Callable[[str, Region], Any]
+    ) -> None:
+        """Set some trials of a region in these variables together, to ``new(name, piece)``."""
+        status = self.status[region]
+
+        def chunks() -> Iterator[Chunk]:
+            for name in names:
+                for piece in pieces(self.arrays.items[name], region):
+                    block = status.copy() if name == "status" else self.arrays.read(name, piece)
+                    block[where] = new(name, piece)
+                    yield name, piece, block
+
+        self.arrays.write(chunks())
+        if "status" in names:
+            status[where] = new("status", region)
 
     def reset(self, chosen: NDArray[np.bool_], names: Collection[str] = ()) -> None:
         """Forget the chosen trials: ``status`` first, so that none is ever done without data."""
@@ -226,11 +228,7 @@ class Store(Contents):
         for region in filled_regions(chosen, self.chunks):
             self.refuse_gaps(region, but=chosen[region])
             for group in [names] if names else [["status"], self.variables()[:-1]]:
-                self.arrays.write(
-                    self.update(name, piece, chosen[region], items[name].fill_value)
-                    for name in group
-                    for piece in pieces(items[name], region)
-                )
+                self.update(region, chosen[region], group, lambda name, _: items[name].fill_value)
 
 
 @contextmanager

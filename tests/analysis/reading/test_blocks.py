@@ -3,13 +3,11 @@
 import numpy as np
 import pytest
 import xarray as xr
-import zarr
 from simulated import dataset, losing
 from support import small
 
 from wl1lab import analysis
 from wl1lab.analysis.reading import blocks
-from wl1lab.pipeline.store.statuses import read_statuses
 
 
 @pytest.mark.parametrize("size", [1, 700, 1200])
@@ -57,13 +55,3 @@ def test_a_mistaken_name_is_refused_before_anything_has_run(monkeypatch):
     assert (analysis.recovery(data).not_run == 20).all()
     with pytest.raises(KeyError, match="no variable 'recoverd'"):
         analysis.recovery(data, "recoverd")
-
-
-@pytest.mark.parametrize("separator", "/.")
-def test_statuses_are_read_whatever_the_chunks_names(tmp_path, separator):
-    encoding = {"name": "default", "separator": separator}
-    array = zarr.create_group(tmp_path).create_array(
-        "status", shape=(2, 7, 95), chunks=(2, 3, 10), dtype="i1", chunk_key_encoding=encoding
-    )
-    array[1, 6, 88:], array[0, 0, 3] = 4, 1
-    assert np.array_equal(read_statuses(tmp_path, array), array[...])
