@@ -165,7 +165,7 @@ def _implicit(drawn: Operator, cell: Cell) -> Implicit:
 
 def _as_columns(rows: Numbers, chosen: Ints) -> Numbers:
     """``rows[chosen].T`` in row order, made in strips that stay in the processor's cache."""
-    columns = np.empty((rows.shape[1], len(chosen)), rows.dtype)
+    columns = np.empty((rows.shape[1], len(chosen)), np.result_type(rows, np.float64))
     for start in range(0, len(chosen), STRIP):
         columns[:, start : start + STRIP] = rows[chosen[start : start + STRIP]].T
     return columns

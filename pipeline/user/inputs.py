@@ -23,7 +23,10 @@ MATLAB = re.compile(r"(.+\.m)(?::(\w*))?")  # a file, and perhaps its function
 
 @dataclass(frozen=True)
 class UserArray:
-    """``sides`` are those of each image, if the rows came as a stack of images."""
+    """``sides`` are those of each image, if the rows came as a stack of images.
+
+    The ``values`` of rows may be of a narrow type, and are to be widened once they are drawn.
+    """
 
     values: NDArray[Any]
     digest: str
@@ -31,6 +34,17 @@ class UserArray:
 
     def provenance(self) -> dict[str, Any]:
         return {"hash": self.digest, "shape": self.values.shape}
+
+
+def _narrowed(values: NDArray[Any]) -> NDArray[Any]:
+    """In a smaller type if that keeps every bit, as of images: each worker gets a copy."""
+    if values.dtype.kind == "f":
+        parts = np.array_split(values.ravel(), 1 + values.size // 2**16)
+        for kind in np.uint8, np.int8, np.float32:
+            with np.errstate(all="ignore"):
+                if all(p.astype(kind).astype(float).tobytes() == p.tobytes() for p in parts):
+                    return values.astype(kind)
+    return values
 
 
 def is_function(value: Any) -> bool:
@@ -105,8 +119,10 @@ class Inputs:
             values = values.reshape(len(values) if values.ndim > 1 else 1, -1)
         if values.ndim != 2 or not np.isfinite(values).all():
             raise SweepError(f"{place}: {name} must be a table of finite numbers with n columns")
-        values = np.array(values, order="C")
-        array = UserArray(values, sha256(values.data).hexdigest()[:16], sides)
+        values = np.array(
+            values, order="C", copy=None if isinstance(reference, str | Path) else True
+        )
+        array = UserArray(_narrowed(values), sha256(values.data).hexdigest()[:16], sides)
         if self.rows.get(name, array).digest != array.digest:
             name += f"#{array.digest[:6]}"
         self.rows.setdefault(name, array)

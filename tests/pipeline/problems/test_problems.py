@@ -230,3 +230,12 @@ def test_a_matrix_in_a_wavelet_basis_is_what_pywavelets_makes_of_its_rows(name, 
     expected = Basis(name, shape).analyse(rows)
     assert_allclose(A, expected, atol=1e-13)
     assert_array_equal(A[:, -1], expected[:, -1])  # A fingerprint reads it.
+
+
+@pytest.mark.parametrize("odd", [255, -128, 0.5, -0.0, 0.1, 1e60])
+def test_your_rows_and_signals_keep_every_bit(odd):
+    rows = np.random.default_rng(0).integers(1, 100, (4, 6)).astype(float)
+    rows[-1, -2] = odd
+    keys = {"matrix": rows, "same_matrix": True, "signals": rows[-2], "tail": True}
+    instance = run_trial("oracle", 6, 1, 4, 0, **keys).instance
+    assert (instance.A.tobytes(), instance.x.tobytes()) == (rows.tobytes(), rows[-2].tobytes())
