@@ -126,7 +126,7 @@ class Method:
                 raise SweepError(f"{name} needs {key}; {remedy}")
 
     def attempt(self, A: Any, y: Numbers, arguments: dict[str, Any], seed: int) -> Attempt:
-        """Run it. Checking or copying ``A`` counts towards nobody's time."""
+        """Run it. Copying ``A``, or checking it beforehand, counts towards nobody's time."""
         if not isinstance(self.function, UserFunction):
             start = perf_counter()
             recovery = self.function(A, y, **arguments)

@@ -108,9 +108,10 @@ class Setting:
         self.stream, self.key = kind.stream_key(cell), kind.instance_key(cell)
         self.facts, self.judge = Facts(definition, algorithm, cell), Judge(definition, cell)
         self.weigher, backend = self.facts.weigher, definition.backend_of(algorithm)
-        self.form = Form(Abilities.of(algorithm, method, backend, cell), self.facts)
         self.shares = algorithm.family in definition.warm_families
         self.kin = kin_of(algorithm, self.facts) if self.shares else None
+        alone = self.kin is not None and len(definition.algorithms) == 1
+        self.form = Form(Abilities.of(algorithm, method, backend, cell), self.facts, alone)
         self.penalised = self.weigher.chosen is not None
         tiny = kind.generator is None and cell.n * cell.m * cell.get("vectors", 1) <= TINY
         self.lookahead = LOOKAHEAD if tiny else 1

@@ -11,12 +11,16 @@ from .needs import Abilities
 
 
 class Form:
-    """An operator goes to those that can take one, unless the first engine is the quicker."""
+    """An operator goes to those that can take one, unless the first engine is the quicker.
 
-    def __init__(self, abilities: Abilities, facts: Facts) -> None:
+    A program that is ``alone`` in its sweep checks a new matrix itself, in its first pass over it.
+    """
+
+    def __init__(self, abilities: Abilities, facts: Facts, alone: bool) -> None:
         self.abilities, self.takes_operator = abilities, not abilities.lacking("operators")
         self.own, self.by_block = bool(facts.method.own), facts.by_block
         self.takes_belief = "belief" in facts.varying
+        self.alone = alone
 
     def matrix(self, drawn: Drawn) -> Any:
         instance = drawn.instance
@@ -30,4 +34,6 @@ class Form:
             return drawn.matrix
         A = instance.matrix
         small = plain and not (isinstance(A, Implicit) and A.is_large(True))
+        if small and self.alone and drawn.warmth is None:
+            return instance.A
         return drawn.matrix if small else drawn.operator
