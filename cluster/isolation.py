@@ -13,6 +13,7 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from multiprocessing import Pipe
 from pathlib import Path
 from time import monotonic
@@ -30,6 +31,7 @@ else:
     from .processes import posix as system
 
 POLL_SECONDS = 0.05
+POLLS_A_CHECK = 10  # of whether a child lives. Nearly always, its channel tells of its death.
 SURVEY_SECONDS = 1.0  # between looks at what a long item has started, which take longer
 THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
 # Keep freed matrices in the heap: mapping and faulting them in anew costs as much as drawing them.
@@ -74,6 +76,7 @@ class Child:
     def __init__(self, launcher: system.Launcher, slot: Slot) -> None:
         self.token, self.seen, self.since, self.spotless = "", -1, 0.0, True
         self.slot, self.board, self.surveyed = slot, slot.numbers, 0.0
+        self.process: psutil.Process | None = None
         slot.clear()
         self.channel, far_end = Pipe()
         with far_end:
@@ -85,12 +88,13 @@ class Child:
         if index >= 0 and monotonic() - self.since > time_limit:
             return Fault(index, "timeout", f"it ran past the time limit of {time_limit:g} s")
         with suppress(psutil.NoSuchProcess, psutil.AccessDenied):  # It is ending.
-            if (pid := self.board[PID]) and self._largest(psutil.Process(pid)) > memory_limit:
+            if (pid := self.board[PID]) and self._largest(pid) > memory_limit:
                 return Fault(index, "memory", f"it used more than {memory_limit / 1e9:.3g} GB")
         return None
 
-    def _largest(self, process: psutil.Process) -> int:
+    def _largest(self, pid: int) -> int:
         """Its bytes, or those of a program that it runs. Forks share theirs, so none are added."""
+        process = self.process = self.process or psutil.Process(pid)
         family = [process]
         if monotonic() > max(self.since, self.surveyed) + SURVEY_SECONDS:
             family, self.surveyed = family + process.children(recursive=True), monotonic()
@@ -113,11 +117,14 @@ class Child:
         self.board[ITEM] = self.seen = -1
         try:
             self.channel.send(message)
+            polls = count(1)
             while not self.channel.poll(POLL_SECONDS):
-                if self.family.poll() is not None and not self.channel.poll():
-                    return self._death()  # Its keeper or a fork still holds the channel.
-                if fault := self._overrun(*limits):
-                    return fault
+                fault = self._overrun(*limits)
+                if fault or next(polls) % POLLS_A_CHECK == 0:
+                    if self.family.poll() is not None and not self.channel.poll():
+                        return self._death()  # Its keeper or a fork still holds the channel.
+                    if fault:
+                        return fault
             return self.channel.recv()
         except (EOFError, OSError):
             return self._death()
@@ -165,9 +172,9 @@ class Pool:
         if self.preload and not system.FORKS:
             self.stock(size)
 
-    def stock(self, count: int) -> None:
+    def stock(self, wanted: int) -> None:
         """Between runs: have so many children ready."""
-        while len(self.idle) < count and not self.closed:
+        while len(self.idle) < wanted and not self.closed:
             self.idle.append(self._start())
 
     def weed(self) -> None:
