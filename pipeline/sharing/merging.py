@@ -161,7 +161,7 @@ def _has_values(source: Source, name: str) -> bool:
 
 
 def _write(store: Store, union: Union) -> None:
-    sources, items = union.sources, store.arrays.items
+    sources = union.sources
     store.begin(union.sweep, union.runs, union.cells, union.planned)
     names = {k: v for k, v in _steps(sources).items() if any(_has_values(s, k) for s in sources)}
     for name, steps in names.items():
@@ -174,10 +174,7 @@ def _write(store: Store, union: Union) -> None:
                 continue
             chunk = _Chunk(store, region, parts)
             chunk.refuse_other_instances(drawn, sources)
-            store.arrays.write(
-                items[name].async_array.setitem(piece, values)
-                for name, piece, values in chunk.contents(names)
-            )
+            store.arrays.write(chunk.contents(names))
     store.commit()
 
 

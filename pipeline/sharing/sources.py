@@ -2,26 +2,20 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..store.awaiting import await_each
 from ..store.chunks import Region
+from ..store.coding import read_part
 from ..store.contents import Contents
 
 
 def _meant(label: str, words: Collection[str]) -> str | None:
     """The word that names a label: the label itself, or its stem before the swept options."""
     return next((word for word in (label, label.partition("(")[0]) if word in words), None)
-
-
-def _indexer(places: NDArray[np.intp]) -> Any:
-    """A slice if that will do, which Zarr reads sooner."""
-    return slice(places[0], places[-1] + 1) if np.all(np.diff(places) == 1) else places
 
 
 @dataclass(frozen=True)
@@ -32,21 +26,9 @@ class Part:
     there: tuple[Any, ...]
     here: tuple[Any, ...]
 
-    @cached_property
-    def _numbers(self) -> dict[str, Any]:
-        """Those with one for each trial, which are read sooner together."""
-        items, found = self.source.store.arrays.items, {}
-
-        async def load(name: str) -> None:
-            found[name] = await items[name].async_array.oindex.getitem(self.there)
-
-        await_each(load(k) for k in items.keys() - {"status", "message"} if items[k].ndim == 3)
-        return found
-
     def read(self, name: str, *steps: slice) -> NDArray[Any]:
-        if name in self._numbers:
-            return np.asarray(self._numbers[name])
-        return np.asarray(self.source.store.arrays.items[name].oindex[(*self.there, *steps)])
+        store = self.source.store
+        return read_part(store.path, store.arrays.items[name], (*self.there, *steps))
 
     @property
     def status(self) -> NDArray[np.int8]:
@@ -94,6 +76,6 @@ class Source:
         ours = [np.flatnonzero(places >= 0) for places in theirs]
         if not all(map(len, ours)):
             return None
-        there = (*(_indexer(places[places >= 0]) for places in theirs), seeds)
+        there = (*(places[places >= 0] for places in theirs), seeds)
         part = Part(self, there, (*np.ix_(*ours), slice(seeds.start - start, seeds.stop - start)))
         return part if part.status.any() else None

@@ -4,7 +4,8 @@ Zarr's own way to them, through an event loop and a pool of threads, costs three
 chunks of our size, and a small run has some seventy of them to write and read.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,29 @@ def read_whole(path: Path, array: Any) -> NDArray[Any]:
         if (values := _stored(path, array, piece)) is not None:
             whole[piece] = values
     return whole
+
+
+def _spans(indices: NDArray[np.intp], step: int) -> Iterator[tuple[slice, Any, Any]]:
+    """Each chunk's span that holds some ``indices``, which those are, and where they lie in it."""
+    for number in set((indices // step).tolist()):
+        which = np.flatnonzero(indices // step == number)
+        yield slice(number * step, (number + 1) * step), which, indices[which] % step
+
+
+def read_part(path: Path, array: Any, selection: tuple[Any, ...]) -> NDArray[Any]:
+    """The same as ``array.oindex[selection]``, with a slice or indices for each dimension."""
+    indices = [
+        np.arange(*part.indices(size)) if isinstance(part, slice) else part
+        for size, part in zip(array.shape, selection, strict=True)
+    ]
+    found = np.empty(list(map(len, indices)), array.dtype)
+    for spans in product(*map(_spans, indices, array.chunks)):
+        piece, here, there = zip(*spans, strict=True)
+        values = read_chunk(path, array, piece)
+        for axis, wanted in enumerate(there):
+            values = values[*[slice(None)] * axis, wanted]
+        found[np.ix_(*here)] = values
+    return found
 
 
 def write_chunk(

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from wl1lab.analysis import TrialStatus
 
 from ..errors import StoreError
-from .awaiting import await_each
 from .chunks import Region, pieces, regions
+from .coding import read_chunk
 from .layout import chunk_file, coordinates, open_arrays
 from .reader import damaged, root_attributes
 
@@ -39,12 +39,12 @@ class _Inspector:
             ) from None
         self.at_rest = all(run["ended"] for run in runs)
 
-    async def read(self, name: str, region: Region, needed: bool) -> Any:
+    def read(self, name: str, region: Region, needed: bool) -> Any:
         """A chunk's values, or None if it is corrupt, or missing although it is ``needed``."""
         file = chunk_file(self.path, self.arrays[name], region)
         fault = "is missing" if needed and not file.exists() else ""
         try:
-            values = await self.arrays[name].async_array.getitem(region)
+            values = read_chunk(self.path, self.arrays[name], region)
         except Exception:  # Each codec has its own errors.
             fault = "fails its checksum"
             self.damage.unreadable.append(file)
@@ -52,19 +52,19 @@ class _Inspector:
             self.damage.findings.append(f"chunk {file.relative_to(self.path)} {fault}")
         return None if fault else values
 
-    async def coordinates(self) -> None:
+    def coordinates(self) -> None:
         for name, (_, expected) in coordinates(self.sweep).items():
             for region in regions(self.arrays[name].shape, self.arrays[name].chunks):
-                values = await self.read(name, region, needed=True)
+                values = self.read(name, region, needed=True)
                 if values is not None and values.tolist() != list(expected[region[0]]):
                     self.damage.findings.append(f"coordinate {name} differs from the stored sweep")
         for region in regions(self.arrays["planned"].shape, self.arrays["planned"].chunks):
-            await self.read("planned", region, needed=True)
+            self.read("planned", region, needed=True)
 
-    async def trials(self, region: Region) -> None:
+    def trials(self, region: Region) -> None:
         marked = self.damage.trials[region]
         written = chunk_file(self.path, self.arrays["seconds"], region).exists()
-        status = await self.read("status", region, needed=written and self.at_rest)
+        status = self.read("status", region, needed=written and self.at_rest)
         if status is None:
             status, marked[:] = np.zeros(marked.shape, "i1"), True
         done, failed = status == TrialStatus.DONE, status > TrialStatus.DONE
@@ -74,7 +74,7 @@ class _Inspector:
         ):
             concerned = failed if name == "message" else done | failed
             for piece in pieces(self.arrays[name], region):
-                values = await self.read(name, piece, needed=bool(concerned.any()))
+                values = self.read(name, piece, needed=bool(concerned.any()))
                 if values is None:
                     marked |= concerned
                 elif name == "recovered":
@@ -92,9 +92,9 @@ class _Inspector:
 def inspect(path: Path) -> Damage:
     """Check every checksum, that no chunk is missing, and each status against its data."""
     inspector = _Inspector(path)
-    await_each([inspector.coordinates()])
+    inspector.coordinates()
     for region in regions(inspector.damage.trials.shape, inspector.arrays["status"].chunks):
-        await_each([inspector.trials(region)])
+        inspector.trials(region)
     return inspector.damage
 
 

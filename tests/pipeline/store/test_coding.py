@@ -7,7 +7,7 @@ from zarr.codecs import GzipCodec
 
 from wl1lab.pipeline.errors import StoreError
 from wl1lab.pipeline.store.chunks import regions
-from wl1lab.pipeline.store.coding import COMPRESSORS, read_chunk, read_whole, write_chunk
+from wl1lab.pipeline.store.coding import COMPRESSORS, read_chunk, read_part, read_whole, write_chunk
 from wl1lab.pipeline.store.durable import written_together
 from wl1lab.pipeline.store.reader import naming_damage
 
@@ -41,6 +41,8 @@ def test_each_reads_what_the_other_wrote(tmp_path, kind, options):
             expected[piece] = values[piece]
     for found in array[...], read_whole(tmp_path, array):
         np.testing.assert_array_equal(found, expected, strict=True)
+    part = np.array([4, 0, 1]), slice(3, 99)
+    np.testing.assert_array_equal(read_part(tmp_path, array, part), expected[part], strict=True)
     for piece in pieces:
         found = read_chunk(tmp_path, array, piece)
         np.testing.assert_array_equal(found, expected[piece], strict=True)
