@@ -17,6 +17,7 @@ from .fitting import STEPS, fit
 MARGIN, NARROWING, LEAST_MARGIN = 0.1, 0.2, 1e-6  # of the weights
 STRAIGHT = 0.05  # A line search ends at this share of the first slope.
 TRIES = 30
+LIGHT, LIGHTEST = 0.25, 1e-5  # Between these, a smaller weight has its equation solved more finely.
 
 
 class Witness(NamedTuple):
@@ -82,13 +83,16 @@ def find_witness(p: Problem, x: Numbers, dual: Numbers, accuracy: float, steps: 
     equal = exact.least == exact.most if p.scalar else exact.radii == 0
     rows, _ = p.blocks.part(equal.nonzero()[0])
     part, lightest = p.restricted(rows), p.weights.min(initial=1.0, where=~equal & (p.weights > 0))
+    # The certificate measures each equation against its own weight, which reweighting makes small.
+    least = max(p.weights.min(initial=LIGHT, where=equal & (p.weights > 0)), LIGHTEST)
+    aim = accuracy * least / LIGHT * len(rows) ** 0.5 / 4
     search, caution = _Descent(p, x, dual, margin), 1.0
     for _ in range(steps):
         distance, slope = length(search.excess), length(search.gradient)
         near = max(caution * margin * lightest, accuracy)
         if distance**2 <= near**2 * len(p.y) and p.blocks.norms(search.excess).max() <= near:
             dual, missed = search.dual.copy(), -search.excess[rows]
-            fit(part.adjoint, part.forward, dual, missed, accuracy * len(rows) ** 0.5 / 4, STEPS)
+            fit(part.adjoint, part.forward, dual, missed, aim, STEPS)
             if exact.outside(p.A.adjoint(dual)).max() <= 4 * accuracy:
                 return Witness(dual, True, False)
             caution /= 3
