@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -150,8 +151,8 @@ def varying(rows: list[dict[str, Any]]) -> list[str]:
 def _groups(rows: list[dict[str, Any]], names: Iterable[str]) -> list[list[int]]:
     groups: dict[tuple[Any, ...], list[int]] = {}
     keys = list(names)
-    for place, row in enumerate(rows):
-        groups.setdefault(tuple(row[key] for key in keys), []).append(place)
+    for place, values in enumerate(map(itemgetter(*keys), rows) if keys else [()] * len(rows)):
+        groups.setdefault(values, []).append(place)
     return list(groups.values())
 
 
