@@ -21,7 +21,7 @@ from .trial import Setting
 
 TOY = {"n": 40, "k": 14, "m": 32}
 SQUARE_TOY = {"n": 220, "k": 90, "m": 200}  # which the native back end hands to the simplex method
-KNOWN_TOY = {"n": 64, "k": 40, "m": 48, "known": 36}  # whose known columns it eliminates
+KNOWN_TOY = {"n": 90, "k": 74, "m": 80, "known": 70}  # whose known columns it eliminates
 
 
 def unusual_toys(kind: Kind, cells: Iterable[Cell]) -> tuple[dict[str, Any], ...]:

@@ -26,7 +26,7 @@ def _handover(m: int, n: int) -> int:
 
 def _worth_eliminating(m: int, n: int) -> int:
     """How many costless columns repay their elimination, even if little else is nonzero."""
-    return min(n // 4 + 16, _handover(m, n))
+    return min(3 * n // 10 + 38, _handover(m, n))
 
 
 def _start(program: Program, warmth: Warmth) -> tuple[Floats, Floats]:

@@ -40,7 +40,7 @@ def test_the_smaller_program_alone_gives_the_active_sets_answer(seed, m, spare, 
 
 @pytest.mark.parametrize("others", [0, 5, 40])
 def test_a_large_known_set_is_eliminated_and_reaches_the_least_objective(others):
-    A, y, weights, x = known_set(1, 100, 150, 60, others)
+    A, y, weights, x = known_set(1, 130, 170, 95, others)
     warmth = Warmth()
     next(native.candidates(checked_program(A, y, weights), warmth))
     assert warmth.memory is None  # The active set never saw the whole matrix.
@@ -52,14 +52,14 @@ def test_a_large_known_set_is_eliminated_and_reaches_the_least_objective(others)
 
 @pytest.mark.parametrize("flaw", ["costless twins", "costly twins", "repeated row", "no fit"])
 def test_ties_and_dependence_are_found_as_without_elimination(flaw):
-    A, _, weights, x = known_set(2, 100, 150, 60, 5)
+    A, _, weights, x = known_set(2, 130, 170, 95, 5)
     if flaw.endswith("twins"):
         a, b = np.flatnonzero((x != 0) & ((weights == 0) == (flaw == "costless twins")))[:2]
         A[:, a], weights[a], x[a] = A[:, b], weights[b], x[b]
     else:
         A[0] = A[1]
-    y = A @ x + (flaw == "no fit") * np.eye(100)[0]
-    ours, plain = (basis_pursuit(A, y, weights, start=start) for start in (None, np.zeros(150)))
+    y = A @ x + (flaw == "no fit") * np.eye(130)[0]
+    ours, plain = (basis_pursuit(A, y, weights, start=start) for start in (None, np.zeros(170)))
     assert ours.status == plain.status == ("infeasible" if flaw == "no fit" else "optimal")
     assert ours.tied == plain.tied == flaw.endswith("twins")
     assert_allclose(ours.x, plain.x, atol=1e-7 * np.abs(plain.x).max())
