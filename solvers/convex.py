@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -233,16 +234,18 @@ def lasso_path(
     levels = real_array("penalties", penalties)
     if levels.ndim != 1:
         raise InputError(f"penalties must be a list of numbers, not of shape {levels.shape}")
-    for place in np.flatnonzero(~(np.isfinite(levels) & (levels > 0))):
+    order = (-levels).argsort(kind="stable")
+    falling = levels[order]
+    if len(levels) and not (falling[0] < inf and falling[-1] > 0):  # NaN is sorted last.
+        place = (~(np.isfinite(levels) & (levels > 0))).argmax()
         checked_penalty(levels[place].item(), f"penalties[{place}]")
-    order = np.argsort(-levels, kind="stable")
     if is_plain(A, y, blocks):
         program = checked_program(A, y, weights, 1.0, bounds)
         path = Path(program, per_column("weights", weights, len(program.low), 1.0).copy(), backend)
-        solutions = path.along(levels[order])
+        solutions = path.along(falling)
     else:
         from .conic import engine
 
         problem = checked_problem(A, y, weights, blocks, bounds)
-        solutions = engine.Path(problem, backend).along(levels[order])
+        solutions = engine.Path(problem, backend).along(falling)
     return [solutions[place] for place in order.argsort().tolist()]

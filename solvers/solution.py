@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 from .arrays import Floats
 from .certificate import Certificate
@@ -55,3 +56,32 @@ class Solution:
     def tied(self) -> bool:
         """Whether ``x`` is a minimiser, but not the only one."""
         return not self.certificate.unique and self.status is Status.OPTIMAL
+
+
+OPTIMAL = Status.OPTIMAL  # An enum is slow to look up.
+
+
+class _OpenCertificate:
+    __slots__ = Certificate.__slots__
+
+
+class _OpenSolution:
+    __slots__ = Solution.__slots__
+
+
+def proved(
+    x: Floats, primal_error: float, dual_error: float, dual: Floats, weights: Floats, penalty: float
+) -> Solution:
+    """The solution for a minimiser that has been certified as the only one.
+
+    Frozen classes are slow to fill, so open twins of theirs are filled, and then change class.
+    """
+    proof: Any = _OpenCertificate()
+    proof.primal_error, proof.dual_error, proof.dual = primal_error, dual_error, dual
+    proof.unique, proof.face = True, None
+    proof.__class__ = Certificate
+    made: Any = _OpenSolution()
+    made.x, made.status, made.certificate = x, OPTIMAL, proof
+    made.weights, made.penalty = weights, penalty
+    made.__class__ = Solution
+    return made  # type: ignore[no-any-return]

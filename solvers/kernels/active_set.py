@@ -12,12 +12,27 @@ change of ``y``, and its correlations stay accurate even when the cost is 1e-10 
 from math import inf
 
 from ..arrays import Floats, Ints
-from ..jit import lean_kernel, merged, step
+from ..jit import inlined, lean_kernel, merged, step
 from .conditions import Basis, Verdict, judge, stretches
 from .dense import copy, length
 from .factor import backward, clear, offer, remainder
 from .free_set import FreeSet, aim, commit, release, settle
-from .lanes import WIDTH, Places, Pointer, greatest, larger, load, pointer, splat, store, where
+from .lanes import (
+    WIDTH,
+    Lanes,
+    Mask,
+    Places,
+    Pointer,
+    bits,
+    greatest,
+    larger,
+    load,
+    lowest,
+    pointer,
+    splat,
+    store,
+    where,
+)
 from .shortlist import (
     TINY,
     Shortlist,
@@ -213,17 +228,38 @@ def _interpolate(free: FreeSet, size: int) -> None:
         commit(free, size)
 
 
+@inlined
+def is_apart(value: Lanes, low: Lanes, high: Lanes, norm: Lanes, reach: float) -> Mask:
+    """Whether a value is zero, or else moves ``A x`` by more than ``reach`` from any knot."""
+    inside = (norm * (value - low) > reach) & (norm * (high - value) > reach)
+    return (value == 0.0) | (inside & (norm * abs(value) > reach))
+
+
 @step
 def snap(p: View, x: Pointer) -> None:
     """Put a coordinate on zero or on a bound if that hardly moves ``A x``."""
     reach = SNAP * length(p.y, p.m)
-    for j in range(p.n):
-        if x[j] != 0:
+    for start in range(0, p.n, WIDTH):
+        rest = p.n - start
+        value, norm = load(x + start, rest), load(p.norms + start, rest)
+        low, high = load(p.low + start, rest), load(p.high + start, rest)
+        near = bits(~is_apart(value, low, high, norm, reach))
+        while near:
+            j, near = start + lowest(near), near & (near - 1)
             for knot in 0.0, p.low[j], p.high[j]:
                 if p.norms[j] * abs(x[j] - knot) < reach and p.norms[j] > 0:
                     x[j] = knot
                     break
             x[j] = min(max(x[j], p.low[j]), p.high[j])
+
+
+@inlined
+def is_firm(p: View, free: FreeSet, size: int) -> bool:
+    """Whether the factor shows that the free columns are independent."""
+    firm = True
+    for i in range(size):
+        firm &= FIRM * free.factor.inverse[i] * p.norms[free.coordinate[i]] < 1
+    return firm
 
 
 @merged
@@ -241,10 +277,7 @@ def _descend(
     if size > 0 and p.penalty == p.radius == 0 and not stretches(p.ratio, length(dual, p.m)):
         _interpolate(free, size)
     snap(p, free.x)
-    firm = True
-    for i in range(size):
-        firm &= FIRM * free.factor.inverse[i] * p.norms[free.coordinate[i]] < 1
-    return size >= 0, (free.coordinate, integers[0] if firm else 0)
+    return size >= 0, (free.coordinate, integers[0] if is_firm(p, free, size) else 0)
 
 
 @lean_kernel

@@ -10,6 +10,7 @@ from .dense import append_places, copy, length, subtract
 from .factor import append, clear, factor_floats, factor_in, offer, remainder
 from .lanes import (
     WIDTH,
+    Lanes,
     Places,
     Pointer,
     bits,
@@ -59,6 +60,23 @@ def _independent(
     return True
 
 
+@inlined
+def violation(
+    value: Lanes,
+    bounds: tuple[Lanes, Lanes],
+    costs: tuple[Lanes, Lanes],
+    correlation: Lanes,
+    largest: Lanes,
+) -> Lanes:
+    """How far a correlation lies outside its subdifferential; ``largest`` is ||column|| * ||u||."""
+    (low, high), (weight, tilt) = bounds, costs
+    least = where(value == low, -inf, where(value > 0.0, weight, -weight))
+    most = where(value == high, inf, where(value < 0.0, -weight, weight))
+    wanted, size = correlation - tilt, weight + abs(tilt) + ROUNDING_SHARE * largest
+    outside = larger(least - wanted, wanted - most) / larger(size, 1e-300)
+    return where(outside == outside, outside, inf)
+
+
 @step
 def _errors(
     p: View, x: Pointer, dual: Pointer, misfit: Pointer, tight: Places
@@ -87,13 +105,10 @@ def _errors(
     for j in range(0, p.n, WIDTH):
         rest = p.n - j
         value, low, high = load(x + j, rest), load(p.low + j, rest), load(p.high + j, rest)
-        weight, tilt = load(p.weights + j, rest), load(p.linear + j, rest)
-        least = where(value == low, -inf, where(value > 0.0, weight, -weight))
-        most = where(value == high, inf, where(value < 0.0, -weight, weight))
-        wanted = load(correlation + j, rest) - tilt
-        size = weight + abs(tilt) + ROUNDING_SHARE * dual_size * load(p.norms + j, rest)
-        outside = larger(least - wanted, wanted - most) / larger(size, 1e-300)
-        worst = larger(where(outside == outside, outside, inf), worst)
+        costs = load(p.weights + j, rest), load(p.linear + j, rest)
+        largest = dual_size * load(p.norms + j, rest)
+        outside = violation(value, (low, high), costs, load(correlation + j, rest), largest)
+        worst = larger(outside, worst)
         strays |= bits(~((low <= value) & (value <= high)))
         count = append_places(bits(~(outside < -TOLERANCE)), j, tight, count)
     missed = length(misfit, p.m)

@@ -45,7 +45,7 @@ class Candidate(NamedTuple):
 
 
 @step
-def _advance(free: FreeSet, size: int, limit: float) -> tuple[float, int]:
+def advance(free: FreeSet, size: int, limit: float) -> tuple[float, int]:
     """Go at most ``limit`` along the direction. Return how far, and the blocking position or -1."""
     reaches, nearest = free.factor.spare, splat(-limit)
     for i in range(0, size, WIDTH):
@@ -68,7 +68,7 @@ def _advance(free: FreeSet, size: int, limit: float) -> tuple[float, int]:
 
 
 @step
-def _hold(free: FreeSet, size: int, position: int) -> None:
+def hold(free: FreeSet, size: int, position: int) -> None:
     """Hold the coordinate at ``position`` at the end of its segment that it has reached."""
     factor, end = free.factor, free.ceiling if free.direction[position] > 0 else free.floor
     free.x[free.coordinate[position]] = end[position]
@@ -97,12 +97,12 @@ def settle(free: FreeSet, size: int) -> int:
     """Take the pending Newton step. Return how many coordinates stay free."""
     while True:
         backward(free.factor, size, free.pending, free.direction)
-        length, blocker = _advance(free, size, 1.0)
+        length, blocker = advance(free, size, 1.0)
         for i in range(0, size, WIDTH):
             store(free.pending + i, (1.0 - length) * load(free.pending + i))
         if blocker < 0:
             return size
-        _hold(free, size, blocker)
+        hold(free, size, blocker)
         size -= 1
 
 
@@ -131,14 +131,14 @@ def exchange(free: FreeSet, size: int, lane: int, candidate: Candidate, penalty:
         if penalty < inf and not 2 * penalty * rate > abs(free.pulls[lane]):
             return size
         penalty = inf
-        length, blocker = _advance(free, size, abs(end - free.x[j]))
+        length, blocker = advance(free, size, abs(end - free.x[j]))
         if length == inf:
             return -1
         subtract(sign * length, candidate.column, factor.m, free.residual)
         free.x[j] = end if blocker < 0 else free.x[j] + sign * length
         if blocker < 0:
             return size
-        _hold(free, size, blocker)
+        hold(free, size, blocker)
         size -= 1
         squared = remainder(factor, size, lane)
         if not is_dependent(free, size, squared, candidate.norm):

@@ -197,6 +197,11 @@ def odds(builder: Builder, a: Value, b: Value) -> Value:
     return builder.shuffle_vector(a, b, ir.VectorType(_INT32, WIDTH)([*range(1, 2 * WIDTH, 2)]))
 
 
+@_operation(_LANES, (Lanes,))
+def roots(builder: Builder, lanes: Value) -> Value:
+    return _call(builder, f"sqrt.v{WIDTH}f64", _DOUBLES, lanes)
+
+
 @_operation(types.float64, (Lanes,))
 def total(builder: Builder, lanes: Value) -> Value:
     name = f"vector.reduce.fadd.v{WIDTH}f64"

@@ -26,6 +26,7 @@ from .lanes import (
     store_wide,
 )
 from .shuffles import totals
+from .view import View, copy_columns
 
 TINY = 1e-300
 
@@ -69,6 +70,19 @@ def narrow(r: Rough, share: float, source: Pointer, out: Singles) -> None:
         store_singles(out + i, share * load(source + i))
     for i in range(r.m & -WIDTH, r.pitch, WIDTH):
         store_singles(out + i, share * load(source + i, r.m - i))
+
+
+@step
+def fill(r: Rough, p: View, coordinates: Places, start: int, end: int, spare: Pointer) -> None:
+    """Make its columns ``start`` to ``end`` from the listed ones. ``spare`` holds `WIDE` of A's."""
+    for first in range(start, end, WIDE):
+        count = min(WIDE, end - first)
+        if not p.by_column:
+            copy_columns(p, coordinates + first, count, spare)
+        for k in range(count):
+            j = coordinates[first + k]
+            column = p.data + p.m * j if p.by_column else spare + p.m * k
+            narrow(r, 1 / max(p.norms[j], TINY), column, rough_column(r, first + k))
 
 
 @step

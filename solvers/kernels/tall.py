@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..jit import inlined, kernel, merged, step
+from ..jit import inlined, kernel, merged
 from .active_set import ROUNDING, snap
 from .blocks import WIDE
 from .dense import copy, length
@@ -31,9 +31,9 @@ from .lanes import (
     store_wide,
     total,
 )
-from .rough import Rough, narrow, rough_column, rough_combine, rough_in, rough_singles
+from .rough import Rough, fill, rough_column, rough_combine, rough_in, rough_singles
 from .shortlist import count_above
-from .view import Fields, View, copy_columns, correlate, subtract_image, view_of
+from .view import Fields, View, correlate, subtract_image, view_of
 
 SETTLED = 1e-10  # of a coordinate's cost: a tenth of what the certificate allows
 FEWEST = 48  # With fewer columns on the first list, the active set is as quick.
@@ -74,19 +74,6 @@ def _violations(p: View, x: Pointer, unit: float, missed: float, out: Pointer) -
             out[j] = wanted - SETTLED * cost - ROUNDING * missed
             worst = max(worst, out[j])
     return worst
-
-
-@step
-def _copy(p: View, listed: Listed, start: int, end: int) -> None:
-    r = listed.rough
-    for first in range(start, end, WIDE):
-        count = min(WIDE, end - first)
-        if not p.by_column:
-            copy_columns(p, listed.coordinates + first, count, listed.spare)
-        for k in range(count):
-            j = listed.coordinates[first + k]
-            column = p.data + p.m * j if p.by_column else listed.spare + p.m * k
-            narrow(r, 1 / p.norms[j], column, rough_column(r, first + k))
 
 
 @merged
@@ -157,10 +144,10 @@ def _enlist(p: View, listed: Listed, count: int, x: Pointer, worst: float) -> tu
                 return -1, gain
             listed.coordinates[count], listed.places[j], count = j, 1, count + 1
     if start == 0:
-        _copy(p, listed, 0, min(count, SAMPLE))
+        fill(listed.rough, p, listed.coordinates, 0, min(count, SAMPLE), listed.spare)
         if count < SAMPLE or not _are_spread(p, listed):
             return -1, gain
-    _copy(p, listed, max(start, SAMPLE), count)
+    fill(listed.rough, p, listed.coordinates, max(start, SAMPLE), count, listed.spare)
     return count, gain
 
 
