@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from math import sqrt
 from types import SimpleNamespace
 from typing import Any, Self
@@ -23,6 +23,7 @@ BATCH = 2**20  # numbers in one product with many vectors
 NORM_PROBES = 32  # random vectors, which give each norm to about 12%
 ADJOINT = 1e-10  # the dot test's error, of the norms of its factors
 TIGHT = 1e-12  # the distance of A A^H u from c u, of its norm
+RETAINED = 32_000_000  # bytes: just under the most that glibc learns from; see `_reuse_memory`
 
 
 def real_view(values: Numbers) -> Floats:
@@ -173,7 +174,10 @@ class Operator:
     def tight(self) -> float | None:
         """The ``c > 0`` with ``A A^H = c I``, if a seeded random vector shows one; else None."""
         u = random_entries(np.random.default_rng(0), self.shape[:1], self.is_complex)
-        back = self.adjoint(u)
+        return self.tightness(u, self.adjoint(u))
+
+    def tightness(self, u: Numbers, back: Numbers) -> float | None:
+        """`tight`, from a random ``u`` and its ``A^H u``."""
         c = float(np.vdot(back, back).real / np.vdot(u, u).real)
         if c > 0 and np.linalg.norm(self.forward(back / c) - u) <= TIGHT * np.linalg.norm(u):
             return c
@@ -282,7 +286,9 @@ def _from_products(A: Any) -> Operator:
             f"A.rmatvec is not the adjoint of A.matvec: for random x and u, <u, A x> is "
             f"{left:.12g} but <A^H u, x> is {right:.12g}; {cause}"
         )
-    return Operator((m, n), forward, adjoint, is_complex=is_complex)
+    operator = Operator((m, n), forward, adjoint, is_complex=is_complex)
+    operator.tight = operator.tightness(u, back)
+    return operator
 
 
 def stacked(A: Any) -> Operator | None:
@@ -305,11 +311,21 @@ def stacked(A: Any) -> Operator | None:
     )
 
 
+@cache
+def _reuse_memory() -> None:
+    """Free one large, untouched block. Only then does glibc keep smaller ones for reuse.
+
+    Until then each product's arrays come anew from the system, which doubles a transform's time.
+    """
+    np.empty(RETAINED, np.uint8)
+
+
 def checked_operator(A: Any) -> Operator:
     """Check an array, a sparse matrix or an operator once, so that many solves can share it.
 
     An operator is whatever has ``shape``, ``matvec`` and ``rmatvec``, as SciPy's and PyLops's do.
     """
+    _reuse_memory()
     if isinstance(A, Operator):
         return A
     if isinstance(A, Matrix):

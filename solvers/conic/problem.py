@@ -39,7 +39,7 @@ def dot(first: Numbers, second: Numbers) -> float:
 
 
 def length(values: Numbers) -> float:
-    return sqrt(dot(values, values))
+    return sqrt(np.vdot(values, values).real)
 
 
 @dataclass(frozen=True)

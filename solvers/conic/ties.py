@@ -6,7 +6,6 @@ non-negative unknown for each such block, which the first engine's test of ties 
 """
 
 from functools import cached_property
-from itertools import islice
 from math import inf
 
 import numpy as np
@@ -19,7 +18,6 @@ from ..program import Warmth, checked_program
 from ..solving import best_answer
 from .conditions import Measured
 from .problem import FORMABLE, Problem, dot, length
-from .steps.fitting import conjugate_gradients
 
 LOST = 1e-5  # A random vector that shrinks to this, of one entry's size, had no null part.
 NULL = 1e-10  # One whose image is this much shorter is a null vector.
@@ -78,7 +76,8 @@ class Moves:
     def probe(self) -> bool | None:
         """Whether every move changes ``A x``; None if conjugate gradients could not tell.
 
-        They shrink a seeded random move to its part in the null space.
+        They shrink a seeded random move to its part in the null space. In Craig's form, each step
+        leaves it as short as any that the same products could.
         """
         p, blocks, along = self.problem, self.blocks, self._directions()
         factors, straight = 1 / p.lengths[self.tight], p.scalar or self.free.all()
@@ -101,13 +100,17 @@ class Moves:
         move = allowed(
             random_entries(np.random.default_rng(0), along.shape, np.iscomplexobj(along))
         )
-        missed = -forward(move)
-        descent = conjugate_gradients(forward, adjoint, move, missed)
-        for _ in islice(descent, min(20 + 4 * len(self.rows), PROBE_STEPS)):
+        direction, earlier = 0 * move, inf
+        for _ in range(min(20 + 4 * len(self.rows), PROBE_STEPS)):
             if (size := length(move)) <= LOST:
                 return True
-            if length(missed) <= NULL * size:
+            image = forward(move)
+            if (squares := dot(image, image)) <= (NULL * size) ** 2:
                 return False
+            direction *= squares / earlier
+            direction += adjoint(image)
+            move -= squares / dot(direction, direction) * direction
+            earlier = squares
         return None
 
     def _are_two_sided(self) -> bool:

@@ -63,7 +63,8 @@ def _solved(factor: Numbers, values: Numbers, adjoint: bool = False) -> Numbers:
 def whitened(p: Problem) -> tuple[Operator, Numbers]:
     """Nearly orthonormal rows, and the L that turns them into those of A."""
     m, n = p.A.shape
-    A = p.A.formed() * p.blocks.spread(p.weights < inf)
+    A, allowed = p.A.formed(), p.weights < inf
+    A = A if allowed.all() else A * p.blocks.spread(allowed)
     factor = _factor(A, RIDGE * n / m) * sqrt(m / n)
     rows = Operator.of(_solved(factor, A))
     rows.tight = n / m  # A bound is all that the step sizes need.

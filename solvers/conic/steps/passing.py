@@ -16,6 +16,7 @@ from ..problem import Answer, Problem, length
 WINDOW, PROGRESS = 25, 0.5  # It goes on while so many steps lower the error to this share.
 FIRST = 1.5  # the first threshold, of a block's typical correlation
 LIKELY = 20  # At this many times the goal, the certificate mostly holds.
+AHEAD = 0.8  # The threshold may outrun the misfit's fall by this factor; by more, it would swing.
 STEADY = 0.01  # A smaller change in the share, of m / n, is not followed.
 
 
@@ -30,7 +31,7 @@ def _shrunk(p: Problem, trial: Numbers, threshold: float) -> tuple[Ints, Numbers
     norms = p.blocks.norms(trial)
     (used,) = (norms > cuts).nonzero()
     (rows, part), kept = p.blocks.part(used), 1 - cuts[used] / norms[used]
-    freedom = len(used) + float((p.width * part.counts - 1) @ kept)
+    freedom = len(used) + p.width * float(part.spread(kept).sum()) - float(kept.sum())
     return rows, part.times(trial[rows], kept), freedom / (len(trial) * p.width)
 
 
@@ -41,12 +42,12 @@ def passed(p: Problem, goal: float) -> Generator[Answer, None, Answer | None]:
     """
     m, n = p.A.shape
     threshold, errors = FIRST * sqrt(n / (m * p.blocks.count)), [inf] * WINDOW
-    message, misfit, share = p.zeros(), p.y, inf
+    message, misfit, size, share = p.zeros(), p.y, length(p.y), inf
     answer = None
     while True:
         trial = p.A.adjoint(misfit)
         trial += message
-        (rows, values, found), size = _shrunk(p, trial, threshold), length(misfit)
+        rows, values, found = _shrunk(p, trial, threshold)
         if not (found < 1 and size > 0):
             return answer
         if abs(found - share) > STEADY * m / n:  # Any share has the same fixed points.
@@ -67,4 +68,6 @@ def passed(p: Problem, goal: float) -> Generator[Answer, None, Answer | None]:
             errors[-WINDOW - 1 : -WINDOW + 3]
         ):
             return answer
-        threshold, misfit = max(threshold + change, threshold / 4), p.y - p.A.forward(message)
+        misfit = p.y - p.A.forward(message)
+        earlier, size = size, length(misfit)
+        threshold = max(threshold + change, AHEAD * threshold * min(size / earlier, 1.0))

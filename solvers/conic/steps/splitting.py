@@ -8,14 +8,16 @@ With blocks or complex entries the step is smooth near its end, where extrapolat
 
 import itertools
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 from math import hypot, inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats, Numbers
+from ...arrays import Numbers
 from ...operators import Operator, random_entries, real_view
 from ..problem import Problem, dot, length
+from .following import following
 
 LANCZOS, SAFETY = 24, 1.05  # steps towards ||A||^2, and the factor on what they find
 SUFFICIENT, NECESSARY, LONGEST = (
@@ -69,25 +71,21 @@ def _dual_step(p: Problem, trial: Numbers, step: float) -> Numbers:
 
 
 class _Map:
-    """One step, on a *state*: the trial points of x and u in one real vector, each in its unit."""
+    """One step on a ``state``: the trial points of x and u in a real vector, each in its unit."""
 
-    def __init__(self, p: Problem, bound: float, balance: float) -> None:
-        self.problem, self.shape = p, (-1, *p.y.shape[1:])
+    def __init__(self, p: Problem, bound: float, balance: float, start: Iterate) -> None:
+        self.problem, self.unit = p, balance
         self.primal, self.dual = balance / sqrt(bound), 1 / (balance * sqrt(bound))
-        self.cuts, self.unit = self.primal * p.weights, balance
+        self.cuts, x, dual, n = self.primal * p.weights, start.x, start.dual, p.blocks.n
+        parts = x + self.primal * p.A.adjoint(dual), balance * (dual + self.dual * p.A.forward(x))
+        state = np.ascontiguousarray(np.concatenate(parts))
+        change = np.empty_like(state)
+        self.state, self.change = real_view(state).ravel(), real_view(change).ravel()
+        self._parts = state[:n], state[n:], change[:n], change[n:]
 
-    def _parts(self, state: Floats) -> tuple[Numbers, Numbers]:
-        whole = state.view(self.problem.y.dtype).reshape(self.shape)
-        return whole[: self.problem.blocks.n], whole[self.problem.blocks.n :]
-
-    def state(self, x: Numbers, dual: Numbers) -> Floats:
-        A = self.problem.A
-        parts = x + self.primal * A.adjoint(dual), self.unit * (dual + self.dual * A.forward(x))
-        return real_view(np.concatenate(parts)).ravel()
-
-    def step(self, state: Floats, change: Floats) -> tuple[Numbers, Numbers, float, float]:
+    def step(self) -> tuple[Numbers, Numbers, float, float]:
         """Write the state's ``change``. Return x, u, their error, and the length of the change."""
-        p, (ahead, behind), (forth, back) = self.problem, self._parts(state), self._parts(change)
+        p, (ahead, behind, forth, back) = self.problem, self._parts
         x = p.shrunk(ahead, self.cuts)
         image = p.A.forward(x)
         dual = _dual_step(p, behind / self.unit + self.dual * (p.y - 2 * image), self.dual)
@@ -101,10 +99,9 @@ class _Map:
 
 def _anchored(steps: _Map, start: Iterate, goal: float, most: int) -> Iterate:
     """Halpern's iteration, until it is time to move the anchor."""
-    anchor, first, last = steps.state(start.x, start.dual), inf, inf
-    state, change = anchor.copy(), np.empty_like(anchor)
+    state, change, anchor, first, last = steps.state, steps.change, steps.state.copy(), inf, inf
     for count in range(1, most - start.steps + 1):
-        x, dual, error, move = steps.step(state, change)
+        x, dual, error, move = steps.step()
         first = move if count == 1 else first
         stalled = last < move <= NECESSARY * first or count >= LONGEST * (start.steps + count)
         if error <= goal or (count >= SHORTEST and (move <= SUFFICIENT * first or stalled)):
@@ -120,14 +117,12 @@ def _anchored(steps: _Map, start: Iterate, goal: float, most: int) -> Iterate:
 
 def _mixed(steps: _Map, best: Iterate, goal: float, most: int) -> Generator[Iterate, None, Iterate]:
     """Anderson's extrapolation, while it gains. Yield and return the best iterate so far."""
-    state, first, mark = steps.state(best.x, best.dual), best.steps, best.error
+    state, change, first, mark = steps.state, steps.change, best.steps, best.error
     changes, images = np.zeros((DEPTH, len(state))), np.zeros((DEPTH, len(state)))
-    change, gram, least = np.empty_like(state), np.zeros((DEPTH, DEPTH)), inf
+    gram, ones, least = np.zeros((DEPTH, DEPTH)), np.ones(DEPTH), inf
     for count in itertools.count():
-        x, dual, error, move = steps.step(state, change)
-        best = (Iterate(x, dual, error, 0) if error < best.error else best)._replace(
-            steps=first + count + 1
-        )
+        x, dual, error, move = steps.step()
+        best = Iterate(*((x, dual, error) if error < best.error else best[:3]), first + count + 1)
         if error <= goal or not 0 < move < WILD * (least := min(least, move)):
             break
         if count % WINDOW == WINDOW - 1:
@@ -140,7 +135,7 @@ def _mixed(steps: _Map, best: Iterate, goal: float, most: int) -> Generator[Iter
         np.add(state, change, out=images[place])
         gram[place, :held] = gram[:held, place] = changes[:held] @ change
         gram[place, place] *= 1 + RIDGE
-        shares = np.linalg.solve(gram[:held, :held], np.ones(held))
+        shares = np.linalg.solve(gram[:held, :held], ones[:held])
         np.matmul(shares / shares.sum(), images[:held], out=state)
     yield best
     return best
@@ -149,12 +144,13 @@ def _mixed(steps: _Map, best: Iterate, goal: float, most: int) -> Generator[Iter
 def iterates(p: Problem, x: Numbers, dual: Numbers, goal: float, most: int) -> Iterator[Iterate]:
     """Yield an iterate at each restart, as soon as the error is below ``goal``, and at the end."""
     (m, n), bound = p.A.shape, squared_norm(p.A)
+    p = replace(p, A=following(p.A))
     balance = 1 / (length(dual) or sqrt(m)) if not p.penalty else min(1 / sqrt(m) + p.penalty, 1.0)
     balance *= sqrt(m / n) if not dual.any() else 1.0
     now = Iterate(x, dual, inf, 0)
     mixing = inf if p.scalar or (m + n) * p.width > MIXABLE else EARLIEST
     while now.steps < most and now.error > 0:
-        earlier, now = now, _anchored(_Map(p, bound, balance), now, goal, most)
+        earlier, now = now, _anchored(_Map(p, bound, balance, now), now, goal, most)
         yield now
         goal = min(goal, now.error / 2)
         moved, turned = length(now.x - earlier.x), length(now.dual - earlier.dual)
@@ -166,6 +162,6 @@ def iterates(p: Problem, x: Numbers, dual: Numbers, goal: float, most: int) -> I
             and now.x.any()
             and now.dual.any()
         ):
-            steps = _Map(p, bound, BALANCE * length(now.x) / length(now.dual))
+            steps = _Map(p, bound, BALANCE * length(now.x) / length(now.dual), now)
             now = yield from _mixed(steps, now, goal, most)
             goal, mixing = min(goal, now.error / 2), 2 * now.steps
