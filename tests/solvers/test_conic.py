@@ -24,6 +24,8 @@ from wl1lab.solvers import (
     weighted_lasso,
 )
 from wl1lab.solvers.conic import stages
+from wl1lab.solvers.conic.steps import following
+from wl1lab.solvers.operators import Operator
 
 CASES = st.integers(0, 10**6).map(conic.drawn).map(lambda drawn: conic.case(*drawn))
 
@@ -134,6 +136,18 @@ def test_descent_alone_solves_long_correlated_columns_with_a_known_set(seed, mon
     trial = blocks + (A.conj().T @ residual / penalty).reshape(-1, size)
     kept = np.maximum(1 - weights / np.linalg.norm(trial, axis=1), 0)
     assert_allclose(kept[:, None] * trial, blocks, atol=1e-7)
+
+
+@pytest.mark.parametrize("real", [True, False])
+def test_products_that_follow_a_converging_vector_err_far_less_than_it_moves(real, monkeypatch):
+    monkeypatch.setattr(following, "LEAST", 0)
+    rng, A = np.random.default_rng(0), gaussian(30, 30, 1)[0]
+    A = A.real.copy() if real else A
+    operator, limit = following.following(Operator.of(A)), rng.standard_normal((30, 2, 2)) @ [1, 1j]
+    for step in 0.7 ** np.arange(70):
+        x = limit + step * rng.standard_normal((30, 2))
+        assert_allclose(operator.forward(x), A @ x, rtol=0, atol=3e-3 * step)
+        assert_allclose(operator.adjoint(x), A.conj().T @ x, rtol=0, atol=3e-3 * step)
 
 
 def test_a_start_and_a_path_change_no_answer():

@@ -72,6 +72,19 @@ def test_products_give_the_stored_matrixs_answer(unformed, real, solve, options)
     assert_array_equal(ours.x != 0, stored.x != 0)
 
 
+@pytest.mark.parametrize("real", [True, False])
+def test_message_passing_alone_reaches_a_nearly_full_support(unformed, monkeypatch, real):
+    monkeypatch.delattr(stages, "iterates")
+    A, y, _ = transform(2048, 256, 30, real)
+    y = y + 0.009 * np.random.default_rng(1).standard_normal(256)
+    penalty = 0.008 * max_penalty(A, y)
+    x = weighted_lasso(A, y, penalty=penalty).x
+    pull = A.H @ (y - A @ x) / penalty
+    assert np.count_nonzero(x) > 150
+    assert np.abs(pull).max() < 1 + 1e-7
+    assert_allclose(pull[x != 0], x[x != 0] / np.abs(x[x != 0]), atol=1e-7)
+
+
 def test_bounds_hold_on_a_real_operator(unformed):
     A, _, x = transform(256, 80, 24)
     y, dense = A @ np.abs(x), A.todense()

@@ -17,6 +17,10 @@ WINDOW, PROGRESS = 25, 0.5  # It goes on while so many steps lower the error to 
 FIRST = 1.5  # the first threshold, of a block's typical correlation
 LIKELY = 20  # At this many times the goal, the certificate mostly holds.
 AHEAD = 0.8  # The threshold may outrun the misfit's fall by this factor; by more, it would swing.
+# Near a full support the threshold swings. After so many steps, each swing that keeps that share of
+# the one before, and is not still beside the threshold, slows all steps down.
+SETTLING, SWING, STILL = 6, 0.8, 0.003
+SLOWER, SLOWEST = 0.88, 0.55
 STEADY = 0.01  # A smaller change in the share, of m / n, is not followed.
 
 
@@ -43,7 +47,7 @@ def passed(p: Problem, goal: float) -> Generator[Answer, None, Answer | None]:
     m, n = p.A.shape
     threshold, errors = FIRST * sqrt(n / (m * p.blocks.count)), [inf] * WINDOW
     message, misfit, size, share = p.zeros(), p.y, length(p.y), inf
-    answer = None
+    answer, change, pace = None, 0.0, 1.0
     while True:
         trial = p.A.adjoint(misfit)
         trial += message
@@ -54,11 +58,15 @@ def passed(p: Problem, goal: float) -> Generator[Answer, None, Answer | None]:
             share = found
         spare = 1 - share * n / m  # The residual is this much of the misfit.
         aim = p.penalty * (1 - share) or p.radius * threshold / size
-        change = aim - spare * threshold
+        before, change = change, aim - spare * threshold
+        swung = change * before < 0 and abs(change) > max(SWING * abs(before), STILL * threshold)
+        if swung and len(errors) >= WINDOW + SETTLING:
+            pace = max(SLOWER * pace, SLOWEST)
         trial *= -share / (1 - share)
         trial[rows] += values / (1 - share)
         message -= trial
-        moved, message = length(message) / (threshold * sqrt(m) / 10), trial
+        moved = length(message) / (threshold * sqrt(m) / 10)
+        message = trial if pace == 1 else trial + (1 - pace) * message
         errors.append(max(moved, abs(change / threshold)))
         if errors[-1] <= (goal if answer else LIKELY * goal):
             x = p.zeros()
@@ -70,4 +78,4 @@ def passed(p: Problem, goal: float) -> Generator[Answer, None, Answer | None]:
             return answer
         misfit = p.y - p.A.forward(message)
         earlier, size = size, length(misfit)
-        threshold = max(threshold + change, AHEAD * threshold * min(size / earlier, 1.0))
+        threshold = max(threshold + pace**2 * change, AHEAD * threshold * min(size / earlier, 1.0))

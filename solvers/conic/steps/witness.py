@@ -9,7 +9,10 @@ from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
 from ...arrays import Numbers
+from ...operators import Operator
 from ..conditions import Subdifferential
 from ..problem import Problem, dot, length
 from .fitting import STEPS, fit
@@ -17,6 +20,7 @@ from .fitting import STEPS, fit
 MARGIN, NARROWING, LEAST_MARGIN = 0.1, 0.2, 1e-6  # of the weights
 STRAIGHT = 0.05  # A line search ends at this share of the first slope.
 TRIES = 30
+FEW, RIDGE = 200, 1e-12  # So many real columns, if stored, are sooner factorised; with this added.
 LIGHT, LIGHTEST = 0.25, 1e-5  # Between these, a smaller weight has its equation solved more finely.
 
 
@@ -77,6 +81,16 @@ class _Descent:
             self.direction = -gradient
 
 
+def _meet(part: Operator, dual: Numbers, missed: Numbers, goal: float) -> None:
+    """Add to ``dual``, in place, what raises ``A^H u`` on these columns by ``missed``."""
+    if part.dense is not None and 0 < len(missed) * (2 if part.is_complex else 1) <= FEW:
+        gram = part.dense.conj().T @ part.dense + RIDGE * np.eye(len(missed))
+        change = part.forward(np.linalg.solve(gram, missed))
+        dual += change
+        missed = missed - part.adjoint(change)
+    fit(part.adjoint, part.forward, dual, missed, goal, STEPS)
+
+
 def find_witness(p: Problem, x: Numbers, dual: Numbers, accuracy: float, steps: int) -> Witness:
     """Search from ``dual`` for so many steps. ``accuracy`` is that of the equations, each."""
     exact, margin = Subdifferential(p, x), MARGIN
@@ -92,7 +106,7 @@ def find_witness(p: Problem, x: Numbers, dual: Numbers, accuracy: float, steps: 
         near = max(caution * margin * lightest, accuracy)
         if distance**2 <= near**2 * len(p.y) and p.blocks.norms(search.excess).max() <= near:
             dual, missed = search.dual.copy(), -search.excess[rows]
-            fit(part.adjoint, part.forward, dual, missed, aim, STEPS)
+            _meet(part, dual, missed, aim)
             if exact.outside(p.A.adjoint(dual)).max() <= 4 * accuracy:
                 return Witness(dual, True, False)
             caution /= 3
