@@ -33,7 +33,7 @@ class Part:
     @property
     def status(self) -> NDArray[np.int8]:
         algorithms, cells, seeds = self.there
-        return np.asarray(self.source.store.status[..., seeds][algorithms][:, cells])
+        return np.asarray(self.source.store.status[*np.ix_(algorithms, cells), seeds])
 
 
 @dataclass
