@@ -8,7 +8,7 @@ demo: .venv/has-wl1lab
 	$(BIN)/wl1lab reproduce zhang-fig1 stojnic-fig3 stojnic-fig5 --seeds 30 --out results
 
 test: .venv/has-test
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/has-lint
 	$(BIN)/ruff check

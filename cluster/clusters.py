@@ -15,6 +15,8 @@ from .servers import own_scheduler, silent_loop, untyped
 from .specs import Allocation, Cluster, ClusterError, Local, Scheduler, Slurm, Spec
 from .warm import warm_pool
 
+CONNECT_SECONDS = 15  # how long a running scheduler may take to answer, at first or after a loss
+
 
 @contextmanager
 def _local(spec: Local, pooled: Callable[[int, float], Any]) -> Iterator[Cluster]:
@@ -54,7 +56,11 @@ def _connect(spec: Scheduler, loop: Any) -> Any:
         }
         security = untyped.Security(**files) if any(files.values()) else None
         return untyped.Client(
-            spec.address, loop=loop, security=security, timeout=15, set_as_default=False
+            spec.address,
+            loop=loop,
+            security=security,
+            timeout=CONNECT_SECONDS,
+            set_as_default=False,
         )
     except (OSError, RuntimeError, TypeError, ValueError) as error:
         raise ClusterError(

@@ -24,6 +24,15 @@ def pytest_collection_finish():
     gc.set_threshold(200_000)
 
 
+# These files take longest, much of it in waiting. Begun last, they would leave the cores idle.
+LONGEST = ["slurm", "studies", "docs", "faults", "cache", "extending", "verify"]
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {f"test_{name}.py": rank for rank, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
+
+
 def require(available, what):
     """Skip without a system tool; but CI, which installs them all, must never skip."""
     if not available:

@@ -27,14 +27,15 @@ m = [12, 20, 28]
 [[algorithm]]
 name = "basis_pursuit"
 """
-# Slow enough to be caught in the act, and the same on every run.
-DAWDLER = """import time
+# Slow enough to be caught in the act, until it is told to `hurry`, and the same on every run.
+DAWDLER = """import os, time
 
 from wl1lab.solvers import omp
 
 
 def recover(A, y, k):
-    time.sleep({seconds})
+    if not os.path.exists(os.path.join(os.path.dirname(__file__), "hurry")):
+        time.sleep({seconds})
     return omp(A, y, k=k).x
 """
 
@@ -52,14 +53,19 @@ def slow_sweep(folder, seeds, seconds=0.02):
     return folder / "slow.toml", small(seeds, {"name": "omp", "label": "slow.py:recover"})
 
 
+def hurry(sweep_file):
+    """Let the trials of a `slow_sweep` do without their waiting from now on."""
+    sweep_file.with_name("hurry").touch()
+
+
 def cli(*arguments):
     """Run a command in this process. An exception that would show a traceback is raised."""
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
-def spawn(*arguments, **options):
+def spawn(*arguments, command=COMMAND, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-    return subprocess.Popen([*COMMAND, *map(str, arguments)], **pipes, **options)
+    return subprocess.Popen([*command, *map(str, arguments)], **pipes, **options)
 
 
 def finish(process, seconds=120):

@@ -5,6 +5,7 @@ import logging
 import os
 import shlex
 import subprocess
+import sys
 import urllib.request
 from contextlib import ExitStack
 
@@ -63,10 +64,12 @@ def test_a_running_scheduler_is_joined_by_client_or_by_tls_files(run, here):
 
 def test_a_scheduler_without_tls_is_joined_and_its_loss_ends_the_run(here):
     sweep, _ = slow_sweep(here, 500)
+    impatient = "import wl1lab.cluster.clusters as c; c.CONNECT_SECONDS = 4; import wl1lab.__main__"
     options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
     with LocalCluster(host="127.0.0.1", **options) as cluster:
         (here / "site.toml").write_text(f'address = "{cluster.scheduler_address}"')
-        process = spawn("run", sweep, "--store", "s.zarr", "--cluster", "site.toml")
+        arguments = "run", sweep, "--store", "s.zarr", "--cluster", "site.toml"
+        process = spawn(*arguments, command=[sys.executable, "-c", impatient])
         wait_for(lambda: done(here / "s.zarr"))
     status, text = finish(process, 60)
     assert (status, "scheduler" in text) == (1, True)

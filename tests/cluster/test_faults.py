@@ -18,6 +18,7 @@ from support import (
     done,
     finish,
     has_ended,
+    hurry,
     rows,
     slow_sweep,
     small,
@@ -32,6 +33,7 @@ from wl1lab.cluster import ClusterError, Local, limits
 
 
 def assert_resumes(run, sweep_file, truth):
+    hurry(sweep_file)
     assert_same_results(run(sweep_file), run(truth, "truth.zarr"))
 
 
@@ -133,6 +135,7 @@ def test_a_full_disk_stops_the_run_and_harms_nothing(run, tmp_path):
         assert "No space left on device" in text
         assert "To resume" in text
         (disk / "filler").unlink()
+        hurry(sweep)
         assert_same_results(run(sweep, "disk/store.zarr"), run(truth, "truth.zarr"))
     finally:
         subprocess.run(["umount", "-l", disk], check=True)

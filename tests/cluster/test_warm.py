@@ -70,21 +70,17 @@ def test_a_run_sees_what_changed_and_nothing_that_the_last_one_left(again, here,
         assert seen("__import__('hid' + 'den').VALUE") == value
 
 
-def test_the_children_that_start_ahead_outlast_the_loading_of_the_libraries():
-    script = """from wl1lab.cluster import warm
-origin = warm._origin(())
-import distributed, threadpoolctl, xarray, wl1lab.pipeline.running.runner
-assert warm._origin(()) == origin"""
-    plain = {name: value for name, value in os.environ.items() if not name.startswith("KMP_")}
-    subprocess.run([sys.executable, "-c", script], env=plain, check=True, timeout=120)
-
-
-def test_kept_children_end_with_a_process_that_does_not_clear_up(here):
+def test_children_that_start_ahead_serve_the_run_and_end_with_a_careless_process(here):
     (here / "s.toml").write_text(SWEEP.replace("basis_pursuit", "omp"))
     script = """import os, psutil, wl1lab
+from wl1lab.pipeline import PRELOAD
+wl1lab.cluster.internal.start_ahead(PRELOAD, 1)
+early = psutil.Process().children()
 wl1lab.run("s.toml", "s.zarr", workers=1, progress=False)
+assert psutil.Process().children() == early, "loading the libraries made them stale"
 print(*(child.pid for child in psutil.Process().children(recursive=True)), flush=True)
 os._exit(0)"""
-    family = subprocess.check_output([sys.executable, "-c", script], timeout=120).split()
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("KMP_")}
+    family = subprocess.check_output([sys.executable, "-c", script], env=plain, timeout=120).split()
     assert len(family) >= (1 if os.name == "nt" else 3)
     wait_for(lambda: all(has_ended(int(pid)) for pid in family), 20)

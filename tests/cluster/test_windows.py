@@ -15,6 +15,7 @@ from support import (
     done,
     finish,
     has_ended,
+    hurry,
     rows,
     slow_sweep,
     small,
@@ -31,8 +32,7 @@ SLEEPER = [sys.executable, "-c", "import time; time.sleep(600)"]
 
 
 def test_a_killed_run_bars_a_second_writer_until_then_and_resumes_and_verifies(run, here):
-    seconds = f"0 if __import__('os').path.exists({str(here / 'hurry')!r}) else 0.5"
-    (sweep, truth), store = slow_sweep(here, 150, seconds), here / "store.zarr"
+    (sweep, truth), store = slow_sweep(here, 150, 0.5), here / "store.zarr"
     process = spawn("run", sweep, "--store", store, "--workers", 2)
     saved = wait_for(lambda: done(store))
     children = workers_of(process)
@@ -45,7 +45,7 @@ def test_a_killed_run_bars_a_second_writer_until_then_and_resumes_and_verifies(r
     process.communicate()
     wait_for(lambda: all(has_ended(child.pid) for child in children), 20)
     assert done(store) < 450
-    (here / "hurry").touch()
+    hurry(sweep)
     assert_same_results(run(sweep), run(truth, "truth.zarr"))
     assert finish(spawn("verify", store, "--file", sweep, "--workers", 1))[0] == 0
 

@@ -15,6 +15,7 @@ from support import (
     cli,
     done,
     finish,
+    hurry,
     slow_sweep,
     small,
     snapshot,
@@ -183,6 +184,7 @@ def test_a_scheduled_run_is_safe_to_start_twice_and_resumes(here):
     assert (second.exit_code, "Nothing to do" in second.stderr) == (0, True)
     process.kill()
     finish(process)
+    hurry(sweep)
     assert cli("rerun", sweep, "--out", "runs").exit_code == 0
     assert [entry["folder"] for entry in history(here / "runs")] == [store.parent.name]
     assert set(wl1lab.open_store(store).run.values.ravel()) == {0, 1}
