@@ -23,6 +23,7 @@ FALL = 0.15  # A round lowers a tuned penalty at most to this share.
 SMALLEST = 1e-6  # Below this penalty, rounding in the residual spoils the dual vector.
 LONG = 200  # real numbers in a column
 STEERED = 1e-5  # Past this accuracy, a rounded Gram matrix needs the exact pull once more.
+RARE = 0.05  # With no more violators expected, the pass that would look for them is saved.
 ROUNDS, TRIES = 60, 2  # in all, and to the full accuracy on one set
 
 Range = tuple[float, float]  # a penalty to start from, and the least to which it may be tuned
@@ -151,8 +152,9 @@ def answers(
         return x, 0 * p.y
     lightest = float(p.weights.min(initial=1, where=p.weights > 0))
     goal = accuracy * min(float(p.weights.min()) + 0.02, 1)
-    level = chance_level(p, 1 / blocks.count) / sqrt(len(p.y) * p.width)
-    quiet = p.penalty * lightest / np.max(level)  # A shorter residual hardly makes violators.
+    typical = 1 / sqrt(len(p.y) * p.width)  # a real column's correlation with a unit residual
+    level, rare = (typical * chance_level(p, alarms / blocks.count) for alarms in (1, RARE))
+    quiet = p.penalty * lightest / np.max(rare)  # A shorter residual seldom makes a violator.
     residual, penalty, settled, tries = working.residual(p, x), 0.0, False, TRIES
     for _ in range(ROUNDS):
         sizes, missed = blocks.norms(pull := p.A.adjoint(residual)), length(residual)
