@@ -62,4 +62,6 @@ def test_ties_and_dependence_are_found_as_without_elimination(flaw):
     ours, plain = (basis_pursuit(A, y, weights, start=start) for start in (None, np.zeros(170)))
     assert ours.status == plain.status == ("infeasible" if flaw == "no fit" else "optimal")
     assert ours.tied == plain.tied == flaw.endswith("twins")
-    assert_allclose(ours.x, plain.x, atol=1e-7 * np.abs(plain.x).max())
+    # Twins share alike. With columns whose lengths span 1e6, a tie is settled to about 1e-6.
+    expected, accuracy = (x, 1e-5) if ours.tied else (plain.x, 1e-7)
+    assert_allclose(ours.x, expected, atol=accuracy * np.abs(expected).max())
