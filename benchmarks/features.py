@@ -9,6 +9,7 @@ import re
 import shutil
 import tomllib
 from functools import cache
+from itertools import count
 from pathlib import Path
 from time import perf_counter
 
@@ -27,6 +28,7 @@ from wl1lab.pipeline.commands.solving import solve_files
 from wl1lab.pipeline.trials.methods import METHODS
 
 SCALES = 1, 10
+FRESH = count(1)  # seeds for which no prediction is cached
 OWN = """
 import numpy as np
 from wl1lab import solvers
@@ -69,6 +71,8 @@ KEYS = {
     "same_matrix": "problem.same_matrix = true",
     "same_signal": "problem.same_signal = true",
     "complex": "problem.complex = true",
+    "complex, omp": "problem.complex = true\nalgorithm = 'omp'",
+    "complex, irl1": "problem.complex = true\nalgorithm = 'irl1'",
     "block": "problem.block = 4",
     "vectors": "problem.vectors = 4",
     **{
@@ -110,7 +114,7 @@ def _save(path, table):
 
 
 def sweep_file(name, scale):
-    """It has 400 trials at the usual size, and 8 at ten times n, m and k."""
+    """It has 200 trials at the usual size, and 4 at ten times n, m and k."""
     Path("own.py").write_text(OWN)
     Path("fit.m").write_text(OCTAVE)
     if "$.npy" in (text := KEYS[name]):
@@ -119,7 +123,7 @@ def sweep_file(name, scale):
     text = re.sub(r"\$\*(\d+)", lambda found: str(factor * int(found[1])), text)
     added = tomllib.loads(text.replace("$", str(scale)))
     problem = {"n": 256 * factor, "k": 12 * factor, "m": 88 * factor} | added.pop("problem", {})
-    table = {"seeds": 400 if scale == 1 else 8, "algorithm": "basis_pursuit", "problem": problem}
+    table = {"seeds": 200 if scale == 1 else 4, "algorithm": "basis_pursuit", "problem": problem}
     return _save("sweep.toml", table | added)
 
 
@@ -271,7 +275,7 @@ COMMANDS = {
     "plot_transitions": ("plane$.zarr", _plot(analysis.plot_transitions)),
     "plot_fastest": ("plane$.zarr", _plot(analysis.plot_fastest)),
     "plot_trace": ("own$.zarr", _plot(analysis.plot_trace, "largest")),
-    "predict": ("predict curve$.toml", lambda path: wl1lab.predict(path, seed=1)),
+    "predict": ("predict curve$.toml", lambda path: wl1lab.predict(path, seed=next(FRESH))),
     "verify": ("verify noisy$.zarr", lambda store: wl1lab.verify(store, progress=False)),
     "verify --against": (
         "verify trials$.zarr --against trials$.zip",
@@ -318,7 +322,12 @@ def inputs_of(name, scale):
 
 
 def commands():
-    print(f"--help: {min(cost(*COMMAND, '--help').wall for _ in range(5)):.2f} s\n")
+    print(f"--help: {min(cost(*COMMAND, '--help').wall for _ in range(5)):.2f} s")
+    for name in _chosen(["the first solve, which compiles"]):
+        cold = os.environ | {"NUMBA_CACHE_DIR": str(Path("kernels").resolve())}
+        spent = cost(*COMMAND, "solve", _made("A1.csv"), _made("y1.npy"), env=cold)
+        print(f"{name}: {spent.wall:.1f} s")
+    print()
     row("Usual; 10x", "Command, s", "Python, s", "The plain library call, s", header=True)
     for name in _chosen(COMMANDS):
         command, *functions = COMMANDS[name]
@@ -351,6 +360,8 @@ def algorithms():
     for name in _chosen(METHODS):
         row(name, *(_algorithm(name, scale) for scale in SCALES))
     print()
+    if not _chosen(["predictions"]):
+        return
     for n, k in ((2048, 19), (1000, 49), (10**6, 100)):
         data, m = (np.ones(n), range(k)), np.linspace(k, 4 * k * np.log(n), 20).round()
         times = (
