@@ -13,7 +13,12 @@ from ..program import Answer, Program, Warmth
 from . import reduction
 
 DENSE = 0.8  # A basis pursuit solution with more nonzeros than this share of m is a poor start.
-TALL = 1000  # the fewest rows with which coordinate descent is tried
+TALL = 1000  # With so many rows, and no more columns, coordinate descent is tried.
+
+
+def _is_tall(m: int, n: int, by_column: bool) -> bool:
+    """Fewer rows will do if they well outnumber the columns, and those are quick to copy."""
+    return n >= FEWEST and (m >= max(n, TALL) or (by_column and m >= max(1.5 * n, 0.3 * TALL)))
 
 
 def _handover(m: int, n: int) -> int:
@@ -49,7 +54,7 @@ def candidates(program: Program, warmth: Warmth) -> Iterator[Answer]:
     m, n, pursuit = len(program.y), len(program.low), program.interpolates
     if pursuit and warmth.x is not None and np.count_nonzero(warmth.x) > DENSE * m:
         warmth.x = warmth.memory = None
-    if m >= max(n, TALL) and n >= FEWEST and program.penalty and warmth.memory is None:
+    if program.penalty and _is_tall(m, n, program.by_column) and warmth.memory is None:
         x, dual = _start(program, warmth)
         if sweep_tall(program[:], x, dual):
             yield x, dual, NO_BASIS

@@ -8,6 +8,7 @@ from ..jit import inlined, step
 from .dense import combine, copy, dots, four_rows, nonzeros
 from .lanes import (
     WIDTH,
+    Lanes,
     Places,
     Pointer,
     greatest,
@@ -90,24 +91,31 @@ def correlate(p: View, vector: Pointer) -> Pointer:
     return p.product
 
 
+@inlined
+def _tallied(sums: tuple[Lanes, Lanes], entries: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
+    return sums[0] + entries * entries, sums[1] + entries * y
+
+
 @step
 def survey(p: View) -> None:
     """In one pass, find the columns' norms and ``A.T @ y``. Both start as zeros, and are padded."""
     m, n = p.m, p.n
     copy(p.y, m, p.known)
     if p.by_column:
-        gap = (n + 1) >> 1
+        gap, whole = (n + 3) >> 2, m & -WIDTH
         for j in range(gap):
-            k = min(j + gap, n - 1)
-            a, b = p.data + m * j, p.data + m * k
-            aa = bb = ay = by = splat(0.0)
-            for i in range(0, m & -WIDTH, WIDTH):
-                u, v, y = load(a + i), load(b + i), load(p.known + i)
-                aa, bb, ay, by = aa + u * u, bb + v * v, ay + u * y, by + v * y
-            i, rest = m & -WIDTH, m & (WIDTH - 1)
-            u, v, y = load(a + i, rest), load(b + i, rest), load(p.known + i, rest)
-            p.norms[j], p.product[j] = sqrt(total(aa + u * u)), total(ay + u * y)
-            p.norms[k], p.product[k] = sqrt(total(bb + v * v)), total(by + v * y)
+            places = j, min(j + gap, n - 1), min(j + 2 * gap, n - 1), min(j + 3 * gap, n - 1)
+            a, b, c, d = four_rows(p.data, m, None, *places)
+            q = r = s = t = splat(0.0), splat(0.0)
+            for i in range(0, whole, WIDTH):
+                y = load(p.known + i)
+                q, r = _tallied(q, load(a + i), y), _tallied(r, load(b + i), y)
+                s, t = _tallied(s, load(c + i), y), _tallied(t, load(d + i), y)
+            sums, y = (q, r, s, t), load(p.known + whole, m - whole)
+            for k in range(4):
+                last = load(p.data + (m * places[k] + whole), m - whole)
+                squares, products = _tallied(sums[k], last, y)
+                p.norms[places[k]], p.product[places[k]] = sqrt(total(squares)), total(products)
         return
     for i in range(0, m, 2):
         a, b, both = p.data + n * i, p.data + n * min(i + 1, m - 1), i + 1 < m

@@ -29,7 +29,9 @@ def by_active_set(*arguments, **options):
 @settings(max_examples=20)
 @given(st.integers(0, 10**6), st.sampled_from("CF"), st.integers(-40, 40), st.booleans())
 def test_it_converges_with_any_weights_bounds_units_and_layout(seed, order, power, warm):
-    rng, A, y = tall(seed, 1000 + seed % 17, 130 + seed % 19)
+    sizes = [(300, 30, 14), (1000, 130, 90), (1400, 260, 190)]  # The last is past `SHORT`.
+    m, n, k = sizes[seed % 3]
+    rng, A, y = tall(seed, m + seed % 17, n + seed % 19, k)
     n, unit = A.shape[1], 10.0**power
     A, y = A * (scales := rng.uniform(0.1, 10, n)), unit * y
     weights = scales * rng.choice([0, 1, 2, np.inf], n, p=[0.1, 0.45, 0.4, 0.05])
@@ -43,6 +45,16 @@ def test_it_converges_with_any_weights_bounds_units_and_layout(seed, order, powe
     expected = by_active_set(A, y, weights, **options).x
     assert_allclose(x, expected, atol=1e-8 * unit)
     assert_array_equal(x != 0, expected != 0)
+
+
+def test_a_weak_entry_that_the_strong_ones_hide_is_found():
+    _, A, y = tall(1, 2000, 100, 30)
+    hidden = np.abs(solvers.weighted_lasso(A, y, penalty=30).x).argmin()
+    program = checked_program(np.asfortranarray(A), y + 0.03 * A[:, hidden], penalty=30.0)
+    x, dual = np.zeros(100), np.empty(2000)
+    assert sweep_tall(program[:], x, dual)
+    assert x[hidden] > 0
+    assert certify(program, x, dual).unique
 
 
 @pytest.mark.parametrize("kind", ["correlated", "paired", "repeated", "tiny penalty"])
