@@ -18,7 +18,7 @@ TALL = 1000  # With so many rows, and no more columns, coordinate descent is tri
 
 def _is_tall(m: int, n: int, by_column: bool) -> bool:
     """Fewer rows will do if they well outnumber the columns, and those are quick to copy."""
-    return n >= FEWEST and (m >= max(n, TALL) or (by_column and m >= max(1.5 * n, 0.3 * TALL)))
+    return n >= FEWEST and (m >= max(n, TALL) or (by_column and m >= max(3 * n, 0.3 * TALL)))
 
 
 def _handover(m: int, n: int) -> int:

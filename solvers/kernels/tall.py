@@ -203,13 +203,14 @@ def _enlist(
 ) -> tuple[int, float]:
     """List the nonzeros and the worst violators. Give their count, or -1, and the least listed.
 
-    After the first list, those that are ``near`` to violating come too, if they are few.
+    After the first list, all violators come if they are few, and so do those ``near`` to it.
     """
     start, room, bar = count, listed.rough.n, -near if count else JOINING * worst
     if start == 0 and not _fewest(p) <= _waiting(listed, p.n, bar) <= room:
         return -1, bar
-    if _waiting(listed, p.n, bar) > min(room - count, count // 4):
-        bar = max(bar, 0.0)
+    for higher in 0.0, JOINING * worst:
+        if _waiting(listed, p.n, bar) > min(room - count, count // 4):
+            bar = max(bar, higher)
     while bar < worst / 2 and ROOMY * _waiting(listed, p.n, bar) > p.m:
         bar = 1.3 * bar + 0.01 * worst
     for j in range(p.n):
@@ -264,7 +265,7 @@ def _rounds(
         if count < 0:
             return False
         copy(x, p.n, moves)
-        hasty = bar > 0 and count > SHORT and 2 * ROOMY * count > p.m
+        hasty = bar > 0 and count > SHORT and (turn > 0 or 2 * ROOMY * count > p.m)
         left = _sweeps(p, listed, count, x, worst, HASTY if hasty else GAIN)
         if left == inf:
             return False
@@ -272,7 +273,8 @@ def _rounds(
         for j in range(p.n):
             weakest = min(weakest, abs(x[j]) * p.norms[j] if x[j] else inf)
             moves[j] = x[j] - moves[j]
-        whole = hasty or weakest < 2 * bar or left <= 1 or not p.by_column
+        complete = weakest > 2 * bar if turn == 0 else bar < 0
+        whole = hasty or not complete or left <= 1 or not p.by_column
         if size < slight:
             for k in range(count):
                 j = listed.coordinates[k]
