@@ -107,27 +107,6 @@ def rough_dots(r: Rough, vector: Pointer, out: Pointer) -> float:
     return (pitch // WIDE + 5) * 2.0**-24 * size  # A term is rounded fewer times than that.
 
 
-@inlined
-def four_columns(r: Rough, places: Places) -> tuple[Singles, Singles, Singles, Singles]:
-    a, b = rough_column(r, places[0]), rough_column(r, places[1])
-    return a, b, rough_column(r, places[2]), rough_column(r, places[3])
-
-
-@inlined
-def add_four(r: Rough, places: Places, values: Pointer, unit: float) -> None:
-    """Add four columns, times ``unit * values``, to the vector.
-
-    It runs backwards, to meet first what a product with these columns has left in the cache.
-    """
-    a, b, c, d = four_columns(r, places)
-    p, q = splat_wide(unit * values[0]), splat_wide(unit * values[1])
-    s, t = splat_wide(unit * values[2]), splat_wide(unit * values[3])
-    for i in range(r.pitch - WIDE, -1, -WIDE):
-        sums = plus_product(load_wide(r.vector + i), p, load_wide(a + i))
-        sums = plus_product(plus_product(sums, q, load_wide(b + i)), s, load_wide(c + i))
-        store_wide(r.vector + i, plus_product(sums, t, load_wide(d + i)))
-
-
 @step
 def rough_combine(
     r: Rough, places: Places, count: int, values: Pointer, sign: float, out: Pointer
@@ -140,6 +119,13 @@ def rough_combine(
         store_wide(r.vector + i, splat_wide(0.0))
     unit = 1 / size
     for k in range(0, count, 4):
-        add_four(r, places + k, values + k, unit)
+        a, b = rough_column(r, places[k]), rough_column(r, places[k + 1])
+        c, d = rough_column(r, places[k + 2]), rough_column(r, places[k + 3])
+        p, q = splat_wide(unit * values[k]), splat_wide(unit * values[k + 1])
+        s, t = splat_wide(unit * values[k + 2]), splat_wide(unit * values[k + 3])
+        for i in range(0, r.pitch, WIDE):
+            sums = plus_product(load_wide(r.vector + i), p, load_wide(a + i))
+            sums = plus_product(plus_product(sums, q, load_wide(b + i)), s, load_wide(c + i))
+            store_wide(r.vector + i, plus_product(sums, t, load_wide(d + i)))
     for i in range(0, r.m, WIDTH):
         store(out + i, load(out + i) + sign * size * load_singles(r.vector + i))

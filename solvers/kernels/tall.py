@@ -21,9 +21,12 @@ from .lanes import (
     WIDTH,
     Places,
     Pointer,
+    Singles,
     aligned,
     folded,
     keep,
+    load,
+    load_singles,
     load_wide,
     padded,
     plus_product,
@@ -33,7 +36,7 @@ from .lanes import (
     store_wide,
     total,
 )
-from .rough import TINY, Rough, add_four, fill, four_columns, rough_combine, rough_in, rough_singles
+from .rough import TINY, Rough, fill, rough_column, rough_combine, rough_in, rough_singles
 from .view import Fields, View, correlate, subtract_image, view_of
 
 SETTLED = 1e-10  # of a coordinate's cost: a tenth of what the certificate allows
@@ -47,9 +50,9 @@ SLOW = 0.65  # They fail if their steps do not shrink to this share in each.
 SWAY = 4.0  # A pull seldom moves by more than this times the residual's move over root m.
 OVER = 0.7  # Steps are too long by this times the swept columns over m, which speeds them up.
 SLIGHT = 1e-5  # So small a change of the residual, of ||y||, may be taken in single precision.
-SHORT = 160  # A list of at most this length is swept on its Gram matrix.
+SHORT, SHORTER = 160, 88  # see `_is_short`
+CACHED = 3500  # the most rows at which a sweep's three vectors stay in the nearest cache
 STRIDE = SHORT + WIDTH
-GROUP = 4  # coordinates that step together
 
 
 class Listed(NamedTuple):
@@ -67,6 +70,12 @@ class Listed(NamedTuple):
 def _fewest(p: View) -> int:
     """With fewer columns on the first list, the active set is as quick."""
     return min(max(p.n // 8, FEWEST), PLENTY)
+
+
+@inlined
+def _is_short(p: View, count: int) -> bool:
+    """Whether a list's Gram matrix costs less than the sweeps on its columns would."""
+    return count <= (SHORT if p.m > CACHED else SHORTER)
 
 
 @inlined
@@ -104,16 +113,14 @@ def _are_spread(p: View, listed: Listed, count: int) -> bool:
 
 
 @inlined
-def _dot_group(r: Rough, places: Places, out: Pointer) -> None:
-    """A group's columns, each times the vector."""
-    a, b, c, d = four_columns(r, places)
-    p = q = s = t = splat_wide(0.0)
+def _add_and_dot(r: Rough, share: float, added: Singles, column: Singles) -> float:
+    """Add a multiple of one column to the vector, and multiply that by the next."""
+    shares, sums, other = splat_wide(share), splat_wide(0.0), splat_wide(0.0)
     for i in range(0, r.pitch, WIDE):
-        v = load_wide(r.vector + i)
-        p, q = plus_product(p, v, load_wide(a + i)), plus_product(q, v, load_wide(b + i))
-        s, t = plus_product(s, v, load_wide(c + i)), plus_product(t, v, load_wide(d + i))
-    out[0], out[1] = total(folded(p)), total(folded(q))
-    out[2], out[3] = total(folded(s)), total(folded(t))
+        entries = plus_product(load_wide(r.vector + i), shares, load_wide(added + i))
+        store_wide(r.vector + i, entries)
+        sums, other = other, plus_product(sums, entries, load_wide(column + i))
+    return total(folded(sums) + folded(other))
 
 
 @merged
@@ -131,30 +138,24 @@ def _sweep(
 
     The rough vector is A times the change so far, over the ``worst`` violation.
     """
-    places, numbers, squares = listed.awake, listed.spare, 0.0
-    short, products = count <= SHORT, listed.gram + STRIDE * (STRIDE - 1)
-    for k in range(awake, awake + GROUP):
-        places[k] = 0
-    for start in range(0, awake, GROUP):
-        if not short:
-            _dot_group(listed.rough, places + start, numbers)
-        for k in range(GROUP):
-            share, place = 0.0, places[start + k]
-            if start + k < awake:
-                j = listed.coordinates[place]
-                norm, unit = p.norms[j], 1 / p.norms[j]
-                taken = products[place] if short else worst * numbers[k]
-                pull, scale = listed.pulls[j] - norm * taken, over * unit * unit
-                seen = x[j] + scale * (pull - p.penalty * p.linear[j])
-                cut = scale * p.penalty * p.weights[j]
-                value = min(max(seen - min(max(seen, -cut), cut), p.low[j]), p.high[j])
-                share, x[j] = (value - x[j]) * norm, value
-                listed.steps[j] = inf if share else _violation(p, j, value, pull) * unit - swayed
-                if short:
-                    subtract(-share, listed.gram + STRIDE * place, count, products)
-            numbers[k], squares = share, squares + share * share
-        if not short:
-            add_four(listed.rough, places + start, numbers, 1 / worst)
+    r, share, added, squares = listed.rough, 0.0, listed.rough.columns, 0.0
+    short, products, shrink = _is_short(p, count), listed.gram + STRIDE * (STRIDE - 1), 1 / worst
+    for k in range(awake):
+        place = listed.awake[k]
+        j, column = listed.coordinates[place], rough_column(r, place)
+        norm, unit = p.norms[j], 1 / p.norms[j]
+        taken = products[place] if short else worst * _add_and_dot(r, shrink * share, added, column)
+        pull, scale = listed.pulls[j] - norm * taken, over * unit * unit
+        seen = x[j] + scale * (pull - p.penalty * p.linear[j])
+        cut = scale * p.penalty * p.weights[j]
+        value = min(max(seen - min(max(seen, -cut), cut), p.low[j]), p.high[j])
+        share, added, x[j] = (value - x[j]) * norm, column, value
+        listed.steps[j] = inf if share else _violation(p, j, value, pull) * unit - swayed
+        squares += share * share
+        if short:
+            subtract(-share, listed.gram + STRIDE * place, count, products)
+    if not short:
+        _add_and_dot(r, shrink * share, added, added)
     return sqrt(squares)
 
 
@@ -224,7 +225,7 @@ def _enlist(
         if not _are_spread(p, listed, sample):
             return -1, bar
     fill(listed.rough, p, listed.coordinates, sample, count, listed.spare)
-    if start < count <= SHORT:
+    if start < count and _is_short(p, count):
         extend_gram(listed.rough, start, count, listed.gram, STRIDE, listed.spare)
     return count, bar
 
@@ -265,7 +266,7 @@ def _rounds(
         if count < 0:
             return False
         copy(x, p.n, moves)
-        hasty = bar > 0 and count > SHORT and (turn > 0 or 2 * ROOMY * count > p.m)
+        hasty = bar > 0 and not _is_short(p, count) and (turn > 0 or 2 * ROOMY * count > p.m)
         left = _sweeps(p, listed, count, x, worst, HASTY if hasty else GAIN)
         if left == inf:
             return False
@@ -275,7 +276,11 @@ def _rounds(
             moves[j] = x[j] - moves[j]
         complete = weakest > 2 * bar if turn == 0 else bar < 0
         whole = hasty or not complete or left <= 1 or not p.by_column
-        if size < slight:
+        if size < slight and not _is_short(p, count):
+            for i in range(0, p.m, WIDTH):
+                change = worst * load_singles(listed.rough.vector + i)
+                store(residual + i, load(residual + i) - change)
+        elif size < slight:
             for k in range(count):
                 j = listed.coordinates[k]
                 listed.awake[k], listed.spare[k] = k, moves[j] * p.norms[j]
