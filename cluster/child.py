@@ -19,7 +19,10 @@ from .processes.program import NURSERY, Files
 
 
 class Work(Protocol):
-    """If it has a true attribute ``spotless``, it leaves its process as good as a new one."""
+    """If it has a true attribute ``spotless``, it leaves its process as good as a new one.
+
+    If not, it may have a ``rehearsal``: spotless work that the process's successor is to prepare.
+    """
 
     def prepare(self) -> Any:
         """Load whatever should not count towards any item's time, and describe this process."""
@@ -53,7 +56,8 @@ def serve(channel: Any, board: memoryview, folder: str) -> None:
             if isinstance(message, bytes):
                 importlib.invalidate_caches()  # Files may have appeared since the last work.
                 work = pickle.loads(message)
-                answer: Any = getattr(work, "spotless", False), work.prepare()
+                rehearsal = pickle.dumps(work.rehearsal) if hasattr(work, "rehearsal") else b""
+                answer: Any = getattr(work, "spotless", False), work.prepare(), rehearsal
                 gc.freeze()  # Compiled kernels leave a large heap that collections need not walk.
                 gc.enable()
             else:

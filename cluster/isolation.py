@@ -76,6 +76,7 @@ class Child:
     def __init__(self, launcher: system.Launcher, slot: Slot) -> None:
         self.token, self.seen, self.since, self.spotless = "", -1, 0.0, True
         self.slot, self.board, self.surveyed = slot, slot.numbers, 0.0
+        self.rehearsal, self.rehearsing = b"", False
         self.process: psutil.Process | None = None
         slot.clear()
         self.channel, far_end = Pipe()
@@ -113,10 +114,11 @@ class Child:
         return Fault(index, "crashed", f"its process {system.cause(status)}{place}")
 
     def _ask(self, message: Any, limits: tuple[float, float]) -> Any:
-        """Its answer, or a `Fault`."""
+        """Its answer, or a `Fault`. Without a message, the answer to the last."""
         self.board[ITEM] = self.seen = -1
         try:
-            self.channel.send(message)
+            if message is not None:
+                self.channel.send(message)
             polls = count(1)
             while not self.channel.poll(POLL_SECONDS):
                 fault = self._overrun(*limits)
@@ -129,16 +131,25 @@ class Child:
         except (EOFError, OSError):
             return self._death()
 
+    def rehearse(self, work: bytes) -> None:
+        """Have it prepare some work, while nobody waits for it."""
+        with suppress(OSError):  # It has died, as its first task will find.
+            self.channel.send(work)
+            self.rehearsing = True
+
     def run(
         self, token: str, work: bytes, batch: Any, budget: float, limits: tuple[float, float]
     ) -> Outcome:
-        about = None
+        about, rehearsing, self.rehearsing = None, self.rehearsing, False
+        if rehearsing and isinstance(answer := self._ask(None, limits), Fault):
+            return Outcome(fault=answer)
         if token != self.token:
             answer = self._ask(work, limits)
             # If it is too large already, no item is to blame.
             if fault := answer if isinstance(answer, Fault) else self._overrun(*limits):
                 return Outcome(fault=fault)
-            self.token, self.spotless, about = token, self.spotless and answer[0], answer[1]
+            spotless, about, self.rehearsal = answer
+            self.token, self.spotless = token, self.spotless and spotless
         answer = self._ask((batch, budget), limits)
         if isinstance(answer, Fault):
             return Outcome(fault=answer)
@@ -161,7 +172,7 @@ class Pool:
         self.idle: list[Child] = []
         self.busy: dict[Child, str] = {}  # with the token of each one's work
         self.withdrawn: set[str] = set()
-        self.closed = False
+        self.closed, self.rehearsal = False, b""
         self.resize(size, memory)
 
     def resize(self, size: int, memory: float) -> None:
@@ -175,12 +186,16 @@ class Pool:
     def stock(self, wanted: int) -> None:
         """Between runs: have so many children ready."""
         while len(self.idle) < wanted and not self.closed:
-            self.idle.append(self._start())
+            self.idle.append(child := self._start())
+            if self.rehearsal:
+                child.rehearse(self.rehearsal)
 
     def weed(self) -> None:
         """Between runs: end the children that their work may have changed."""
-        used, self.idle = self.idle, [child for child in self.idle if child.spotless]
-        self._end(child for child in used if not child.spotless)
+        used = [child for child in self.idle if not child.spotless]
+        self.idle = [child for child in self.idle if child.spotless]
+        self.rehearsal = used[-1].rehearsal if used else b""
+        self._end(used)
         self.relay.drain()
 
     def _start(self) -> Child:

@@ -63,6 +63,7 @@ def stream(
     ended: SimpleQueue[Any] = SimpleQueue()
     flying: dict[Any, Any] = {}
     tended, slots, told, stillborn = -TEND_SECONDS, 0, "", 0
+    depth = 1  # tasks for each slot; until one has ended, nothing tells how large to make them
     try:
         assignment = pickle.dumps(Assignment(token, pickle.dumps(work), limit, build()))
         try:
@@ -79,7 +80,7 @@ def stream(
                     tell(told := notice)
             seconds = max(1.0, SECONDS_PER_SLOT * slots)
             while (
-                len(flying) < max(2 * slots, 1)
+                len(flying) < max(depth * slots, 1)
                 and (batch := take(seconds, max(slots, 1))) is not None
             ):
                 future = client.submit(run_batch, token, batch, 3 * seconds, pure=False)
@@ -94,7 +95,7 @@ def stream(
                     futures.append(ended.get_nowait())
             outcomes = _outcomes(client, futures) if futures else []
             for outcome in outcomes:
-                fault = outcome.fault
+                fault, depth = outcome.fault, 2
                 stillborn = (
                     stillborn + 1 if fault and fault.index < 0 and fault.kind != "killed" else 0
                 )
@@ -106,7 +107,8 @@ def stream(
     finally:
         if client.status == "running":
             with suppress(OSError, ValueError, KeyError):
-                client.cancel(list(flying))
+                if flying:
+                    client.cancel(list(flying))
                 client.run_on_scheduler(release, token)
 
 

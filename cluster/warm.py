@@ -34,7 +34,9 @@ class _Kept:
     def tend(self, count: int) -> None:
         """Have ``count`` children ready, and end them if no run takes them in time."""
         with self.stocking, suppress(ClusterError):  # A run that needs them will meet it again.
-            self.pool.stock(0 if self.taken.is_set() else count)
+            for wanted in range(1, count + 1):
+                if not self.taken.is_set():
+                    self.pool.stock(wanted)
         if not self.taken.wait(IDLE_SECONDS):
             let_go()
 

@@ -17,7 +17,7 @@ from ..trials.definition import Algorithm, Definition
 from ..trials.results import ANY_TIE, Results
 from ..trials.scores.stacks import Finished, Stack
 from ..trials.series import LONGEST_SERIES, run_series
-from ..trials.toys import warm_up
+from ..trials.toys import WarmUp
 from ..trials.trial import Setting, failure
 
 LARGEST_BACKLOG = 2**15  # entries of signals, so that a stack stays in the processor's cache
@@ -76,6 +76,10 @@ class Trials:
         """A user's code could change a library, or start a program, for whatever runs next."""
         return not self.definition.inputs.functions
 
+    @property
+    def rehearsal(self) -> WarmUp:
+        return WarmUp.of(self.definition, self.algorithms.values())
+
     def prepare(self) -> dict[str, str]:
         """Load or compile the kernels on toy problems, so that no trial is timed doing that."""
         for function in self.definition.inputs.functions.values():
@@ -83,7 +87,7 @@ class Trials:
                 function.prepare()
         about = environment()
         checked_matrix([[1.0]])  # Numba loads with the first kernel, even if no method is built in.
-        warm_up(self.definition, self.algorithms.values())
+        self.rehearsal.prepare()
         return about
 
     def __call__(self, batch: Batch, proceed: Callable[[int], bool]) -> Results:

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -160,14 +159,15 @@ class Arrays:
             for name, piece, values in chunks:
                 write_chunk(self.path, self.items[name], piece, values, aside_of)
 
-    def _tail(self, name: str, start: int, values: Any) -> Iterator[Chunk]:
-        array = self.items[name]
-        for piece in regions(array.shape, array.chunks):
-            if min(piece[0].stop, array.shape[0]) > start:
-                yield name, piece, np.asarray(values[piece[0]], array.dtype)[:, *piece[1:]]
+    def _tail_chunks(self) -> Iterator[Chunk]:
+        for name, (start, values) in self.tails.items():
+            array = self.items[name]
+            for piece in regions(array.shape, array.chunks):
+                if min(piece[0].stop, array.shape[0]) > start:
+                    yield name, piece, np.asarray(values[piece[0]], array.dtype)[:, *piece[1:]]
 
     def write_tails(self) -> None:
-        self.write(chain.from_iterable(self._tail(k, *tail) for k, tail in self.tails.items()))
+        self.write(self._tail_chunks())
         self.tails.clear()
 
     def _members(self) -> dict[str, Any]:
@@ -177,12 +177,15 @@ class Arrays:
         return {FAILURES: GROUP} | {key(name): self._described[name][1] for name in self.items}
 
     def _write_members(self, members: dict[str, Any]) -> None:
+        """With any tails that are left."""
         with written_together() as aside_of:
+            for name, piece, values in self._tail_chunks():
+                write_chunk(self.path, self.items[name], piece, values, aside_of)
             for name in (name for name in members if members[name] is not self._saved.get(name)):
                 file, document = self.path / name / "zarr.json", json.dumps(members[name]).encode()
                 if not file.exists() or file.read_bytes() != document:
                     aside_of(file).write_bytes(document)
-        self._saved = members
+        self._saved, self.tails = members, {}
 
     def _write_root(self, attributes: dict[str, Any], members: dict[str, Any]) -> None:
         consolidated = {"kind": "inline", "must_understand": False, "metadata": members}
@@ -194,6 +197,7 @@ class Arrays:
 
     def commit(self, attributes: dict[str, Any]) -> None:
         """Replace the root document, attributes and consolidated metadata at once."""
-        self.write_tails()
+        if self.tails and (self.path / "zarr.json").exists():
+            self.write_tails()  # Before their shapes, for a reader that ignores the root's copies.
         self._write_members(members := self._members())
         self._write_root(attributes, members)

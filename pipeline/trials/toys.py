@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -54,12 +55,27 @@ def _run(name: str, backend: str, binary: bool, keys: dict[str, Any]) -> None:
         list(run_series({0: setting}, *np.zeros((2, 1), np.int64)))
 
 
-def warm_up(definition: Definition, algorithms: Iterable[Algorithm]) -> None:
-    for name, backend in {(item.name, definition.backend_of(item)) for item in algorithms}:
-        if method := METHODS.get(name):
-            binary = bool(definition.problem.binary) or not method.real
+@dataclass(frozen=True)
+class WarmUp:
+    """For each built-in method: its name and back end, whether it is binary, and unusual toys."""
+
+    methods: tuple[tuple[str, str, bool, tuple[dict[str, Any], ...]], ...]
+    spotless = True  # It holds nothing of the user's.
+
+    @classmethod
+    def of(cls, definition: Definition, algorithms: Iterable[Algorithm]) -> "WarmUp":
+        methods = []
+        for name, backend in {(item.name, definition.backend_of(item)) for item in algorithms}:
+            if method := METHODS.get(name):
+                binary = bool(definition.problem.binary) or not method.real
+                able = "operators" in method.supports and backend == "native"
+                toys = (toy for toy in definition.toys if able or toy["n"] <= SQUARE_TOY["n"])
+                methods.append((name, backend, binary, tuple(toys)))
+        return cls(tuple(methods))
+
+    def prepare(self) -> None:
+        for name, backend, binary, toys in self.methods:
             _run(name, backend, binary, TOY if binary or backend != "native" else SQUARE_TOY)
-            able = "operators" in method.supports and backend == "native"
-            for keys in (toy for toy in definition.toys if able or toy["n"] <= SQUARE_TOY["n"]):
+            for keys in toys:
                 with suppress(InputError):  # The toy lacks the algorithm's ignore_blocks.
                     _run(name, backend, binary, keys)

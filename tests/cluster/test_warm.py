@@ -70,6 +70,17 @@ def test_a_run_sees_what_changed_and_nothing_that_the_last_one_left(again, here,
         assert seen("__import__('hid' + 'den').VALUE") == value
 
 
+def test_the_successor_of_a_used_child_has_loaded_the_built_in_methods_alone(again, here):
+    def seen(*others):
+        data = again(small(1, ["mine.py:recover", *others], m=20)).isel(algorithm=0)
+        wait_for(kept)
+        return data.marked.item(), data.seen.item()
+
+    on_demand = "wl1lab.solvers.backends.simplex"
+    (here / "mine.py").write_text(REPORTER.format(f"{on_demand!r} in os.sys.modules"))
+    assert [seen(), seen("basis_pursuit"), seen(), seen()] == [(0, 0), (0, 1), (0, 1), (0, 0)]
+
+
 def test_children_that_start_ahead_serve_the_run_and_end_with_a_careless_process(here):
     (here / "s.toml").write_text(SWEEP.replace("basis_pursuit", "omp"))
     script = """import os, psutil, wl1lab
