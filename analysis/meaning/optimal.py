@@ -15,6 +15,7 @@ so each term is divided by d. That holds for complex entries and measurements to
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import erfc, sqrt
 
 import numpy as np
 import scipy  # Its submodules load on first use, and few workers need them.
@@ -24,6 +25,7 @@ from .refusal import NoPrediction
 from .weighting import Floats, Groups
 
 LARGEST_BLOCK = 1_000_000  # Past it, the moments lose too many digits.
+FEW = 8  # values, for which a sweep's grid is not kept waiting while SciPy loads
 
 
 def check_block(block: int, nonnegative: bool) -> None:
@@ -31,6 +33,12 @@ def check_block(block: int, nonnegative: bool) -> None:
         raise ValueError(f"block={block} must be a whole number from 1 to {LARGEST_BLOCK:,}")
     if nonnegative and block > 1:
         raise NoPrediction("theory knows non-negative signals only in single real entries")
+
+
+def _normal_tail(a: Floats) -> Floats:
+    if np.size(a) > FEW:
+        return np.asarray(scipy.special.ndtr(-a))
+    return np.reshape([erfc(value / sqrt(2)) / 2 for value in np.ravel(a).tolist()], np.shape(a))
 
 
 def tail_moments(a: Floats, nonnegative: bool, block: int = 1) -> tuple[Floats, Floats, Floats]:
@@ -42,7 +50,7 @@ def tail_moments(a: Floats, nonnegative: bool, block: int = 1) -> tuple[Floats, 
         first = first * np.sqrt(2) * scipy.special.poch(block / 2, 0.5)
         return tail, first - a * tail, block * second - 2 * a * first + a * a * tail
     sides = 1 if nonnegative else 2
-    tail, density = sides * scipy.special.ndtr(-a), sides * np.exp(-a * a / 2) / np.sqrt(2 * np.pi)
+    tail, density = sides * _normal_tail(a), sides * np.exp(-a * a / 2) / np.sqrt(2 * np.pi)
     return tail, density - a * tail, (1 + a * a) * tail - a * density
 
 

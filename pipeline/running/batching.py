@@ -19,7 +19,7 @@ Places = NDArray[np.int32]
 
 OVERHEAD = 30_000  # a trial's fixed cost, in entries of A
 TRANSFORM_ROWS = 1000  # A trial with a transform costs at most what so many formed rows do.
-SHORTEST_TASK = 0.1  # seconds
+SHORTEST_TASK, SHORTEST_BY_SLOT = 0.1, 0.0125  # seconds; a few slots can afford shorter tasks
 LOSSES = 3  # A trial that is alone in a task when its worker dies this often is the cause.
 STATUSES = {
     "timeout": TrialStatus.TIMEOUT,
@@ -88,7 +88,8 @@ class Batcher:
             return self._batch(self.suspects.popleft())
         speed = self.cost_done / self.spent if self.spent else 0.0
         # Tasks shrink towards the end, so that all workers finish together.
-        room = min(seconds * speed, max(self.unsent / (2 * slots), SHORTEST_TASK * speed))
+        shortest = min(SHORTEST_TASK, SHORTEST_BY_SLOT * slots)
+        room = min(seconds * speed, max(self.unsent / (2 * slots), shortest * speed))
         parts: list[Places] = []
         while not parts or (room > 0 if self.size is None else sum(map(len, parts)) < self.size):
             block = self.queue.popleft() if self.queue else next(self.fresh, None)
