@@ -172,37 +172,47 @@ class Pool:
         self.idle: list[Child] = []
         self.busy: dict[Child, str] = {}  # with the token of each one's work
         self.withdrawn: set[str] = set()
-        self.closed, self.rehearsal = False, b""
+        self.closed = False
         self.resize(size, memory)
 
     def resize(self, size: int, memory: float) -> None:
         """Between runs. Where a new child has to load its libraries, it starts now."""
-        self.size, self.memory = size, memory
-        self.idle, surplus = self.idle[:size], self.idle[size:]
+        with self.lock:
+            self.size, self.memory = size, memory
+            self.idle, surplus = self.idle[:size], self.idle[size:]
         self._end(surplus)
         if self.preload and not system.FORKS:
             self.stock(size)
 
-    def stock(self, wanted: int) -> None:
-        """Between runs: have so many children ready."""
-        while len(self.idle) < wanted and not self.closed:
-            self.idle.append(child := self._start())
-            if self.rehearsal:
-                child.rehearse(self.rehearsal)
+    def stock(self, wanted: int, rehearsal: bytes = b"") -> None:
+        """Have so many children, of which new ones prepare that work. Tasks may run meanwhile."""
+        while True:
+            with self.starting:
+                if self.closed or len(self.idle) + len(self.busy) >= min(wanted, self.size):
+                    return
+                child = self._start()
+                if rehearsal:
+                    child.rehearse(rehearsal)
+                with self.lock:
+                    if not self.closed:
+                        self.idle.append(child)
+                        continue
+            self._end([child])
 
-    def weed(self) -> None:
-        """Between runs: end the children that their work may have changed."""
-        used = [child for child in self.idle if not child.spotless]
-        self.idle = [child for child in self.idle if child.spotless]
-        self.rehearsal = used[-1].rehearsal if used else b""
+    def weed(self) -> bytes:
+        """Between runs: end the children that their work may have changed; give its rehearsal."""
+        with self.lock:
+            used = [child for child in self.idle if not child.spotless]
+            self.idle = [child for child in self.idle if child.spotless]
         self._end(used)
         self.relay.drain()
+        return used[-1].rehearsal if used else b""
 
     def _start(self) -> Child:
+        """Only while ``starting`` is held, as each start keeps a second file open."""
         slot = Slot(self.board, self.vacant.pop())
         try:
-            with self.starting:  # Each start holds a second file open.
-                return Child(self.launcher, slot)
+            return Child(self.launcher, slot)
         except OSError as error:
             self.vacant.append(slot.index)
             if self.closed:
@@ -219,18 +229,27 @@ class Pool:
             child.channel.close()
             self.vacant.append(child.slot.index)
 
-    def _lend(self, token: str) -> Child:
+    def _lend_idle(self, token: str) -> Child | None:
         with self.lock:
             if self.closed or token in self.withdrawn:
                 raise WithdrawnError
             while self.idle and self.idle[-1].family.poll() is not None:
                 self._end([self.idle.pop()])
-            child = self.idle.pop() if self.idle else None
-        child = child or self._start()  # This may wait for the libraries, so it holds no lock.
-        with self.lock:
-            if not (self.closed or token in self.withdrawn):
+            if child := self.idle.pop() if self.idle else None:
                 self.busy[child] = token
+            return child
+
+    def _lend(self, token: str) -> Child:
+        if child := self._lend_idle(token):
+            return child
+        with self.starting:  # This may wait for the libraries, so it holds no other lock.
+            if child := self._lend_idle(token):
                 return child
+            child = self._start()
+            with self.lock:
+                if not (self.closed or token in self.withdrawn):
+                    self.busy[child] = token
+                    return child
         self._end([child])
         raise WithdrawnError
 

@@ -6,17 +6,18 @@ same code installed. A child that has run a user's code is never kept.
 
 import atexit
 import os
+import pickle
 import site
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import inf
 from pathlib import Path
 from typing import Any
 
-from .isolation import Pool, child_environment
+from .isolation import Pool, WithdrawnError, child_environment
 from .output import after_fork
 from .specs import ClusterError
 from .versions import source_files
@@ -28,17 +29,7 @@ IDLE_SECONDS = 60.0
 class _Kept:
     pool: Pool
     origin: Any
-    stocking: threading.Lock = field(default_factory=threading.Lock)
-    taken: threading.Event = field(default_factory=threading.Event)
-
-    def tend(self, count: int) -> None:
-        """Have ``count`` children ready, and end them if no run takes them in time."""
-        with self.stocking, suppress(ClusterError):  # A run that needs them will meet it again.
-            for wanted in range(1, count + 1):
-                if not self.taken.is_set():
-                    self.pool.stock(wanted)
-        if not self.taken.wait(IDLE_SECONDS):
-            let_go()
+    timer: threading.Timer
 
 
 _kept: list[_Kept] = []  # at most one, unless runs have overlapped
@@ -58,9 +49,8 @@ def _origin(preload: tuple[str, ...]) -> Any:
 
 def _take() -> _Kept | None:
     with suppress(IndexError):
-        (kept := _kept.pop()).taken.set()
-        with kept.stocking:
-            return kept
+        (kept := _kept.pop()).timer.cancel()
+        return kept
     return None
 
 
@@ -71,17 +61,31 @@ def let_go() -> None:
         kept.pool.close()
 
 
-def _keep(pool: Pool, origin: Any, count: int = 0) -> None:
+def _keep(pool: Pool, origin: Any) -> None:
     let_go()
-    _kept.append(kept := _Kept(pool, origin))
-    threading.Thread(target=kept.tend, args=(count,), daemon=True).start()
+    timer = threading.Timer(IDLE_SECONDS, let_go)
+    timer.daemon = True
+    _kept.append(_Kept(pool, origin, timer))
+    timer.start()
 
 
-def start_ahead(preload: tuple[str, ...], workers: int | None = None) -> None:
-    """Have the libraries load for a run that is about to need them."""
+def _stock_meanwhile(pool: Pool, count: int, rehearsal: bytes) -> None:
+    def stock() -> None:
+        with suppress(ClusterError, WithdrawnError):  # A run that needs them will meet it again.
+            pool.stock(count, rehearsal)
+
+    threading.Thread(target=stock, daemon=True).start()
+
+
+def start_ahead(
+    preload: tuple[str, ...], workers: int | None = None, rehearsal: Any = None
+) -> None:
+    """Have the libraries load for a run that is about to need them, and then its ``rehearsal``."""
     if not _kept:
         with suppress(OSError):  # A run that does need them will meet it again.
             _keep(Pool(1 if workers == 1 else 2, inf, preload), _origin(preload))
+    for kept in _kept[-1:] if rehearsal else ():
+        _stock_meanwhile(kept.pool, kept.pool.size, pickle.dumps(rehearsal))
 
 
 @contextmanager
@@ -94,9 +98,9 @@ def warm_pool(size: int, memory: float, preload: tuple[str, ...]) -> Iterator[Po
     try:
         pool.resize(size, memory)
         yield pool
-        count = len(pool.idle)
-        pool.weed()
+        count, rehearsal = len(pool.idle), pool.weed()
     except BaseException:
         pool.close()
         raise
-    _keep(pool, origin, count)
+    _keep(pool, origin)
+    _stock_meanwhile(pool, count, rehearsal)

@@ -17,6 +17,7 @@ from ..store.writer import writing_if_allowed
 from ..sweeps.sweep import Sweep
 from ..trials.calls.warmth import may_start_warm
 from ..trials.results import Results
+from ..trials.toys import WarmUp
 from ..user.sources import refuse_nesting
 from .agenda import REPLACING, Agenda, Mask, count_run
 from .compatibility import refuse_changed_stream
@@ -147,8 +148,9 @@ class _Run:
     def complete(self) -> Tally:
         agenda, store, planner = self.agenda, self.store, Planner(self.agenda.sweep)
         logged = len(store.runs)
-        if agenda.count:
-            self.gatherer.session.start(store.path)  # Workers load while the store is made ready.
+        if agenda.count:  # Workers load while the store is made ready.
+            rehearsal = WarmUp.of(self.definition, self.definition.algorithms)
+            self.gatherer.session.start(store.path, rehearsal)
         if store.exists:
             self._prepare()
         while True:

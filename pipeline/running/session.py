@@ -24,6 +24,7 @@ from .. import PRELOAD
 from ..errors import Interrupted, SweepError
 from ..problems.cells import Cell
 from ..trials.results import Results
+from ..trials.toys import WarmUp
 from ..validation import COUNT, checked
 from .batching import Batcher
 from .cluster_file import choose_cluster
@@ -152,10 +153,11 @@ class Session(ExitStack):
             disable=not self.progress,
         )
 
-    def start(self, path: Path) -> cluster.Cluster:
+    def start(self, path: Path, rehearsal: WarmUp | None = None) -> cluster.Cluster:
         if self.running is None:
             if isinstance(self.spec, cluster.Local):
-                cluster.internal.start_ahead(PRELOAD, self.spec.workers)  # Dask loads meanwhile.
+                # Dask loads meanwhile.
+                cluster.internal.start_ahead(PRELOAD, self.spec.workers, rehearsal)
                 manager = cluster.internal.warm_cluster(self.spec, PRELOAD)
             else:
                 manager = cluster.open_cluster(self.spec, job_name(path), PRELOAD)
