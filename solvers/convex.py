@@ -25,7 +25,8 @@ from .program import (
     real_array,
 )
 from .solution import Solution
-from .solving import TOY, Backend, solve_toy
+from .solving import Backend
+from .toy import TOY, solve_toy
 
 SPARSE = 1 / 3  # Along a sweep, an exact fit with more nonzeros, of m, is no start for the next.
 
@@ -33,17 +34,14 @@ SPARSE = 1 / 3  # Along a sweep, an exact fit with more nonzeros, of m, is no st
 def _solve_as_given(
     program: Program, weights: ArrayLike | None, start: ArrayLike | Warmth | None, backend: str
 ) -> Solution:
-    n = len(program.low)
-    unchanged = weights is None or weights is program.weights
-    reported = (program.weights if unchanged else per_column("weights", weights, n, 1.0)).copy()
-    if isinstance(start, Warmth) and program.interpolates:
-        if program.data.size <= TOY:
-            start = None
-        elif start.x is not None and np.count_nonzero(start.x) > SPARSE * len(program.y):
+    n, reported = len(program.low), program.weights
+    if weights is not None and weights is not reported:
+        reported = per_column("weights", weights, n, 1.0)
+    reported = reported.copy()
+    if type(start) is Warmth and program.interpolates:
+        nonzeros = 0 if start.x is None else np.count_nonzero(start.x)
+        if program.data.size <= TOY or nonzeros > SPARSE * len(program.y):
             start.x = start.memory = None
-    toy = start is None and backend == "native" and program.data.size <= TOY
-    if toy and (solution := solve_toy(program, reported)):
-        return solution
     if not isinstance(start, Warmth):  # A sweep hands on the last solve's own.
         start = Warmth(None if start is None else checked_point("start", start, n))
     return solve(program, reported, backend, start)
@@ -111,6 +109,9 @@ def weighted_lasso(
     ([2.5, 2.5, 0.0], 'optimal', True)
     """
     penalty = checked_penalty(penalty)
+    simple = start is None and blocks is None and linear is None and backend == "native"
+    if simple and (solution := solve_toy(A, y, weights, bounds, penalty, 0.0, 0.0)):
+        return solution
     if linear is not None and hasattr(A, "tocsc"):
         A = real_array("A", A)
     if not is_plain(A, y, blocks):
@@ -156,6 +157,10 @@ def basis_pursuit(
     [5.0, 0.0]
     """
     radius = checked_radius(radius)
+    cold = start is None or (isinstance(start, Warmth) and not radius)  # No warmth repays in a toy.
+    simple = cold and blocks is None and backend == "native"
+    if simple and (solution := solve_toy(A, y, weights, bounds, 0.0, radius, 0.0)):
+        return solution
     if not is_plain(A, y, blocks):
         return _solve_conic(start, backend, A, y, weights, blocks, bounds, radius=radius)
     program = checked_program(A, y, weights, 0.0, bounds, None, radius)
@@ -195,6 +200,9 @@ def sqrt_lasso(
     [5.0, 0.0]
     """
     ratio = checked_penalty(penalty)
+    simple = start is None and blocks is None and backend == "native"
+    if simple and (solution := solve_toy(A, y, weights, bounds, 0.0, 0.0, ratio)):
+        return solution
     if not is_plain(A, y, blocks):
         return _solve_conic(start, backend, A, y, weights, blocks, bounds, ratio=ratio)
     program = checked_program(A, y, weights, 0.0, bounds, ratio=ratio)

@@ -82,6 +82,12 @@ def kernel(function: F, **options: Any) -> F:
     return _Deferred.of(function, partial(_kernel, function, options))
 
 
+def entry_point(compiled: Any, *example: Any) -> Callable[..., Any]:
+    """A kernel without its dispatch. Nothing checks that arguments have the example's types."""
+    found: Callable[..., Any] = compiled.compile(tuple(map(compiled.typeof_pyval, example)))
+    return found
+
+
 def lean_kernel(function: F) -> F:
     """A kernel that neither makes nor returns arrays, and so counts no references to its own."""
     return kernel(function, _nrt=False)

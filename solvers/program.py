@@ -179,11 +179,14 @@ def _writable_view(array: Floats) -> Floats:
 
 
 def _laid_out(A: ArrayLike) -> tuple[Floats, bool]:
-    array = real_array("A", A)
+    usual = type(A) is np.ndarray and A.dtype is DOUBLE
+    array: Floats = A if usual else real_array("A", A)  # type: ignore[assignment]
     if array.ndim != 2 or array.size == 0:
         raise InputError(f"A must be a matrix with rows and columns, not of shape {array.shape}")
-    by_column = array.flags.f_contiguous
-    return _writable_view(array.T if by_column else np.ascontiguousarray(array)), by_column
+    flags = array.flags
+    by_column = flags.f_contiguous
+    data = array.T if by_column else np.ascontiguousarray(array)
+    return data if flags.writeable else _writable_view(data), by_column
 
 
 def checked_vector(name: str, value: ArrayLike, size: int, counted: str) -> Floats:
@@ -204,14 +207,20 @@ def _filled(n: int, value: float) -> Floats:
     return np.full(n, value, DOUBLE)
 
 
+@lru_cache(16)
+def defaults(n: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """Weights, linear term and bounds."""
+    return _filled(n, 1.0), _filled(n, 0.0), _filled(n, -inf), _filled(n, inf)
+
+
 def per_column(name: str, value: ArrayLike | None, n: int, default: float) -> Floats:
     """One value for each column, from a vector, a number or nothing. It must not be written to."""
     if value is None:
         return _filled(n, default)
+    if type(value) is int or type(value) is float:
+        return _filled(n, value)
     if type(value) is np.ndarray and value.ndim:
         return checked_vector(name, value, n, "columns")
-    if isinstance(value, (int, float)):
-        return _filled(n, value)
     array = real_array(name, value)
     return checked_vector(name, array, n, "columns") if array.ndim else _filled(n, float(array))
 
@@ -238,6 +247,8 @@ def checked_penalty(penalty: Any, name: str = "penalty") -> float:
 
 
 def checked_radius(radius: Any) -> float:
+    if type(radius) is float and 0 <= radius < inf:
+        return radius
     if not (isinstance(radius, (int, float, Real)) and 0 <= float(radius) < inf):
         raise InputError(f"radius={radius!r} must be a finite number, at least 0")
     return float(radius)
@@ -262,7 +273,7 @@ def checked_count(name: str, value: Any) -> int:
     return int(float(value))
 
 
-def _sides(bounds: Bounds | None, n: int) -> tuple[Floats, Floats]:
+def sides(bounds: Bounds | None, n: int) -> tuple[Floats, Floats]:
     try:
         lower, upper = (None, None) if bounds is None else bounds
     except (TypeError, ValueError):
@@ -271,7 +282,7 @@ def _sides(bounds: Bounds | None, n: int) -> tuple[Floats, Floats]:
 
 
 def checked_bounds(bounds: Bounds | None, n: int) -> tuple[Floats, Floats]:
-    low, high = _sides(bounds, n)
+    low, high = sides(bounds, n)
     refuse("the lower bound", low, ~(low < inf), "give a number or -inf")
     refuse("the upper bound", high, ~(high > -inf), "give a number or inf")
     refuse("the lower bound", low, low > high, "it must not exceed the upper bound")
@@ -289,11 +300,23 @@ def checked_program(
     ratio: float = 0.0,
 ) -> Program:
     """Check a user's arrays, which are never changed, and name whatever is wrong with them."""
-    data, by_column, norms = A if isinstance(A, Matrix) else (*_laid_out(A), None)
-    n, m = data.shape if by_column else data.shape[::-1]
+    if isinstance(A, Matrix):
+        data, by_column, norms = A
+    else:
+        data, by_column = _laid_out(A)
+        norms = None
+    if by_column:
+        n, m = data.shape
+    else:
+        m, n = data.shape
     y = checked_vector("y", y, m, "rows")
-    low, high = _sides(bounds, n)
-    w, slope = per_column("weights", weights, n, 1.0), per_column("linear", linear, n, 0.0)
+    w, slope, low, high = defaults(n)
+    if bounds is not None:
+        low, high = sides(bounds, n)
+    if weights is not None:
+        w = per_column("weights", weights, n, 1.0)
+    if linear is not None:
+        slope = per_column("linear", linear, n, 0.0)
     if fresh := norms is None:
         norms = np.zeros(n + SPARE)[:n]
     memo = np.zeros(m + n + 2 * SPARE)

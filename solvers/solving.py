@@ -10,8 +10,6 @@ import numpy as np
 from .arrays import Floats
 from .backends import native
 from .certificate import NO_BASIS, Certificate, certify, recertify
-from .kernels.active_set import attempt
-from .kernels.workspace import allocate
 from .program import (
     Answer,
     InputError,
@@ -23,8 +21,6 @@ from .solution import Solution, Status
 Backend = Literal["native", "cvxpy"]
 
 INFEASIBLE = 1e-7  # the least certified distance from y to {A x} that shows it, of ||y||
-TOY = 2500  # the most entries of an A whose solve costs less than the general way to it
-OPTIMAL = Status.OPTIMAL  # An enum is slow to look up.
 
 
 def candidates(backend: str) -> Callable[[Program, Warmth], Iterator[Answer]]:
@@ -78,19 +74,6 @@ def best_answer(
             if (proof := recertify(program, chosen, dual, unique=False)).optimal:
                 return chosen, proof
     return kept or (x, certificate)
-
-
-def solve_toy(program: Program, weights: Floats) -> Solution | None:
-    """The native back end's first answer, if it is beyond doubt, by the shortest way in Python."""
-    m, n = len(program.y), len(weights)
-    x, dual, (floats, integers) = np.zeros(n), np.empty(m), allocate(m, n, program.by_column)
-    primal_error, dual_error, plain = attempt(program[:], x, dual, floats, integers, n)[1]
-    if not plain:
-        return None
-    certificate = Certificate(primal_error, dual_error, dual, True)
-    return Solution(
-        x, OPTIMAL, certificate, weights, program.penalty or program.stated_penalty(dual)
-    )
 
 
 def solve(
