@@ -28,7 +28,7 @@ def candidates(
         return
     costless, fields = program.costless(), program[:]
     count = int(np.count_nonzero(costless))
-    if not fewest <= count < len(program.y):
+    if not fewest <= count < min(program.data.shape):
         return
     firm, reduced, floats, integers = reduce(fields, costless, count)
     if not (firm and all(inspect(reduced, True))):

@@ -65,3 +65,10 @@ def test_ties_and_dependence_are_found_as_without_elimination(flaw):
     # Twins share alike. With columns whose lengths span 1e6, a tie is settled to about 1e-6.
     expected, accuracy = (x, 1e-5) if ours.tied else (plain.x, 1e-7)
     assert_allclose(ours.x, expected, atol=accuracy * np.abs(expected).max())
+
+
+def test_a_pursuit_with_no_cost_at_all_is_a_linear_system():
+    A = np.random.default_rng(0).standard_normal((90, 70))
+    solution = basis_pursuit(A, A.sum(1), 0)
+    assert solution.certificate.unique
+    assert np.allclose(solution.x, 1)
