@@ -22,12 +22,10 @@ class Path:
     """Solves at any penalty, each from the latest solution and its factorisation."""
 
     def __init__(self, program: Program, weights: Floats, backend: str) -> None:
-        lasso = not (program.radius or program.ratio)
-        self.program = program if lasso else program._replace(radius=0.0, ratio=0.0)
-        self.weights, self.backend, self.warmth = weights, backend, Warmth()
+        self.program, self.weights, self.backend, self.warmth = program, weights, backend, Warmth()
 
     def at(self, penalty: float) -> Solution:
-        program = self.program._replace(penalty=float(penalty))
+        program = Program._make((*self.program[:-3], float(penalty), 0.0, 0.0))
         solution = solve(program, self.weights, self.backend, self.warmth)
         if solution.status is not Status.OPTIMAL:
             self.warmth = Warmth()
@@ -48,7 +46,9 @@ class Path:
             rest, xs, us = penalties[start:], estimates[start:], duals[start:]
             done = follow(p[:], rest, x, *memory, xs, us, errors)
             primal, dual = errors[:, :done].tolist()
-            solutions += map(proved, xs, primal, dual, us, repeat(self.weights), rest.tolist())
+            solutions += map(
+                proved, xs, primal, dual, us, repeat(self.weights), rest[:done].tolist()
+            )
             if done < len(rest):
                 solutions.append(self.at(rest[done]))
         return solutions

@@ -188,14 +188,19 @@ class _Point(NamedTuple):
     pattern: bytes
 
 
+def _length(vector: Floats) -> float:
+    """In a third of `norm`'s time."""
+    return sqrt(vector.dot(vector))
+
+
 def _prospect(upper: _Point, lower: _Point, blur: float) -> tuple[float, float]:
     """The least error that the path may reach between two points, and the penalty to try."""
     chord = lower.miss - upper.miss
-    length = float(norm(chord))
+    length = _length(chord)
     if length <= blur or lower.penalty > (1 - NARROWEST) * upper.penalty:
         return upper.error, upper.penalty
-    share = min(max(-float(upper.miss @ chord) / length / length, 0.0), 1.0)
-    nearest = float(norm(upper.miss + share * chord))
+    share = min(max(-float(upper.miss.dot(chord)) / length / length, 0.0), 1.0)
+    nearest = _length(upper.miss + share * chord)
     if upper.pattern == lower.pattern:
         return nearest, upper.penalty + share * (lower.penalty - upper.penalty)
     return nearest - BEND * length, sqrt(upper.penalty) * sqrt(lower.penalty)
@@ -253,10 +258,12 @@ def least_error_penalty(
     def visit(penalty: float) -> tuple[_Point, Solution]:
         solution = _certified(path.at(penalty))
         miss, z = real_view(solution.x - truth).ravel(), solution.x
-        pattern = np.array(penalty)  # With blocks or complex entries, no stretch is straight.
         if isinstance(program, Program):
-            pattern = np.concatenate((z > 0, z < 0, z == program.low, z == program.high))
-        return _Point(penalty, miss, float(norm(miss)), pattern.tobytes()), solution
+            sides = (z == program.low, z == program.high) if bounds is not None else ()
+            pattern = b"".join([side.tobytes() for side in (z > 0.0, z < 0.0, *sides)])
+        else:  # With blocks or complex entries, no stretch is straight.
+            pattern = np.array(penalty).tobytes()
+        return _Point(penalty, miss, _length(miss), pattern), solution
 
     points, lowest = [visit(top)[0]], end * min(top, float(norm(program.y)) / steepest or top)
     while points[-1].penalty > lowest:
