@@ -39,6 +39,13 @@ def _may_tie(case: Case) -> bool:
     return bool((groups.inside + groups.outside)[groups.weights == 0].sum() >= case.cell.m)
 
 
+def _is_structured(case: Case) -> bool:
+    """Or may be: a generator says so only in what it returns."""
+    declared = case.kind.declared(case.cell)
+    plain = not declared["complex"] and declared["block"] == declared["vectors"] == 1
+    return case.kind.generator is not None or not plain
+
+
 def _rescaled(case: Case) -> bool:
     noisy = "penalty" in case.method.facts and case.cell.noise_std > 0
     return noisy and case.kind.ensemble(case.cell) is None
@@ -66,6 +73,11 @@ REVISIONS = (
         "0.4.0",
         "an equality fails the lemmas' conditions, whichever way it is rounded",
         lambda case: "lemma" in case.criteria and _may_tie(case),
+    ),
+    Revision(
+        "0.4.0",
+        "twin blocks or complex columns no longer pass for a sole minimiser",
+        lambda case: _is_structured(case) and _may_tie(case),
     ),
 )
 

@@ -22,6 +22,7 @@ from .problem import FORMABLE, Problem, dot, length
 LOST = 1e-5  # A random vector that shrinks to this, of one entry's size, had no null part.
 NULL = 1e-10  # One whose image is this much shorter is a null vector.
 PROBE_STEPS = 20_000
+LIGHT = 1e-5  # With less weight, of the most that it could pull, a block's pull may point astray.
 
 
 class Moves:
@@ -41,8 +42,16 @@ class Moves:
         return self.problem.restricted(self.rows)
 
     def _directions(self) -> Numbers:
-        """A unit vector in each block of positive weight, and zero in the others."""
-        along = self.x[self.rows] + self.blocks.times(self.pull, self.norms == 0)
+        """A unit vector in each block of positive weight, and zero in the others.
+
+        It is the pull's, unless the block is `LIGHT`. Twin blocks have the same pull, while their
+        parts of x may differ by enough to pass for independent.
+        """
+        p, along = self.problem, self.pull
+        light = p.weights[self.tight] < LIGHT * length(self.dual) * p.lengths[self.tight]
+        if light.any():
+            light &= self.norms > 0
+            along = self.blocks.times(along, ~light) + self.blocks.times(self.x[self.rows], light)
         return self.blocks.times(along, ~self.free / np.maximum(self.blocks.norms(along), 1e-300))
 
     def _real_columns(self, used: int) -> Floats:
@@ -133,6 +142,8 @@ class Moves:
             limits = bounds and (bounds[0][self.rows], bounds[1][self.rows])
         else:
             along, loose = self._directions(), blocks.spread(self.free)
+            turn = blocks.times(along, self.norms) - blocks.times(values, ~self.free)
+            y = y + self.part.forward(turn)  # So the start fits as well as x does.
             start = np.concatenate((self.norms[~self.free], real_view(values[loose]).ravel()))
             weights = np.pad(weights[~self.free], (0, int(loose.sum()) * p.width))
             limits = np.where(weights > 0, 0.0, -inf), np.full(len(weights), inf)

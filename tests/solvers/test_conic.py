@@ -71,6 +71,17 @@ def test_a_real_problem_turned_by_phases_has_the_first_engines_answer_and_ties(s
     assert_allclose(second.x * columns, first.x, atol=1e-5)
 
 
+def test_twin_blocks_in_use_are_a_tie_and_share_alike():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        A = rng.standard_normal((20, 48))
+        A[:, :8] = A[:, 8:16]
+        y = A[:, :24] @ rng.standard_normal((24, 3)) + 0.05 * rng.standard_normal((20, 3))
+        solution = weighted_lasso(A, y, penalty=2.0, blocks=8)
+        assert solution.tied
+        assert_allclose(solution.x[:8], solution.x[8:16], atol=1e-7)
+
+
 @pytest.mark.parametrize(("seed", "largest"), [(201, 14), (2054, 14), (10477, 20)])
 def test_huge_costless_entries_and_dependent_rows_are_certified(seed, largest):
     case = conic.case(*conic.drawn(seed, largest))
