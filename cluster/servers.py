@@ -5,10 +5,12 @@ They are never changed, even briefly: each difference is made on our own objects
 """
 
 import logging
+import os
 import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -66,9 +68,20 @@ async def _thread() -> int:
     return threading.get_ident()
 
 
+@cache
+def _first_process() -> int:
+    """The one in which Dask has a thread for good. A fork of it would wait for that forever."""
+    return os.getpid()
+
+
 @contextmanager
 def silent_loop() -> Iterator[IOLoop]:
     """An event loop in a thread of its own, from which Dask's log messages are not shown."""
+    if _first_process() != os.getpid():
+        raise ClusterError(
+            "this process is a fork of one that has run a sweep, and Dask does not work in it; "
+            'start it with multiprocessing.get_context("spawn")'
+        )
     with ExitStack() as stack:
         runner = LoopRunner()
         runner.start()

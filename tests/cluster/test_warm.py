@@ -95,3 +95,18 @@ os._exit(0)"""
     family = subprocess.check_output([sys.executable, "-c", script], env=plain, timeout=120).split()
     assert len(family) >= (1 if os.name == "nt" else 3)
     wait_for(lambda: all(has_ended(int(pid)) for pid in family), 20)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot fork")
+def test_a_fork_is_refused_and_leaves_its_parents_children_alone(here):
+    (here / "sweep.toml").write_text(SWEEP)
+    script = """import multiprocessing, wl1lab
+run = lambda store: wl1lab.run("sweep.toml", store, workers=1, progress=False)
+run("before.zarr")
+(fork := multiprocessing.get_context("fork").Process(target=run, args=["fork.zarr"])).start()
+fork.join()
+print(fork.exitcode, (run("fork.zarr").status == 1).all().item())
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
+    assert ended.stdout.split() == [b"1", b"True"]
+    assert b'get_context("spawn")' in ended.stderr
