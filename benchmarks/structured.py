@@ -36,6 +36,10 @@ LASSOS = [
     ("real", 7200, 900, 180, 12, 0.1),
     ("real", 720, 1600, 128, 8, 0.02),
 ]
+PATHS = [  # 100 penalties, from the largest down to a share of it
+    ("real", 480, 140, 32, 8, ("path", 0.01)),
+    ("real", 1800, 450, 120, 4, ("path", 0.01)),
+]
 SHARES = {"dct": (0.12, 0.25), "fourier": (0.16, 0.32)}  # k / m; the thresholds are 0.267 and 0.34
 PATIENCE = 3000  # iterations of a first-order peer
 LIMIT = 12  # seconds for one of a peer's solves
@@ -49,6 +53,11 @@ class Case:
     radius: float = 0.0
     penalty: float = 0.0
     rows: np.ndarray | None = None
+    path: np.ndarray | None = None
+
+    @property
+    def penalties(self):
+        return np.array([self.penalty]) if self.path is None else self.path
 
 
 def partial_transform(n, rows, real):
@@ -85,6 +94,8 @@ def case(field, n, m, k, block, fit, seed):
     if fit == "radius":
         return Case(A, y + noise, block, radius=np.linalg.norm(noise), rows=rows)
     top = solvers.max_penalty(A, y + noise, blocks=block)
+    if isinstance(fit, tuple):
+        return Case(A, y + noise, block, path=np.geomspace(top, fit[1] * top, 100))
     return Case(A, y + noise, block, penalty=fit * top, rows=rows)
 
 
@@ -99,7 +110,12 @@ def wl1lab(case, tolerance):
         assert solution.certificate.unique  # So that the whole certificate is timed.
         return solution.x
 
-    return solve
+    def follow():
+        path = solvers.lasso_path(case.A, case.y, penalties=case.path, blocks=blocks)
+        assert all(solution.certificate.unique for solution in path)
+        return np.array([solution.x for solution in path])
+
+    return solve if case.path is None else follow
 
 
 def _spgl1_options(case, tolerance):
@@ -173,17 +189,17 @@ def adelie(case, tolerance):
     options = {
         "groups": np.arange(0, n, case.block),
         "penalty": np.ones(n // case.block),
-        "lmda_path": np.array([case.penalty / m]),
+        "lmda_path": case.penalties / m,
         "tol": tolerance**2,  # It is of the squared change.
     } | dict.fromkeys(("intercept", "early_exit", "progress_bar"), False)
-    return lambda: adelie.grpnet(case.A, adelie.glm.gaussian(case.y), **options).betas.toarray()[-1]
+    return lambda: adelie.grpnet(case.A, adelie.glm.gaussian(case.y), **options).betas.toarray()
 
 
 def celer(case, tolerance):
     from celer import celer_path
 
-    options = {"alphas": np.array([case.penalty / len(case.y)]), "groups": case.block, "prune": 1}
-    return lambda: celer_path(case.A, case.y, "grouplasso", tol=tolerance, **options)[1][:, 0]
+    options = {"alphas": case.penalties / len(case.y), "groups": case.block, "prune": 1}
+    return lambda: celer_path(case.A, case.y, "grouplasso", tol=tolerance, **options)[1].T
 
 
 def skglm(case, tolerance):
@@ -196,11 +212,16 @@ def skglm(case, tolerance):
     m, n = case.A.shape
     indices, starts = grp_converter(case.block, n)
     fit = compiled_clone(QuadraticGroup(starts, indices))
-    norm = compiled_clone(
-        WeightedGroupL2(case.penalty / m, np.ones(n // case.block), starts, indices)
-    )
+    norm = compiled_clone(WeightedGroupL2(1.0, np.ones(n // case.block), starts, indices))
     solver = GroupBCD(tol=tolerance, fit_intercept=False)
-    return lambda: solver._solve(case.A, case.y, fit, norm)[0]
+
+    def solve():
+        x, image, path = np.zeros(n), np.zeros(m), []
+        for norm.alpha in case.penalties / m:  # It has no path for blocks, but updates its start.
+            path.append(solver._solve(case.A, case.y, fit, norm, x, image)[0].copy())
+        return np.array(path)
+
+    return solve
 
 
 class OutOfTime(BaseException):
@@ -253,6 +274,7 @@ def table(workloads, rivals, seeds, ladder):
             cells.append("> " * (field in SHARES and runs[0][0] >= LIMIT) + cell)
         kind = field if block == 1 else f"blocks of {block}"
         fitting = fit if isinstance(fit, str) else f"penalty {fit} of the largest"
+        fitting = f"100 penalties down to {fit[1]}" if isinstance(fit, tuple) else fitting
         row(f"{kind}, {fitting} ({n}, {m}, {k})", f"{1e3 * np.mean(ours):.3g}", *cells)
     print()
 
@@ -262,7 +284,9 @@ def pursuits():
 
 
 def block_lassos():
-    table(LASSOS, [adelie, celer, skglm], 4, [10.0**-power for power in range(4, 14)])
+    ladder = [10.0**-power for power in range(4, 14)]
+    table(LASSOS, [adelie, celer, skglm], 4, ladder)
+    table(PATHS, [adelie, celer, skglm], 2, ladder)
 
 
 def _transforms(*lengths):

@@ -252,8 +252,8 @@ def lasso_path(
         path = Path(program, per_column("weights", weights, len(program.low), 1.0).copy(), backend)
         solutions = path.along(falling)
     else:
-        from .conic import engine
+        from .conic.path import Path as CurvedPath
 
         problem = checked_problem(A, y, weights, blocks, bounds)
-        solutions = engine.Path(problem, backend).along(falling)
+        solutions = CurvedPath(problem, backend).along(falling)
     return [solutions[place] for place in order.argsort().tolist()]

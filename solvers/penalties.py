@@ -28,7 +28,7 @@ from .solution import Solution, Status
 from .solving import Backend, candidates
 
 if TYPE_CHECKING:
-    from .conic import engine
+    from .conic.path import Path as CurvedPath
 
 PER_DECADE = 33  # penalties that cross-validation tries
 DECADES, MOST_DECADES = 3, 9  # It goes past the first only while the last penalty is the best.
@@ -63,12 +63,12 @@ def _posed(
     return problem.as_program() if problem.scalar and problem.stored else problem
 
 
-def _path(posed: Program | Problem, backend: str) -> Path | engine.Path:
+def _path(posed: Program | Problem, backend: str) -> Path | CurvedPath:
     if isinstance(posed, Program):
         return Path(posed, posed.weights, backend)
-    from .conic import engine
+    from .conic import path
 
-    return engine.Path(posed, backend)
+    return path.Path(posed, backend)
 
 
 def _top(posed: Program | Problem, backend: str) -> float:

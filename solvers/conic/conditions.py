@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Bools, Floats, Numbers
+from ..kernels.block_path import measure_blocks
 from ..kernels.conditions import LARGEST_DUAL, ROUNDING_SHARE, TOLERANCE
+from ..operators import Product, real_view
 from .blocks import TINY
 from .problem import Problem, length
 
@@ -82,3 +84,42 @@ def measure(p: Problem, x: Numbers, dual: Numbers) -> Measured:
     errors = _primal_error(p, x, dual), max(float(outside.max()), p.ratio * size - 1, 0.0)
     primal_error, dual_error = (error if error < inf else inf for error in errors)
     return Measured(primal_error, dual_error, pull, outside >= -TOLERANCE)
+
+
+class MeasuredRun(NamedTuple):
+    """As `Measured`, with a row for each answer; and each block's norm in x and in ``A^H u``."""
+
+    primal_errors: Floats
+    dual_errors: Floats
+    pulls: Numbers
+    tight: Bools
+    norms: Floats
+    sizes: Floats
+
+    def of(self, i: int) -> Measured:
+        errors = float(self.primal_errors[i]), float(self.dual_errors[i])
+        return Measured(*errors, self.pulls[i], self.tight[i])
+
+
+def each(product: Product, stack: Numbers) -> Numbers:
+    """A product with every array of a stack, in one pass over the matrix."""
+    images = product(stack.swapaxes(0, 1).reshape(stack.shape[1], -1))
+    return np.ascontiguousarray(images.reshape(-1, len(stack), *stack.shape[2:]).swapaxes(0, 1))
+
+
+def measure_run(
+    p: Problem, penalties: Floats, xs: Numbers, duals: Numbers, residuals: Numbers
+) -> MeasuredRun:
+    """`measure` for stacks of answers to Lassos without bounds, given their ``y - A x``."""
+    count, n, pulls = len(xs), p.blocks.n, each(p.A.adjoint, duals)
+    x, pull = (real_view(stack).reshape(count, n, -1) for stack in (xs, pulls))
+    norms, sizes = np.zeros((2, count, p.blocks.count))
+    labels = p.blocks.spread(np.arange(p.blocks.count))
+    outside = measure_blocks(labels, p.weights, x, pull, norms, sizes)
+    flat = duals.reshape(count, -1)
+    lengths = np.linalg.norm(flat, axis=1)
+    finite = np.where(p.weights < inf, p.weights, 0.0)
+    outside /= finite + TINY + ROUNDING_SHARE * lengths[:, None] * p.lengths
+    misfits = np.linalg.norm(residuals.reshape(count, -1) - penalties[:, None] * flat, axis=1)
+    errors = misfits / (length(p.y) + penalties * lengths + TINY), outside.max(1, initial=0.0)
+    return MeasuredRun(*errors, pulls, outside >= -TOLERANCE, norms, sizes)

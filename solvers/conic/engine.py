@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from .. import implied
-from ..arrays import Floats, Numbers
+from ..arrays import Numbers
 from ..certificate import Certificate
 from ..kernels.conditions import TOLERANCE
 from ..program import Warmth
@@ -176,22 +176,3 @@ def max_penalty(p: Problem) -> tuple[float, bool]:
     units = in_units(p.as_lasso(1.0))
     top, fit = top_of_path(units.problem)
     return top / units.problem.penalty, fit.certified
-
-
-class Path:
-    """Solves at any penalty, each from the latest solution and its Gram matrix."""
-
-    def __init__(self, problem: Problem, backend: str) -> None:
-        self.problem, self.backend, self.kept = problem, backend, Kept()
-        self.start: Numbers | None = None
-
-    def at(self, penalty: float) -> Solution:
-        if self.kept.working.is_half_full:  # Blocks that are no longer used must make room.
-            self.kept = Kept()
-        lasso = self.problem.as_lasso(float(penalty))
-        solution = solve(lasso, self.backend, self.start, self.kept)
-        self.start = solution.x
-        return solution
-
-    def along(self, penalties: Floats) -> list[Solution]:
-        return [self.at(penalty) for penalty in penalties]

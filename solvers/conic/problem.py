@@ -120,14 +120,17 @@ class Problem:
         shape = A.shape[0], len(rows)
         return Operator(shape, forward, lambda u: A.adjoint(u)[rows], is_complex=A.is_complex)
 
-    def residual(self, x: Numbers) -> Numbers:
-        """``y - A x``."""
+    def image(self, x: Numbers) -> Numbers:
+        """``A x``, for any number of columns."""
         if self.stored:
             rows = np.flatnonzero(x if x.ndim == 1 else x.any(1))
             by_row = self.A.dense is None or self.A.dense.flags.c_contiguous
             if len(rows) < (FEW if by_row else 8 * FEW) * len(x):
-                return np.asarray(self.y - self.restricted(rows).forward(x[rows]))
-        return np.asarray(self.y - self.A.forward(x))
+                return self.restricted(rows).forward(x[rows])
+        return self.A.forward(x)
+
+    def residual(self, x: Numbers) -> Numbers:
+        return np.asarray(self.y - self.image(x))
 
     def zeros(self) -> Numbers:
         return np.zeros((self.blocks.n, *self.y.shape[1:]), self.y.dtype)

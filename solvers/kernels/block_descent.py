@@ -11,7 +11,7 @@ from math import inf, sin, sqrt
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..jit import inlined, kernel, merged, step
+from ..jit import allocating, inlined, kernel, step
 from .lanes import WIDTH, Pointer, load, padded, pointer, store
 
 SWEEPS = 2000
@@ -41,7 +41,9 @@ def _curvature(gram: Floats, first: int, last: int, vector: Floats, image: Float
 
 
 @inlined
-def _subtract(a: float, b: float, rows: tuple[Pointer, Pointer], size: int, out: Pointer) -> None:
+def subtract_rows(
+    a: float, b: float, rows: tuple[Pointer, Pointer], size: int, out: Pointer
+) -> None:
     """Take multiples of two rows from ``out``."""
     (first, second), whole, rest = rows, size & -WIDTH, size & (WIDTH - 1)
     for i in range(0, whole, WIDTH):
@@ -75,7 +77,7 @@ def _sweep(
                 for j in range(first, last, 2):
                     k = min(j + 1, last - 1)
                     rows = pointer(gram) + pitch * j, pointer(gram) + pitch * k
-                    _subtract(trial[run + j], (k - j) * trial[run + k], rows, size, pull)
+                    subtract_rows(trial[run + j], (k - j) * trial[run + k], rows, size, pull)
     return largest
 
 
@@ -138,9 +140,15 @@ def _copy(source: Floats, out: Floats) -> None:
         out[j] = source[j]
 
 
-@merged
-def _descend(
-    gram: Floats, starts: Ints, weights: Floats, state: Floats, tuning: Tuning, goal: float
+@allocating
+def descend(
+    gram: Floats,
+    starts: Ints,
+    weights: Floats,
+    state: Floats,
+    tuning: Tuning,
+    goal: float,
+    sweeps: int,
 ) -> bool:
     radius, ratio, least, missed = tuning
     history, start = np.empty((DEPTH + 1, len(state))), np.empty(len(state))
@@ -149,7 +157,7 @@ def _descend(
     for g in range(len(weights)):
         curvatures[g] = _curvature(gram, starts[g], starts[g + 1], trial, start)
     _copy(state, start)
-    for sweep in range(SWEEPS):
+    for sweep in range(sweeps):
         moved, penalty = _sweep(gram, starts, weights, curvatures, state, trial), state[-1]
         if radius > 0 or ratio > 0:
             residual = sqrt(max(missed * missed - _fall(start, state), 0.0))
@@ -158,7 +166,7 @@ def _descend(
         if max(moved, abs(state[-1] - penalty)) <= goal * penalty:
             return True
         _copy(state, history[sweep % (DEPTH + 1)])
-        if sweep % (DEPTH + 1) == DEPTH and sweep + 1 < SWEEPS:
+        if sweep % (DEPTH + 1) == DEPTH and sweep + 1 < sweeps:
             _mix(history, system)
             if history[0, -1] > least / 2 and 0 < _gain(starts, weights, state, history[0]) < inf:
                 _copy(history[0], state)
@@ -191,7 +199,7 @@ def descend_blocks(
             place = k // parts * span + k % parts + parts * j
             state[place], state[half + place] = x[rows[j], k], pull[rows[j], k]
     state[-1] = penalty
-    solved = _descend(gram, starts, weights, state, tuning, goal)
+    solved = descend(gram, starts, weights, state, tuning, goal, SWEEPS)
     for k in range(x.shape[1]):
         for j in range(len(rows)):
             x[rows[j], k] = state[k // parts * span + k % parts + parts * j]

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats, Ints, Numbers
+from ...arrays import Bools, Floats, Ints, Numbers
 from ...kernels.block_descent import descend_blocks
+from ...kernels.block_path import follow_blocks, run_length
 from ...operators import Operator, real_view
 from ..problem import Answer, Problem, length
 from .fitting import chance_level, strongest
@@ -41,9 +42,11 @@ class WorkingSet:
 
     It serves all problems `in_units` that share A and the blocks. The Gram matrix of `LONG` columns
     comes from a ``rounded`` copy of them, in half the time. It then only steers the corrections.
+    An ``exact`` set, which serves many penalties, has no such copy.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, exact: bool = False) -> None:
+        self.exact = exact
         self.chosen: Ints = np.empty(0, np.int64)
         self.rows: Ints = self.chosen
         self.starts: Ints = np.zeros(1, np.int64)
@@ -59,7 +62,7 @@ class WorkingSet:
         held, m = len(self.rows), len(p.y)
         self.columns = _grown(self.columns, (held, m), (room, m), p.A.dtype)
         self.gram = _grown(self.gram, (parts * held,) * 2, (parts * room,) * 2, float)
-        if parts * m >= LONG:
+        if parts * m >= LONG and not self.exact:
             single = np.complex64 if p.A.is_complex else np.float32
             self.rounded = _grown(self.rounded, (held, m), (room, m), single)
 
@@ -115,6 +118,30 @@ class WorkingSet:
             missed = self.update(pull, self.residual(p, x))
         return towards(goal)
 
+    def follow(
+        self, p: Problem, known: Numbers, penalties: Floats, accuracy: float, sweeps: int
+    ) -> tuple[Numbers, Bools]:
+        """On an `exact` set's rows, a stack of x along the penalties. See `follow_blocks`.
+
+        The first three have the ``known`` solutions, and are left out.
+        """
+        size, held, count = int(self.starts[-1]), len(self.rows), len(penalties)
+        parts, runs = size // held, p.width * held // size
+        given = real_view(np.concatenate((self._part.adjoint(p.y)[None], known)))
+        states = np.zeros((1 + count, runs, run_length(size)))
+        states[:4, :, :size] = (
+            given.reshape(4, held, runs, parts).swapaxes(1, 2).reshape(4, -1, size)
+        )
+        flat, gram = states.reshape(1 + count, -1), (self.gram, self.starts, p.weights[self.chosen])
+        plain = follow_blocks(*gram, flat[0], penalties, flat[1:], _goal(p, accuracy), sweeps)
+        found = states[4:, :, :size].reshape(-1, runs, held, parts).swapaxes(1, 2).copy()
+        x = found.reshape(count - 3, -1).view(known.dtype).reshape(-1, *known.shape[1:])
+        return x[: len(plain)], plain
+
+
+def _goal(p: Problem, accuracy: float) -> float:
+    return accuracy * min(float(p.weights.min()) + 0.02, 1)
+
 
 def _first_penalty(p: Problem, x: Numbers, sizes: Floats, missed: float) -> float:
     """A penalty that is likely too large, or that of a start ``x``."""
@@ -151,7 +178,7 @@ def answers(
     if p.radius >= 1:
         return x, 0 * p.y
     lightest = float(p.weights.min(initial=1, where=p.weights > 0))
-    goal = accuracy * min(float(p.weights.min()) + 0.02, 1)
+    goal = _goal(p, accuracy)
     typical = 1 / sqrt(len(p.y) * p.width)  # a real column's correlation with a unit residual
     level, rare = (typical * chance_level(p, alarms / blocks.count) for alarms in (1, RARE))
     quiet = p.penalty * lightest / np.max(rare)  # A shorter residual seldom makes a violator.

@@ -32,7 +32,7 @@ LARGEST = 2**26  # entries in the images of the blocks in use
 TALLEST, WIDEST = 4096, 8192  # rows, and columns in use, of the matrices that are factorised
 
 
-def _factor(rows: Numbers, shift: float) -> Numbers:
+def cholesky(rows: Numbers, shift: float) -> Numbers:
     """The lower Cholesky factor of ``rows rows^H + shift I``, shifted further if need be."""
     from scipy.linalg import get_blas_funcs, get_lapack_funcs  # Most solves never come here.
 
@@ -50,7 +50,7 @@ def _factor(rows: Numbers, shift: float) -> Numbers:
         shift = max(100 * shift, 1e-15 * diagonal.max())
 
 
-def _solved(factor: Numbers, values: Numbers, adjoint: bool = False) -> Numbers:
+def solved(factor: Numbers, values: Numbers, adjoint: bool = False) -> Numbers:
     from scipy.linalg import get_blas_funcs
 
     solve = get_blas_funcs("trsm", (factor, values))
@@ -65,19 +65,19 @@ def whitened(p: Problem) -> tuple[Operator, Numbers]:
     m, n = p.A.shape
     A, allowed = p.A.formed(), p.weights < inf
     A = A if allowed.all() else A * p.blocks.spread(allowed)
-    factor = _factor(A, RIDGE * n / m) * sqrt(m / n)
-    rows = Operator.of(_solved(factor, A))
+    factor = cholesky(A, RIDGE * n / m) * sqrt(m / n)
+    rows = Operator.of(solved(factor, A))
     rows.tight = n / m  # A bound is all that the step sizes need.
     return rows, factor
 
 
 def on_rows(p: Problem, rows: Operator, factor: Numbers) -> Problem:
     """Basis pursuit on the `whitened` rows. Its dual vector is ``L^H u``."""
-    return replace(p, A=rows, y=_solved(factor, p.y))
+    return replace(p, A=rows, y=solved(factor, p.y))
 
 
 def unwhitened(factor: Numbers, dual: Numbers) -> Numbers:
-    return _solved(factor, dual, adjoint=True)
+    return solved(factor, dual, adjoint=True)
 
 
 def _direction(
@@ -96,14 +96,14 @@ def _direction(
     norms = norms[active]
     lost = step * p.weights[active] / norms
     columns, across = p.A.columns(rows), step * (1 - lost)
-    factor = _factor(columns * blocks.spread(np.sqrt(across)), shift)
+    factor = cholesky(columns * blocks.spread(np.sqrt(across)), shift)
     radial = blocks.times(trial[rows], np.sqrt(step * lost) / norms)
-    images = _solved(factor, blocks.images(columns, radial)).swapaxes(0, 1)
-    images, rest = real_view(images.reshape(len(active), -1)), _solved(factor, misfit)
-    coupling = _factor(images, 1.0)
-    along = _solved(coupling, _solved(coupling, images @ real_view(rest).ravel()), adjoint=True)
+    images = solved(factor, blocks.images(columns, radial)).swapaxes(0, 1)
+    images, rest = real_view(images.reshape(len(active), -1)), solved(factor, misfit)
+    coupling = cholesky(images, 1.0)
+    along = solved(coupling, solved(coupling, images @ real_view(rest).ravel()), adjoint=True)
     rest = rest - (along @ images).view(rest.dtype).reshape(rest.shape)
-    direction = _solved(factor, rest, adjoint=True)
+    direction = solved(factor, rest, adjoint=True)
     turning = blocks.times(Operator.of(columns).adjoint(direction), across)
     change[rows] = blocks.times(radial, along) + turning
     return direction, change
