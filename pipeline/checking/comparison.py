@@ -29,7 +29,7 @@ def _columns(data: xr.Dataset, chosen: Any) -> dict[str, Any]:
 
 def _compare_trials(then: xr.Dataset, now: xr.Dataset, naming: Naming, result: Verification) -> Any:
     """Compare the trials on equal instances, and return where they are among the shared seeds."""
-    old, new = xr.align(then, now, join="inner", exclude=["algorithm", "cell"])
+    old, new = xr.align(then, now, join="inner", exclude={*then.dims, *now.dims} - {"seed"})
     naming = replace(naming, first_seed=int(new["seed"].values[:1].sum()))
     before, after = (data["status"].values for data in (old, new))
     done = (before == TrialStatus.DONE) & (after == TrialStatus.DONE)

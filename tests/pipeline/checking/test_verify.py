@@ -145,6 +145,15 @@ def test_stores_are_compared_trial_by_trial_or_statistically(run, verify, tmp_pa
     assert (result.exit_code, "m=28, seed 149" in result.stdout) == (1, True)
 
 
+def test_stores_are_compared_although_their_traces_differ_in_length(run, verify, tmp_path):
+    def traced(A, y, rng):
+        return {"x": np.zeros(A.shape[1]), "trace": np.ones(rng.integers(1, 500))}
+
+    short, long = run(small(1, traced), "base.zarr"), run(small(20, traced))
+    assert short.sizes["trace_step"] < long.sizes["trace_step"]
+    assert verify(against=tmp_path / "base.zarr").verdict == "same"
+
+
 def history(folder):
     return [json.loads(line) for line in (folder / "history.jsonl").read_text().splitlines()]
 
