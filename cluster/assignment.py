@@ -1,25 +1,41 @@
 """How a sweep's work reaches the Dask workers, runs on them, and leaves them again."""
 
 import asyncio
+import threading
 from contextlib import suppress
 from typing import Any
 
 from distributed import Reschedule, SchedulerPlugin, Status, WorkerPlugin, get_worker
+from distributed.protocol.serialize import to_serialize
 from distributed.system import MEMORY_LIMIT
+from distributed.utils import sync
 
 from .isolation import Outcome, Pool, WithdrawnError
+from .parcels import Buffers
 from .versions import require_build
 
 EXTENSION = "wl1lab-pool"  # On a cluster of our own, one pool serves sweep after sweep.
 
 
 class Assignment(WorkerPlugin):
-    """Carries the work, once, to every present and future worker."""
+    """Carries the work, once, to every present and future worker.
 
-    def __init__(self, token: str, work: bytes, time_limit: float, build: str) -> None:
+    Dask copies a plugin at every stage, so the work's large arrays wait with the `Lease`.
+    """
+
+    def __init__(self, token: str, work: bytes, large: bool, time_limit: float, build: str) -> None:
         self.token, self.work, self.time_limit, self.build = token, work, time_limit, build
+        self.buffers: Buffers | None = None if large else ()
+
+    def fetch(self, worker: Any) -> Buffers:
+        """In a task's thread. Only the first asks the scheduler."""
+        with self.fetching:
+            if self.buffers is None:
+                self.buffers = sync(worker.loop, getattr(worker.scheduler, self.token))
+            return self.buffers
 
     def setup(self, worker: Any) -> None:
+        self.fetching = threading.Lock()
         self.borrowed = EXTENSION in worker.extensions
         memory = worker.memory_manager.memory_limit or MEMORY_LIMIT
         self.pool = worker.extensions.get(EXTENSION) or Pool(worker.state.nthreads, memory)
@@ -39,6 +55,14 @@ class Lease(SchedulerPlugin):
 
     def __init__(self, token: str, client: str, assignment: bytes) -> None:
         self.token, self.client, self.assignment = token, client, assignment
+        self.buffers: Buffers = ()
+
+    def _exchange(self, buffers: Buffers | None = None) -> Buffers:
+        """The scheduler's operation under the token: keep the work's buffers, or give them."""
+        if buffers is None:
+            return self.buffers
+        self.buffers = buffers
+        return ()
 
     async def _hand_out(self, scheduler: Any) -> None:
         """Like Dask's ``register_worker_plugin``, which fails if one worker has just been lost."""
@@ -53,6 +77,7 @@ class Lease(SchedulerPlugin):
 
     async def start(self, scheduler: Any) -> None:
         try:
+            scheduler.handlers[self.token] = self._exchange
             await self._hand_out(scheduler)
             if self.client not in scheduler.clients:
                 raise RuntimeError("the driver has gone")
@@ -65,12 +90,19 @@ class Lease(SchedulerPlugin):
             self.ending = asyncio.create_task(release(self.token, scheduler))
 
 
+def deposit(client: Any, token: str, buffers: Buffers) -> None:
+    """Leave the work's buffers with its `Lease`, which passes them on as they came."""
+    if buffers:
+        client.sync(getattr(client.scheduler, token), buffers=list(map(to_serialize, buffers)))
+
+
 async def release(token: str, dask_scheduler: Any) -> None:
     """On the scheduler: take a lease's work off the workers, then forget the lease."""
     with suppress(OSError, ValueError):  # A worker has gone, or this has been done already.
         await dask_scheduler.unregister_worker_plugin(None, token)
     with suppress(ValueError):
         dask_scheduler.remove_plugin(token)
+    dask_scheduler.handlers.pop(token, None)
 
 
 def run_batch(token: str, batch: Any, budget: float) -> Outcome:
@@ -83,8 +115,14 @@ def run_batch(token: str, batch: Any, budget: float) -> Outcome:
         raise Reschedule
     require_build(assignment.build)
     try:
+        buffers = assignment.fetch(worker)
+    except OSError:
+        if worker.status == Status.running:
+            raise
+        raise Reschedule from None
+    try:
         outcome: Outcome = assignment.pool.run(
-            token, assignment.work, batch, budget, assignment.time_limit
+            token, assignment.work, batch, budget, assignment.time_limit, buffers
         )
     except WithdrawnError:
         raise Reschedule from None

@@ -14,6 +14,7 @@ from multiprocessing import connection
 from time import monotonic
 from typing import Any, Protocol
 
+from .parcels import received_buffer
 from .processes.board import ITEM, PID, Slot, map_board
 from .processes.program import NURSERY, Files
 
@@ -48,14 +49,22 @@ def _run(work: Work, batch: Any, budget: float, board: memoryview) -> tuple[Any,
 
 
 def serve(channel: Any, board: memoryview, folder: str) -> None:
-    """Answer each message: pickled work to prepare, or a batch of that work with its budget."""
-    work: Work
+    """Answer each message: pickled work to prepare, or a batch of that work with its budget.
+
+    The large arrays of some work come before it, each announced by its size.
+    """
+    work: Any
+    buffers: list[bytearray] = []
     while True:
         message = channel.recv()
+        if isinstance(message, int):
+            work = None  # The last one's arrays make room.
+            buffers.append(received_buffer(channel, message))
+            continue
         with _within(folder):
             if isinstance(message, bytes):
                 importlib.invalidate_caches()  # Files may have appeared since the last work.
-                work = pickle.loads(message)
+                work, buffers = pickle.loads(message, buffers=buffers), []
                 rehearsal = pickle.dumps(work.rehearsal) if hasattr(work, "rehearsal") else b""
                 answer: Any = getattr(work, "spotless", False), work.prepare(), rehearsal
                 gc.freeze()  # Compiled kernels leave a large heap that collections need not walk.

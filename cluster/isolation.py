@@ -22,6 +22,7 @@ from typing import Any, Literal
 import psutil
 
 from .output import Relay, fill_closed_streams
+from .parcels import Buffers, send_buffer
 from .processes.board import BOARD_BYTES, ITEM, PID, SLOTS, Slot, map_board
 from .specs import ClusterError
 
@@ -113,10 +114,12 @@ class Child:
         place = f" ({Path(frame[1]).name}, line {frame[2]})" if frame else ""
         return Fault(index, "crashed", f"its process {system.cause(status)}{place}")
 
-    def _ask(self, message: Any, limits: tuple[float, float]) -> Any:
+    def _ask(self, message: Any, limits: tuple[float, float], buffers: Buffers = ()) -> Any:
         """Its answer, or a `Fault`. Without a message, the answer to the last."""
         self.board[ITEM] = self.seen = -1
         try:
+            for buffer in buffers:
+                send_buffer(self.channel, buffer)
             if message is not None:
                 self.channel.send(message)
             polls = count(1)
@@ -138,13 +141,19 @@ class Child:
             self.rehearsing = True
 
     def run(
-        self, token: str, work: bytes, batch: Any, budget: float, limits: tuple[float, float]
+        self,
+        token: str,
+        work: bytes,
+        batch: Any,
+        budget: float,
+        limits: tuple[float, float],
+        buffers: Buffers,
     ) -> Outcome:
         about, rehearsing, self.rehearsing = None, self.rehearsing, False
         if rehearsing and isinstance(answer := self._ask(None, limits), Fault):
             return Outcome(fault=answer)
         if token != self.token:
-            answer = self._ask(work, limits)
+            answer = self._ask(work, limits, buffers)
             # If it is too large already, no item is to blame.
             if fault := answer if isinstance(answer, Fault) else self._overrun(*limits):
                 return Outcome(fault=fault)
@@ -264,7 +273,15 @@ class Pool:
         if not wanted:
             raise WithdrawnError
 
-    def run(self, token: str, work: bytes, batch: Any, budget: float, time_limit: float) -> Outcome:
+    def run(
+        self,
+        token: str,
+        work: bytes,
+        batch: Any,
+        budget: float,
+        time_limit: float,
+        buffers: Buffers = (),
+    ) -> Outcome:
         """Run a batch, unless its work is withdrawn first.
 
         A request to stop comes from outside, as at the end of a SLURM job, and is no item's fault.
@@ -273,7 +290,8 @@ class Pool:
         stopped_at: set[int] = set()
         while True:
             child = self._lend(token)
-            outcome = child.run(token, work, batch, budget, (time_limit, self.memory / self.size))
+            limits = time_limit, self.memory / self.size
+            outcome = child.run(token, work, batch, budget, limits, buffers)
             fault = outcome.fault
             stopped = fault and fault.kind == "crashed" and child.family.poll() in system.STOPPED
             self._take_back(child, sound=fault is None)

@@ -11,9 +11,10 @@ from uuid import uuid4
 
 from distributed.scheduler import KilledWorker
 
-from .assignment import Assignment, Lease, release, run_batch
+from .assignment import Assignment, Lease, deposit, release, run_batch
 from .child import Work
 from .isolation import Fault, Outcome
+from .parcels import packed
 from .specs import Cluster, ClusterError
 from .versions import build
 
@@ -65,11 +66,13 @@ def stream(
     tended, slots, told, stillborn = -TEND_SECONDS, 0, "", 0
     depth = 1  # tasks for each slot; until one has ended, nothing tells how large to make them
     try:
-        assignment = pickle.dumps(Assignment(token, pickle.dumps(work), limit, build()))
+        pickled, buffers = packed(work)
+        assignment = pickle.dumps(Assignment(token, pickled, bool(buffers), limit, build()))
         try:
             client.register_plugin(Lease(token, client.id, assignment), name=token)
         except (ImportError, AttributeError, RuntimeError) as error:
             raise ClusterError(f"the cluster lacks this version of wl1lab: {error}") from None
+        deposit(client, token, buffers)
         while True:
             if monotonic() - tended >= (TEND_SECONDS if slots else TICK):
                 workers = client.run_on_scheduler(_census) if client.status == "running" else None

@@ -10,6 +10,7 @@ import urllib.request
 from contextlib import ExitStack
 
 import dask.config
+import numpy as np
 import psutil
 import pytest
 from distributed import Client, LocalCluster, Security
@@ -40,7 +41,8 @@ def test_a_running_scheduler_is_joined_by_client_or_by_tls_files(run, here):
     security = Security.temporary()
     (here / "cert.pem").write_text(security.tls_client_cert)
     (here / "key.pem").write_text(security.tls_client_key)
-    (here / "s.toml").write_text(SWEEP)
+    np.save(here / "x.npy", np.random.default_rng(0).random((4000, 40)))  # It travels apart.
+    (here / "s.toml").write_text(SWEEP.replace("[problem]", '[problem]\nsignals = "x.npy"'))
     options = {
         "n_workers": 1,
         "threads_per_worker": 1,
@@ -57,8 +59,8 @@ def test_a_running_scheduler_is_joined_by_client_or_by_tls_files(run, here):
         given = wl1lab.run("s.toml", store="client.zarr", client=client, progress=False)
         assert client.submit(sum, [1, 2]).result() == 3
         plugins = *cluster.scheduler.plugins, *cluster.scheduler.worker_plugins
-        assert not any("wl1lab" in name for name in plugins)
-    assert_same_results(given, run(small()))
+        assert not any("wl1lab" in name for name in (*plugins, *cluster.scheduler.handlers))
+    assert_same_results(given, run(small(signals="x.npy")))
     assert_same_results(given, wl1lab.open_store("file.zarr"))
 
 
