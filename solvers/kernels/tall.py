@@ -68,8 +68,11 @@ class Listed(NamedTuple):
 
 @inlined
 def _fewest(p: View) -> int:
-    """With fewer columns on the first list, the active set is as quick."""
-    return min(max(p.n // 8, FEWEST), PLENTY)
+    """With fewer columns on the first list, the active set is as quick.
+
+    In row order the copies are slow, so that an attempt on a few loses more than it can gain.
+    """
+    return min(max(p.n // 8, FEWEST), PLENTY) if p.by_column else PLENTY
 
 
 @inlined

@@ -29,8 +29,8 @@ def by_active_set(*arguments, **options):
 @settings(max_examples=20)
 @given(st.integers(0, 10**6), st.sampled_from("CF"), st.integers(-40, 40), st.booleans())
 def test_it_converges_with_any_weights_bounds_units_and_layout(seed, order, power, warm):
-    sizes = [(300, 30, 14), (1000, 130, 90), (2100, 70, 40)]  # Only the second has a long list.
-    m, n, k = sizes[seed % 3]
+    few = [(300, 30, 14), (2100, 70, 40)] if order == "F" else [(3600, 120, 100)]
+    m, n, k = (sizes := [(1000, 130, 90), *few])[seed % len(sizes)]  # The first has a long list.
     rng, A, y = tall(seed, m + seed % 17, n + seed % 19, k)
     n, unit = A.shape[1], 10.0**power
     A, y = A * (scales := rng.uniform(0.1, 10, n)), unit * y
