@@ -159,4 +159,10 @@ def answers(p: Problem, x: Numbers, kept: Kept) -> Iterator[Answer]:
     else:
         start = x, p.residual(x) / p.penalty if p.penalty and x.any() else 0 * p.y
     yield from _ends(p)
-    yield from polished(p, start) if _has_newton(p) else _split(p, start, False)
+    if not _has_newton(p):
+        yield from _split(p, start, False)
+        return
+    for answer in polished(p, start):
+        yield answer
+    if measure(p, *answer).error > TOLERANCE:  # Descent may do better from so near than from afar.
+        yield from descent.answers(p, answer[0], ACCURACY, descent.WorkingSet())

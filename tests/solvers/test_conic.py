@@ -23,8 +23,8 @@ from wl1lab.solvers import (
     sqrt_lasso,
     weighted_lasso,
 )
-from wl1lab.solvers.conic import stages
-from wl1lab.solvers.conic.steps import following
+from wl1lab.solvers.conic import search, stages
+from wl1lab.solvers.conic.steps import descent, following
 from wl1lab.solvers.operators import Operator
 
 CASES = st.integers(0, 10**6).map(conic.drawn).map(lambda drawn: conic.case(*drawn))
@@ -80,6 +80,22 @@ def test_twin_blocks_in_use_are_a_tie_and_share_alike():
         solution = weighted_lasso(A, y, penalty=2.0, blocks=8)
         assert solution.tied
         assert_allclose(solution.x[:8], solution.x[8:16], atol=1e-7)
+
+
+def test_descent_finishes_what_a_search_by_newtons_method_leaves_rough(monkeypatch):
+    rng = np.random.default_rng(0)
+    A, y = rng.standard_normal((20, 48)), rng.standard_normal(20)
+    expected = basis_pursuit(A, y, radius=1.0, blocks=4)
+
+    def giving_up(p, x, *_):
+        yield from ()
+        return x, 0 * p.y
+
+    descents = [giving_up, descent.answers]
+    monkeypatch.setattr(descent, "answers", lambda *given: descents.pop(0)(*given))
+    monkeypatch.setattr(search, "MATCH", 1e-2)
+    assert_allclose(solved(basis_pursuit(A, y, radius=1.0, blocks=4)).x, expected.x, atol=1e-7)
+    assert not descents
 
 
 @pytest.mark.parametrize(("seed", "largest"), [(201, 14), (2054, 14), (10477, 20)])
