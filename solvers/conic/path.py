@@ -26,9 +26,9 @@ from .steps.fitting import strongest
 from .ties import Moves
 
 RUN, RUN_FALL = 12, 0.6  # the most penalties in a run, and its least, of the one before it
-LEAP = 0.2  # The whole engine takes a penalty below this share of its neighbour.
+STEP, LEAP = 0.45, 0.09  # the least penalty for a run, and for Newton's method, of its neighbour
 LIKELY = 0.95  # A block joins the working set if its pull may reach this share of its weight.
-ROUNDS = 4  # of adding the blocks that a run lacked
+ROUNDS, AGAIN = 4, 4  # of adding the blocks that a run lacked, and the penalties then tried
 CALLS, PASSES, FACTOR = 4e6, 60, 0.05  # the cost of Newton's method; see `_patience`
 
 _penalty = attrgetter("penalty")
@@ -43,13 +43,19 @@ class _Point(NamedTuple):
     sizes: Floats
 
 
+def _run(penalties: Floats, last: _Point) -> Floats:
+    """The first few, which descent takes in one call."""
+    near_enough = penalties[:RUN] > RUN_FALL * last.penalty
+    return penalties[: max(np.count_nonzero(near_enough), 1)]
+
+
 class Path:
     """Solves at any penalty. It keeps the Gram matrix, Newton's factors and the solutions."""
 
     def __init__(self, problem: Problem, backend: str) -> None:
         self.problem, self.backend = problem.as_lasso(1.0), backend
         self.follows = backend == "native" and problem.stored and not problem.scalar
-        self.kept, self.corrector = Kept(WorkingSet(exact=True)), Corrector()
+        self.kept, self.working, self.corrector = Kept(), WorkingSet(exact=True), Corrector()
         with np.errstate(all="ignore"):
             self.units = in_units(self.problem)
         self.points: list[_Point] = []  # by rising penalty
@@ -66,7 +72,9 @@ class Path:
         solutions: list[Solution] = []
         while len(rest := penalties[len(solutions) :]):
             if self.kept.working.is_half_full:  # Blocks that are no longer used must make room.
-                self.kept = Kept(WorkingSet(exact=True))
+                self.kept = Kept()
+            if self.working.is_half_full:
+                self.working = WorkingSet(exact=True)
             with np.errstate(all="ignore"):
                 solutions += self._followed(rest) or [self._solved(float(rest[0]))]
             self.start = solutions[-1].x
@@ -94,10 +102,11 @@ class Path:
         penalty = float(penalties[0])
         if not (near := self._neighbours(penalty)) or penalty < LEAP * near[-1].penalty:
             return []
-        if penalty > self.crawling:
-            run = penalties[
-                : max(np.count_nonzero(penalties[:RUN] > RUN_FALL * near[-1].penalty), 1)
-            ]
+        if penalty > self.crawling and penalty < STEP * near[-1].penalty:
+            if np.count_nonzero(near[-1].x) <= self.problem.y.size:  # Past that, descent is slow.
+                return []
+        elif penalty > self.crawling:
+            run = _run(penalties, near[-1])
             if (solutions := self._descended(near, run)) or penalty > self.crawling:
                 return solutions
         lasso = self.units.problem.as_lasso(penalty * self.units.problem.penalty)
@@ -113,11 +122,11 @@ class Path:
             return SWEEPS
         (m, n), parts = p.A.shape, 1 + p.A.is_complex
         newton = CALLS + parts * m * (PASSES * n + FACTOR * parts * m * (m + 3 * used))
-        sweep = p.width * parts * used * len(self.kept.working.rows)
+        sweep = p.width * parts * used * len(self.working.rows)
         return min(int(newton / max(sweep, 1)), SWEEPS)
 
     def _descended(self, near: list[_Point], run: Floats) -> list[Solution]:
-        p, working, (_, before, last) = self.units.problem, self.kept.working, near
+        p, working, (_, before, last) = self.units.problem, self.working, near
         gap = last.penalty - before.penalty  # The pull of the residual is nearly linear.
         slope = (last.penalty * last.sizes - before.penalty * before.sizes) / (gap or inf)
         likely = (last.penalty * last.sizes + (run[-1] - last.penalty) * slope) / run[-1]
@@ -144,6 +153,7 @@ class Path:
             solutions, sizes = self._certified(run[:done], x, plain)
             if solutions:
                 return solutions
+            run, levels, sizes = run[:AGAIN], levels[: 3 + AGAIN], sizes[:AGAIN].max(0)
             scores = sizes - LIKELY * p.weights
             if not (np.delete(sizes - p.weights, working.chosen) > 0).any():
                 break
@@ -152,7 +162,7 @@ class Path:
     def _certified(
         self, penalties: Floats, inner: Numbers, plain: Bools, inner_duals: Numbers | None = None
     ) -> tuple[list[Solution], Floats]:
-        """The solutions before the first answer in doubt, and the ``sizes`` of the last answer.
+        """The solutions before the first answer in doubt, and the ``sizes`` of every answer.
 
         ``plain`` says where the nonzero blocks' images are known to be independent.
         """
@@ -178,4 +188,4 @@ class Path:
                 break
             solutions.append(proved(x, *measured[:2], dual, p.weights, penalty))
             insort(self.points, _Point(penalty, inner[i], inner_duals[i], sizes[i]), key=_penalty)
-        return solutions, sizes[-1]
+        return solutions, sizes

@@ -12,6 +12,7 @@ from math import inf
 import numpy as np
 
 from ...arrays import Bools, Floats, Numbers
+from ...kernels.conditions import ROUNDING_SHARE
 from ...operators import real_view
 from ..blocks import TINY
 from ..problem import Answer, Problem, length
@@ -20,7 +21,7 @@ from .newton import LARGEST, TALLEST, WIDEST, cholesky, solved
 STEPS, FACTORS, PIVOTS = 80, 8, 30
 NEAR = 0.93  # A block whose pull is this share of its weight may join without new factors.
 SLOW = 0.4  # New factors are made if two steps each leave more than this share of the error.
-LOOSE = 1e3  # a costless block's stretch, of the largest other
+LOOSE = 10.0  # a costless block's stretch, of the largest other
 FIT = 1e-3  # The misfit must be this share of the accuracy, as it moves x by much more.
 
 
@@ -102,9 +103,10 @@ class Corrector:
             misfit = p.y - p.penalty * dual - p.A.forward(x)
             excess = sizes / weights - 1
             wrong = np.where(stretches > 0, np.abs(excess), excess)
-            error = max(float(wrong.max()), length(misfit) / FIT)
+            rounding = ROUNDING_SHARE * length(dual) + TINY  # as in the certificate
+            error = max(float(wrong.max()), length(misfit) / FIT) / (1 + rounding)
             if loose.any():
-                error = max(error, float(sizes[free].max()) / FIT)
+                error = max(error, float(sizes[free].max()) / rounding)
                 misfit -= p.A.forward(kept + blocks.times(pull, stretches + loose) - x)
             if error <= accuracy:
                 self.factors = factors
