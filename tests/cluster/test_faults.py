@@ -166,7 +166,7 @@ def test_each_way_that_a_trial_can_die_is_recorded_and_can_be_retried(tmp_path):
         return wl1lab.solvers.basis_pursuit(A, y).x
 
     sweep, store = (
-        small(12, [fragile, "basis_pursuit"], {"time_limit": 3}, m=20),
+        small(12, [fragile, "basis_pursuit"], {"time_limit": 6}, m=20),
         tmp_path / "s.zarr",
     )
     with pytest.warns(UserWarning, match="no verdict"):
@@ -176,7 +176,7 @@ def test_each_way_that_a_trial_can_die_is_recorded_and_can_be_retried(tmp_path):
     words = [
         "ArithmeticError: too hard",
         "Segmentation",
-        "time limit of 3 s",
+        "time limit of 6 s",
         "MemoryError",
         "0.9 GB",
         "status 7",
