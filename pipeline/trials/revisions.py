@@ -39,6 +39,10 @@ def _may_tie(case: Case) -> bool:
     return bool((groups.inside + groups.outside)[groups.weights == 0].sum() >= case.cell.m)
 
 
+def _may_solve(case: Case) -> bool:
+    return case.method.own is not None or "backend" in case.method.facts
+
+
 def _is_structured(case: Case) -> bool:
     """Or may be: a generator says so only in what it returns."""
     declared = case.kind.declared(case.cell)
@@ -77,7 +81,7 @@ REVISIONS = (
     Revision(
         "0.4.0",
         "twin blocks or complex columns no longer pass for a sole minimiser",
-        lambda case: _is_structured(case) and _may_tie(case),
+        lambda case: _may_solve(case) and _is_structured(case) and _may_tie(case),
     ),
 )
 
