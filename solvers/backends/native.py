@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats
 from ..certificate import NO_BASIS
 from ..kernels.active_set import attempt
-from ..kernels.tall import FEWEST, PLENTY, sweep_tall
+from ..kernels.tall import PLENTY, sweep_tall
 from ..kernels.workspace import allocate
 from ..program import Answer, Program, Warmth
 from . import reduction
@@ -18,9 +18,7 @@ TALL = 1000  # With so many rows, and no more columns, coordinate descent is tri
 
 def _is_tall(m: int, n: int, by_column: bool) -> bool:
     """Fewer rows will do if they well outnumber the columns, and those are quick to copy."""
-    if not by_column:
-        return n >= PLENTY and m >= max(n, TALL)
-    return n >= FEWEST and m >= min(max(n, TALL), max(3 * n, 0.3 * TALL))
+    return n >= PLENTY and (m >= max(n, TALL) or (by_column and m >= max(3 * n, 0.3 * TALL)))
 
 
 def _handover(m: int, n: int) -> int:

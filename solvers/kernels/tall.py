@@ -43,7 +43,10 @@ SETTLED = 1e-10  # of a coordinate's cost: a tenth of what the certificate allow
 FEWEST, PLENTY = 6, 48  # see `_fewest`
 JOINING = 0.15  # The first list takes violators from this share of the worst on.
 ROOMY, CROWDED = 4, 2  # rows for each violator that joins in a round, and for each listed column
-SAMPLE, ALIGNED = 16, 1.5  # So many listed columns must sum to at most this, squared, a column.
+SAMPLE, ALIGNED = (
+    16,
+    1.5,
+)  # Up to so many listed columns must sum to at most this, squared, a column.
 ROUNDS = 12
 GAIN, HASTY = 2e-6, 1e-2  # Sweeps end at this share of the first's steps; sooner if violators wait.
 SLOW = 0.65  # They fail if their steps do not shrink to this share in each.
@@ -222,12 +225,14 @@ def _enlist(
             if count == room:
                 return -1, bar
             listed.coordinates[count], listed.places[j], count = j, 1, count + 1
-    sample = min(count, SAMPLE) if start == 0 else start
-    if start == 0:
-        fill(listed.rough, p, listed.coordinates, 0, sample, listed.spare)
-        if not _are_spread(p, listed, sample):
+    filled = start
+    while filled < count:  # A first list is sampled, so that a hopeless one costs little.
+        sampling = start == 0 and filled < SAMPLE
+        end = min(4 * max(filled, 1), count) if sampling else count
+        fill(listed.rough, p, listed.coordinates, filled, end, listed.spare)
+        if sampling and not _are_spread(p, listed, end):
             return -1, bar
-    fill(listed.rough, p, listed.coordinates, sample, count, listed.spare)
+        filled = end
     if start < count and _is_short(p, count):
         extend_gram(listed.rough, start, count, listed.gram, STRIDE, listed.spare)
     return count, bar
