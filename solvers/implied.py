@@ -17,8 +17,8 @@ from numpy.linalg import norm
 from . import solving
 from .arrays import Floats
 from .certificate import NO_BASIS, Certificate, certify, recertify
+from .kernels.active.tuning import implied_penalty
 from .kernels.conditions import TOLERANCE
-from .kernels.tuning import implied_penalty
 from .path import Path, top_of_path
 from .program import Answer, Program, Warmth
 from .solution import Solution, Status

@@ -5,10 +5,10 @@ from itertools import repeat
 import numpy as np
 
 from .arrays import Floats
-from .kernels.active_set import ROUNDING
-from .kernels.homotopy import follow
+from .kernels.active.active_set import ROUNDING
+from .kernels.active.homotopy import follow
+from .kernels.active.workspace import allocate
 from .kernels.queries import SPARE
-from .kernels.workspace import allocate
 from .program import Program, Warmth
 from .solution import Solution, Status, proved
 from .solving import closest_fit, solve

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import Bools, Floats, Ints, Numbers
-from .kernels.active_set import SNAP
+from .kernels.active.active_set import SNAP
 from .kernels.conditions import Verdict
 from .kernels.queries import LARGEST, SPARE, inspect, steepest_cost
 

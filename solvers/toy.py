@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .jit import entry_point
-from .kernels.active_set import attempt
+from .kernels.active.active_set import attempt
+from .kernels.active.workspace import allocate
 from .kernels.queries import SPARE, inspect
-from .kernels.workspace import allocate
 from .program import DOUBLE, Bounds, Matrix, Program, defaults, per_column, sides
 from .solution import Solution, proved
 

@@ -14,7 +14,7 @@ from scipy.linalg import qr_delete, qr_insert
 from scipy.linalg.blas import dtrsv
 
 from ..certificate import NO_BASIS
-from ..kernels.active_set import COST_TOLERANCE, ROUNDING
+from ..kernels.active.active_set import COST_TOLERANCE, ROUNDING
 from ..kernels.conditions import TOLERANCE
 from ..program import Answer, Program
 

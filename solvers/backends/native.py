@@ -6,9 +6,9 @@ import numpy as np
 
 from ..arrays import Floats
 from ..certificate import NO_BASIS
-from ..kernels.active_set import attempt
+from ..kernels.active.active_set import attempt
+from ..kernels.active.workspace import allocate
 from ..kernels.tall import PLENTY, sweep_tall
-from ..kernels.workspace import allocate
 from ..program import Answer, Program, Warmth
 from . import reduction
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Numbers
-from ..kernels.active_set import ROUNDING
+from ..kernels.active.active_set import ROUNDING
 from ..kernels.conditions import TOLERANCE
 from ..solving import INFEASIBLE
 from .conditions import Subdifferential, measure

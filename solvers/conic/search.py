@@ -7,7 +7,7 @@ the search is the secant method on those squares, within a bracket.
 from collections.abc import Callable, Iterator
 from math import inf, sqrt
 
-from ..kernels.tuning import implied_penalty
+from ..kernels.active.tuning import implied_penalty
 from .ends import refuse_if_out_of_reach, top_of_path
 from .problem import Answer, Problem, length
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..jit import inlined, kernel, step
+from .algebra.blocks import decompose
+from .algebra.factor import Factor, factor_floats, factor_in
 from .block_descent import descend, subtract_rows
-from .blocks import decompose
 from .conditions import INDEPENDENT
-from .factor import Factor, factor_floats, factor_in
 from .lanes import WIDTH, Pointer, keep, padded, pointer, store
 
 REACH = 3.0  # the longest extrapolation, of the gap between the two penalties before it

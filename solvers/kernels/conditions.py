@@ -6,8 +6,8 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..jit import allocating, inlined, kernel, merged, step
-from .dense import append_places, copy, length, subtract
-from .factor import append, clear, factor_floats, factor_in, offer, remainder
+from .algebra.dense import append_places, copy, length, subtract
+from .algebra.factor import append, clear, factor_floats, factor_in, offer, remainder
 from .lanes import (
     WIDTH,
     Lanes,

@@ -11,9 +11,10 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..jit import inlined, kernel, merged, step
-from .active_set import FIRM, ROUNDING, snap
-from .blocks import WIDE, product
-from .dense import copy, length, subtract
+from .active.active_set import FIRM, ROUNDING, snap
+from .algebra.blocks import WIDE, product
+from .algebra.dense import copy, length, subtract
+from .algebra.shuffles import Eight, transposed
 from .lanes import (
     WIDTH,
     Places,
@@ -30,7 +31,6 @@ from .lanes import (
     where,
 )
 from .queries import SPARE
-from .shuffles import Eight, transposed
 from .view import Fields, View, copy_columns, subtract_image, view_of
 
 

@@ -1,10 +1,10 @@
 """The Gram matrix of `Rough` columns, in blocks of four by four."""
 
 from ..jit import inlined, step
-from .blocks import WIDE
+from .algebra.blocks import WIDE
+from .algebra.shuffles import Four, totals
 from .lanes import WIDTH, Pointer, Singles, Wide, folded, load_wide, plus_product, splat_wide, store
 from .rough import Rough, rough_column
-from .shuffles import Four, totals
 
 DEPTH = 1024  # rows at a time, so that four columns stay in the nearest cache
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..jit import kernel, lean_kernel
-from .dense import length
+from .algebra.dense import length
 from .lanes import WIDTH, pointer
 from .view import Fields, copy_columns, steepest, survey, view_of
 

@@ -6,8 +6,9 @@ A pass over it takes less than half the time of one over A.
 from typing import NamedTuple
 
 from ..jit import inlined, step
-from .blocks import WIDE
-from .dense import length
+from .algebra.blocks import WIDE
+from .algebra.dense import length
+from .algebra.shuffles import totals
 from .lanes import (
     WIDTH,
     Places,
@@ -25,7 +26,6 @@ from .lanes import (
     store_singles,
     store_wide,
 )
-from .shuffles import totals
 from .view import View, copy_columns
 
 TINY = 1e-300

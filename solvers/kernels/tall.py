@@ -13,9 +13,9 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..jit import inlined, kernel, merged, step
-from .active_set import ROUNDING, snap
-from .blocks import WIDE
-from .dense import copy, dots, length, subtract
+from .active.active_set import ROUNDING, snap
+from .algebra.blocks import WIDE
+from .algebra.dense import copy, dots, length, subtract
 from .gram import extend_gram
 from .lanes import (
     WIDTH,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..arrays import Floats
 from ..jit import inlined, step
-from .dense import combine, copy, dots, four_rows, nonzeros
+from .algebra.dense import combine, copy, dots, four_rows, nonzeros
 from .lanes import (
     WIDTH,
     Lanes,

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..jit import kernel
-from ..kernels.selection import mark_from
+from ..kernels.algebra.selection import mark_from
 from ..program import InputError
 
 

@@ -21,9 +21,9 @@ from ..arrays import Floats, Ints, Numbers
 from ..conic.problem import Problem
 from ..implied import solve
 from ..jit import kernel
-from ..kernels.active_set import attempt
+from ..kernels.active.active_set import attempt
+from ..kernels.active.workspace import allocate
 from ..kernels.view import Fields
-from ..kernels.workspace import allocate
 from ..program import Program, Warmth, checked_count
 from ..solution import Status
 from . import updates

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
+from ..kernels.active.workspace import allocate
 from ..kernels.queries import SPARE, inspect
-from ..kernels.workspace import allocate
 from .recovery import CENTRE, SOLVED, rounded
 from .reweighting import Recipe, iterate
 

@@ -15,7 +15,7 @@ from test_kernels import fenced
 
 from wl1lab.solvers import Certificate, Solution, lasso_path, max_penalty, weighted_lasso
 from wl1lab.solvers.certificate import certify
-from wl1lab.solvers.kernels.batch import Answers, batch_floats, judge_rows
+from wl1lab.solvers.kernels.active.batch import Answers, batch_floats, judge_rows
 from wl1lab.solvers.kernels.lanes import keep, pointer
 from wl1lab.solvers.kernels.view import view_of
 from wl1lab.solvers.program import checked_program

@@ -18,8 +18,8 @@ from support import ROOT
 from wl1lab import solvers
 from wl1lab.solvers import internal
 from wl1lab.solvers.certificate import certify
-from wl1lab.solvers.kernels.active_set import attempt
-from wl1lab.solvers.kernels.workspace import allocate
+from wl1lab.solvers.kernels.active.active_set import attempt
+from wl1lab.solvers.kernels.active.workspace import allocate
 from wl1lab.solvers.program import checked_program
 
 SEEDS, LAYOUTS = st.integers(0, 10**6), st.sampled_from("CF")

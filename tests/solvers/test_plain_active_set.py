@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from wl1lab.solvers.kernels.active_set import attempt
-from wl1lab.solvers.kernels.workspace import allocate
+from wl1lab.solvers.kernels.active.active_set import attempt
+from wl1lab.solvers.kernels.active.workspace import allocate
 from wl1lab.solvers.program import checked_program
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...jit import inlined, kernel, merged, step
-from ..blocks import WIDE, add_product, decompose, eliminate
-from ..factor import Factor, factor_floats, factor_in, stride_for
+from ..algebra.blocks import WIDE, add_product, decompose, eliminate
+from ..algebra.factor import Factor, factor_floats, factor_in, stride_for
 from ..lanes import WIDTH, Places, Pointer, keep, load, padded, pointer, splat, store
 from .units import Units, fill_panel, units_floats, unscaled, zero
 

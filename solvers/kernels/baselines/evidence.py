@@ -4,8 +4,8 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...jit import kernel
-from ..dense import copy, length, subtract
-from ..factor import backward, forward
+from ..algebra.dense import copy, length, subtract
+from ..algebra.factor import backward, forward
 from ..lanes import keep, pointer
 from ..view import Fields, view_of
 from .covariance import QUIETEST, covariance_floats, covariance_in, factorise, precisions

@@ -6,8 +6,8 @@ The Gram matrix follows the set, so only the columns that join it cost any produ
 from typing import NamedTuple
 
 from ...jit import inlined, merged, step
-from ..blocks import WIDE, decompose, product
-from ..factor import Factor, backward, factor_floats, factor_in, forward, stride_for
+from ..algebra.blocks import WIDE, decompose, product
+from ..algebra.factor import Factor, backward, factor_floats, factor_in, forward, stride_for
 from ..lanes import WIDTH, Places, Pointer, aligned, first, load, padded, store, where
 from .units import Units, eight_columns, fill_panel, overlaps, zero
 

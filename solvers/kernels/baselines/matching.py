@@ -10,7 +10,7 @@ import numpy as np
 
 from ...equality import EQUAL
 from ...jit import allocating, inlined, merged, operation
-from ..dense import combine, copy, dots, length, subtract
+from ..algebra.dense import combine, copy, dots, length, subtract
 from ..lanes import Places, Pointer, padded, pointer, short_dot
 from ..view import View, copy_columns
 

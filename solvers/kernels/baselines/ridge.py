@@ -10,8 +10,8 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...jit import kernel, merged, step
-from ..dense import combine, copy, dots, length, subtract
-from ..factor import Factor, backward, forward
+from ..algebra.dense import combine, copy, dots, length, subtract
+from ..algebra.factor import Factor, backward, forward
 from ..lanes import Pointer, keep, pointer
 from ..view import Fields, view_of
 from .covariance import QUIETEST, covariance_floats, covariance_in, factorise

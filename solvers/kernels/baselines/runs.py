@@ -9,7 +9,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...jit import kernel, merged
-from ..dense import nonzeros
+from ..algebra.dense import nonzeros
 from ..lanes import keep, pointer
 from ..view import Fields, view_of
 from . import loops

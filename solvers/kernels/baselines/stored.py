@@ -8,7 +8,8 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ...equality import EQUAL
 from ...jit import allocating, inlined, merged, operation, step
-from ..dense import copy, dots, four_rows, nonzeros, subtract
+from ..algebra.dense import copy, dots, four_rows, nonzeros, subtract
+from ..algebra.selection import cut_of, mark_from
 from ..lanes import (
     WIDTH,
     Places,
@@ -26,7 +27,6 @@ from ..lanes import (
 )
 from ..queries import LARGEST
 from ..rough import Rough, narrow, rough_column, rough_combine, rough_dots, rough_in, rough_singles
-from ..selection import cut_of, mark_from
 from . import units
 from .fitting import Fitter, factorise, fitter_in, fitter_room, solve
 from .units import Units, inner, units_floats, unscaled, vector, zero

@@ -6,10 +6,10 @@ Their x is in those terms until `restore`. All their vectors are padded with zer
 from typing import NamedTuple
 
 from ...jit import inlined, step
-from ..blocks import WIDE
-from ..dense import combine, dots, four_rows, length
+from ..algebra.blocks import WIDE
+from ..algebra.dense import combine, dots, four_rows, length
+from ..algebra.shuffles import transposed
 from ..lanes import WIDTH, Places, Pointer, aligned, load, padded, splat, store, total
-from ..shuffles import transposed
 from ..view import View
 
 VECTORS = 10  # that a method may take with `vector`

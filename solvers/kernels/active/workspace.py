@@ -4,13 +4,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..jit import inlined, kernel
-from .factor import factor_floats, factor_in, stride_for
+from ...arrays import Floats, Ints
+from ...jit import inlined, kernel
+from ..algebra.factor import factor_floats, factor_in, stride_for
+from ..lanes import WIDTH, Places, Pointer, aligned, padded
+from ..view import View
 from .free_set import FreeSet
-from .lanes import WIDTH, Places, Pointer, aligned, padded
 from .shortlist import LONGEST, Shortlist
-from .view import View
 
 FREE_ROWS = 7  # of `FreeSet` that go by position; they lie together, from `value` on
 

@@ -7,11 +7,11 @@ with ``A`` run at the speed of a matrix product.
 from math import inf
 from typing import NamedTuple
 
-from ..jit import inlined, step
-from .active_set import COST_TOLERANCE, SNAP, is_apart
-from .conditions import TOLERANCE, violation
-from .dense import four_rows, length
-from .lanes import (
+from ...jit import inlined, step
+from ..algebra.dense import four_rows, length
+from ..algebra.shuffles import transposed
+from ..conditions import TOLERANCE, violation
+from ..lanes import (
     WIDTH,
     Lanes,
     Places,
@@ -28,8 +28,8 @@ from .lanes import (
     store,
     where,
 )
-from .shuffles import transposed
-from .view import View
+from ..view import View
+from .active_set import COST_TOLERANCE, SNAP, is_apart
 
 
 class Answers(NamedTuple):

@@ -6,11 +6,11 @@ their columns would leave, and ``d`` lies in their span. So its norm has a close
 
 from math import inf, sqrt
 
-from ..jit import inlined, kernel, step
-from .dense import copy, length
-from .factor import forward
+from ...jit import inlined, kernel, step
+from ..algebra.dense import copy, length
+from ..algebra.factor import forward
+from ..view import View
 from .free_set import FreeSet, aim
-from .view import View
 
 
 @inlined

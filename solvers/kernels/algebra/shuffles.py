@@ -1,7 +1,7 @@
 """Moving numbers across eight `Lanes`."""
 
-from ..jit import inlined
-from .lanes import Lanes, evens, odds
+from ...jit import inlined
+from ..lanes import Lanes, evens, odds
 
 Four = tuple[Lanes, Lanes, Lanes, Lanes]
 Eight = tuple[Lanes, ...]

@@ -5,9 +5,9 @@ A *panel* is a matrix of sixteen columns. The result is a `Factor`, for its tria
 
 from math import sqrt
 
-from ..jit import inlined, step
+from ...jit import inlined, step
+from ..lanes import WIDTH, Lanes, Pointer, load, splat, store
 from .factor import Factor
-from .lanes import WIDTH, Lanes, Pointer, load, splat, store
 
 WIDE = 2 * WIDTH
 

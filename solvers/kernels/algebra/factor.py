@@ -9,9 +9,9 @@ triangle is finite.
 from math import sqrt
 from typing import NamedTuple
 
-from ..jit import inlined, step
+from ...jit import inlined, step
+from ..lanes import WIDTH, Lanes, Places, Pointer, aligned, load, padded, splat, store
 from .dense import copy, four_dots, four_rows, lane_products, times_tile
-from .lanes import WIDTH, Lanes, Places, Pointer, aligned, load, padded, splat, store
 
 
 class Factor(NamedTuple):

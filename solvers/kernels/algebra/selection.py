@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..equality import EQUAL
-from ..jit import step
-from .lanes import WIDTH, Pointer, greatest, larger, load, splat, tally, where
+from ...equality import EQUAL
+from ...jit import step
+from ..lanes import WIDTH, Pointer, greatest, larger, load, splat, tally, where
 
 
 @step

@@ -7,11 +7,10 @@ Until the next pass, the list's worst eight form a tile, again and again.
 from math import inf
 from typing import NamedTuple
 
-from ..jit import inlined, merged, step
-from .dense import append_places, dots
-from .factor import offer, remainder
-from .free_set import Candidate, FreeSet, commit, exchange, is_dependent, release, settle
-from .lanes import (
+from ...jit import inlined, merged, step
+from ..algebra.dense import append_places, dots
+from ..algebra.factor import offer, remainder
+from ..lanes import (
     WIDTH,
     Places,
     Pointer,
@@ -26,7 +25,8 @@ from .lanes import (
     tally,
     where,
 )
-from .view import View, copy_columns
+from ..view import View, copy_columns
+from .free_set import Candidate, FreeSet, commit, exchange, is_dependent, release, settle
 
 LONGEST = 128
 NEAR = 0.3  # A coordinate may be listed if it is short of violating by this share of the worst.

@@ -8,10 +8,22 @@ is taken, as far as the segments allow; a coordinate that blocks it is held, and
 from math import inf
 from typing import NamedTuple
 
-from ..jit import inlined, step
-from .dense import combine, dots, subtract
-from .factor import Factor, append, backward, close_gap, forward, remainder, remove
-from .lanes import WIDTH, Places, Pointer, bits, greatest, larger, load, lowest, splat, store, where
+from ...jit import inlined, step
+from ..algebra.dense import combine, dots, subtract
+from ..algebra.factor import Factor, append, backward, close_gap, forward, remainder, remove
+from ..lanes import (
+    WIDTH,
+    Places,
+    Pointer,
+    bits,
+    greatest,
+    larger,
+    load,
+    lowest,
+    splat,
+    store,
+    where,
+)
 
 DEPENDENT = 1e-13  # squared distance from the free columns' span, of ||column||^2
 

@@ -12,14 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..jit import inlined, kernel, merged, step
-from .active_set import FIRM, attempt, is_firm
-from .batch import Answers, batch_floats, judge_rows
-from .dense import combine, copy, dots, four_dots, subtract
-from .factor import backward, forward
-from .free_set import Candidate, FreeSet, advance, commit, hold, release
-from .lanes import (
+from ...arrays import Floats, Ints
+from ...jit import inlined, kernel, merged, step
+from ..algebra.dense import combine, copy, dots, four_dots, subtract
+from ..algebra.factor import backward, forward
+from ..lanes import (
     WIDTH,
     Places,
     Pointer,
@@ -37,9 +34,12 @@ from .lanes import (
     tally,
     where,
 )
-from .rough import TINY, Rough, fill, rough_dots, rough_in, rough_singles
+from ..rough import TINY, Rough, fill, rough_dots, rough_in, rough_singles
+from ..view import Fields, View, view_of
+from .active_set import FIRM, attempt, is_firm
+from .batch import Answers, batch_floats, judge_rows
+from .free_set import Candidate, FreeSet, advance, commit, hold, release
 from .shortlist import Shortlist, candidate_of, fetch_columns
-from .view import Fields, View, view_of
 from .workspace import lay_out
 
 FEWEST = 4  # penalties that repay its set-up

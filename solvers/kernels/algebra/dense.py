@@ -7,8 +7,8 @@ starts at ``rows + pitch * places[k]``, or at ``rows + pitch * k`` if ``places``
 
 from math import sqrt
 
-from ..jit import inlined, step
-from .lanes import WIDTH, Lanes, Places, Pointer, bits, load, lowest, splat, store, total
+from ...jit import inlined, step
+from ..lanes import WIDTH, Lanes, Places, Pointer, bits, load, lowest, splat, store, total
 
 
 @step

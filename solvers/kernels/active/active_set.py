@@ -11,13 +11,12 @@ change of ``y``, and its correlations stay accurate even when the cost is 1e-10 
 
 from math import inf
 
-from ..arrays import Floats, Ints
-from ..jit import inlined, lean_kernel, merged, step
-from .conditions import Basis, Verdict, judge, stretches
-from .dense import copy, length
-from .factor import backward, clear, offer, remainder
-from .free_set import FreeSet, aim, commit, release, settle
-from .lanes import (
+from ...arrays import Floats, Ints
+from ...jit import inlined, lean_kernel, merged, step
+from ..algebra.dense import copy, length
+from ..algebra.factor import backward, clear, offer, remainder
+from ..conditions import Basis, Verdict, judge, stretches
+from ..lanes import (
     WIDTH,
     Lanes,
     Mask,
@@ -33,6 +32,8 @@ from .lanes import (
     store,
     where,
 )
+from ..view import Fields, View, correlate, steepest, subtract_image, view_of
+from .free_set import FreeSet, aim, commit, release, settle
 from .shortlist import (
     TINY,
     Shortlist,
@@ -44,7 +45,6 @@ from .shortlist import (
     work_through,
 )
 from .tuning import tuned_penalty
-from .view import Fields, View, correlate, steepest, subtract_image, view_of
 from .workspace import FREE_ROWS, lay_out
 
 COST_TOLERANCE = 1e-11  # of a coordinate's cost

@@ -1,0 +1,1 @@
+"""Linear algebra on lanes, which knows nothing of a program."""
