@@ -90,7 +90,7 @@ def short():
 
 
 def papers():
-    """The seven studies of the two papers, with their figures and report."""
+    """The seven studies of the two papers, with their figures and report; the median of three."""
     environments = list(_environments())
     _header(environments, "Studies", "wl1lab, s")
 
@@ -101,5 +101,5 @@ def papers():
 
     for environment in environments:
         measure(environment, "--seeds", 2)  # Compile.
-    ours, others = _in_turn(measure, environments, 1)
+    ours, others = _in_turn(measure, environments, 3)
     row("The seven", f"{ours:.1f}", *others)
