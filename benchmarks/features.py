@@ -323,10 +323,6 @@ def inputs_of(name, scale):
 
 def commands():
     print(f"--help: {min(cost(*COMMAND, '--help').wall for _ in range(5)):.2f} s")
-    for name in _chosen(["the first solve, which compiles"]):
-        cold = os.environ | {"NUMBA_CACHE_DIR": str(Path("kernels").resolve())}
-        spent = cost(*COMMAND, "solve", _made("A1.csv"), _made("y1.npy"), env=cold)
-        print(f"{name}: {spent.wall:.1f} s")
     print()
     row("Usual; 10x", "Command, s", "Python, s", "The plain library call, s", header=True)
     for name in _chosen(COMMANDS):

@@ -14,7 +14,7 @@ PARTS = {
     **dict.fromkeys(("solves", "programs", "large"), "solves"),
     **dict.fromkeys(("sweeps", "overhead", "against_cvxpy", "scale"), "sweeps"),
     **dict.fromkeys(("in_process", "own_function", "swept_values"), "trials"),
-    **dict.fromkeys(("again", "short", "papers"), "waiting"),
+    **dict.fromkeys(("again", "short", "papers", "first"), "waiting"),
     "baselines": "baselines",
     "compiling": "compiling",
     "crowd": "crowd",

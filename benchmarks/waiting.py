@@ -1,4 +1,4 @@
-"""What a researcher waits for in a day: a small run again, a short sweep, and the papers' studies.
+"""What a researcher waits for: a small run again, a short sweep, the studies and the first solve.
 
 With ``--against CHECKOUT``, each is also timed on that checkout, in turn with this one.
 """
@@ -8,9 +8,11 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 from sweeps import SWEEPS
 from timing import COMMAND, cost, row
 
@@ -103,3 +105,18 @@ def papers():
         measure(environment, "--seeds", 2)  # Compile.
     ours, others = _in_turn(measure, environments, 3)
     row("The seven", f"{ours:.1f}", *others)
+
+
+def first():
+    """`wl1lab solve` with no compiled code, as after an install; the median of five."""
+    environments = list(_environments())
+    _header(environments, "Command", "wl1lab, s")
+    np.savetxt("A.csv", A := np.random.default_rng(0).standard_normal((200, 500)), delimiter=",")
+    np.savetxt("y.csv", A[:, :20].sum(1))
+
+    def measure(environment):
+        cold = environment | {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=Path.cwd())}
+        return cost(*COMMAND, "solve", "A.csv", "y.csv", env=cold).wall
+
+    ours, others = _in_turn(measure, environments, ROUNDS)
+    row("The first solve", f"{ours:.1f}", *others)

@@ -5,13 +5,22 @@ inner loop would be compiled once more for each step above it, and only the last
 """
 
 import gc
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dis import get_instructions
 from typing import Any
 
+from numba.core import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, DefaultPassBuilder
+from numba.core.errors import TypingError
 from numba.core.typed_passes import NopythonRewrites
+from numba.core.types.functions import BaseFunction
 from numba.core.untyped_passes import InlineClosureLikes
+
+ARITHMETIC = {abs, bool, max, min, *(getattr(operator, name) for name in operator.__all__)}
+SIZED = types.Sized, types.Array  # Their operations may be compiled anew for each caller's options.
 
 
 class _Unloaded(JITCodeLibrary):
@@ -60,6 +69,33 @@ class _Unloaded(JITCodeLibrary):
         """Only loaded code has a place for its Python objects, and a step uses none."""
 
 
+@contextmanager
+def _remembering_signatures() -> Iterator[None]:
+    """Numba searches all its rules for each operator on each pass; here, once for each case.
+
+    Its compiler's lock is held meanwhile, so no other code is compiled in this way.
+    """
+    usual, known = BaseFunction.get_call_type, dict[Any, Any]()
+
+    def remembered(function: Any, context: Any, args: Any, kws: Any) -> Any:
+        if kws or function.typing_key not in ARITHMETIC or any(isinstance(a, SIZED) for a in args):
+            return usual(function, context, args, kws)
+        if (key := (function, *args)) not in known:
+            try:
+                known[key] = usual(function, context, args, kws)
+            except TypingError as error:
+                known[key] = error
+        if isinstance(known[key], TypingError):
+            raise TypingError(known[key].msg)
+        return known[key]
+
+    BaseFunction.get_call_type = remembered  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        BaseFunction.get_call_type = usual  # type: ignore[method-assign]
+
+
 class KernelCompiler(Compiler):
     """Numba's own, without the garbage collector, which would search its many objects in vain."""
 
@@ -67,8 +103,12 @@ class KernelCompiler(Compiler):
         collecting = gc.isenabled()
         gc.disable()
         try:
-            return super().compile_extra(function)  # type: ignore[no-untyped-call]
+            with _remembering_signatures():
+                return super().compile_extra(function)  # type: ignore[no-untyped-call]
         finally:
+            if not gc.get_freeze_count():  # Age them, or the very next collection would do so.
+                gc.freeze()
+                gc.unfreeze()
             if collecting:
                 gc.enable()
 

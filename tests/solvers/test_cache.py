@@ -93,3 +93,22 @@ def test_no_code_is_loaded_from_where_another_user_could_put_it(package, unwrita
     else:
         (folder if flaw == "open" else folder.parent).chmod(0o777)
     assert call(package, says("no folder can keep"), **nowhere(package)) == (1, False)
+
+
+def test_compiling_leaves_numba_and_the_collector_as_they_were_even_if_it_fails(package):
+    (package / "wrong.py").write_text(JIT + "@kernel\ndef g(): return 1.5 << 2")
+    before = """import gc, pytest
+from numba.core.errors import TypingError
+from numba.core.types.functions import BaseFunction
+from own import outer, wrong
+state = lambda: (BaseFunction.get_call_type, gc.isenabled(), gc.get_freeze_count() > 0)
+for prepare, kernel in (gc.enable, wrong.g), (gc.freeze, wrong.g), (gc.disable, outer.f):
+    prepare()
+    usual = state()
+    if kernel is wrong.g:
+        pytest.raises(TypingError, kernel).match("lshift")
+    else:
+        kernel()
+    assert state() == usual
+"""
+    assert call(package, before) == (1, False)
