@@ -6,10 +6,9 @@ inner loop would be compiled once more for each step above it, and only the last
 
 import gc
 import operator
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dis import get_instructions
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
 from numba.core import types
 from numba.core.codegen import JITCodeLibrary
@@ -69,43 +68,40 @@ class _Unloaded(JITCodeLibrary):
         """Only loaded code has a place for its Python objects, and a step uses none."""
 
 
-@contextmanager
-def _remembering_signatures() -> Iterator[None]:
-    """Numba searches all its rules for each operator on each pass; here, once for each case.
+_signature = BaseFunction.get_call_type
 
-    Its compiler's lock is held meanwhile, so no other code is compiled in this way.
-    """
-    usual, known = BaseFunction.get_call_type, dict[Any, Any]()
 
-    def remembered(function: Any, context: Any, args: Any, kws: Any) -> Any:
-        if kws or function.typing_key not in ARITHMETIC or any(isinstance(a, SIZED) for a in args):
-            return usual(function, context, args, kws)
-        if (key := (function, *args)) not in known:
-            try:
-                known[key] = usual(function, context, args, kws)
-            except TypingError as error:
-                known[key] = error
-        if isinstance(known[key], TypingError):
-            raise TypingError(known[key].msg)
-        return known[key]
-
-    BaseFunction.get_call_type = remembered  # type: ignore[method-assign, assignment]
+@cache
+def _known_signature(function: Any, context: Any, *args: Any) -> Any:
     try:
-        yield
-    finally:
-        BaseFunction.get_call_type = usual  # type: ignore[method-assign]
+        return _signature(function, context, args, {})
+    except TypingError as error:
+        return str(error)
+
+
+def _remembered(function: Any, context: Any, args: Any, kws: Any) -> Any:
+    """Numba searches all its rules for each operator on each pass; this, once for each case."""
+    if kws or function.typing_key not in ARITHMETIC or any(isinstance(a, SIZED) for a in args):
+        return _signature(function, context, args, kws)
+    if isinstance(found := _known_signature(function, context, *args), str):
+        raise TypingError(found)
+    return found
 
 
 class KernelCompiler(Compiler):
-    """Numba's own, without the garbage collector, which would search its many objects in vain."""
+    """Numba's own, without the garbage collector, which would search its many objects in vain.
+
+    Numba's lock is held meanwhile, so no other code is compiled with `_remembered` signatures.
+    """
 
     def compile_extra(self, function: Any) -> Any:
-        collecting = gc.isenabled()
+        collecting, usual = gc.isenabled(), BaseFunction.get_call_type
         gc.disable()
+        cast(Any, BaseFunction).get_call_type = _remembered
         try:
-            with _remembering_signatures():
-                return super().compile_extra(function)  # type: ignore[no-untyped-call]
+            return super().compile_extra(function)  # type: ignore[no-untyped-call]
         finally:
+            cast(Any, BaseFunction).get_call_type = usual
             if not gc.get_freeze_count():  # Age them, or the very next collection would do so.
                 gc.freeze()
                 gc.unfreeze()
