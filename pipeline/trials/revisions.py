@@ -50,6 +50,13 @@ def _is_structured(case: Case) -> bool:
     return case.kind.generator is not None or not plain
 
 
+def _may_free_a_zero(case: Case) -> bool:
+    """Whether a weight off the support may be zero. All but the programs choose their own."""
+    return (
+        not case.method.program or case.algorithm.groups(case.cell, case.method).wrong_zeros() > 0
+    )
+
+
 def _rescaled(case: Case) -> bool:
     noisy = "penalty" in case.method.facts and case.cell.noise_std > 0
     return noisy and case.kind.ensemble(case.cell) is None
@@ -82,6 +89,11 @@ REVISIONS = (
         "0.4.0",
         "twin blocks or complex columns no longer pass for a sole minimiser",
         lambda case: _may_solve(case) and _is_structured(case) and _may_tie(case),
+    ),
+    Revision(
+        "0.4.0",
+        "rounding in a block of zero weight is no longer a false positive",
+        lambda case: _may_solve(case) and _is_structured(case) and _may_free_a_zero(case),
     ),
 )
 

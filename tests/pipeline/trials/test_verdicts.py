@@ -8,6 +8,7 @@ from scipy.optimize import linprog
 from support import small
 
 from wl1lab import Sweep, SweepError, analysis, predict, run_trial, solvers
+from wl1lab.pipeline.trials.revisions import changes_since
 
 THEORY = {"name": "lasso", "penalty": {"rule": "theory"}}
 
@@ -188,3 +189,13 @@ def test_the_lassos_threshold_is_given_only_where_it_is_near_the_transition(
     found = predict(small(1, algorithm, noise_std=0.5, **sizes, **problem)).squeeze()
     assert bool(found.probability[0] < 0.5 < found.probability[1]) == drawn
     assert found.threshold[0].item() == pytest.approx(threshold if drawn else np.nan, nan_ok=True)
+
+
+@pytest.mark.parametrize("wrong", [0, 16])
+def test_rounding_in_a_wrongly_known_block_is_no_false_positive(wrong):
+    problem = {"n": 192, "k": 72, "m": 120, "block": 4, "known": 56, "wrong": wrong}
+    sweep = Sweep(seeds=4, problem=problem, algorithm="basis_pursuit")
+    records = [sweep.trial("basis_pursuit", 0, seed).record for seed in range(4)]
+    assert [(r["recovered"], r["support_size"]) for r in records] == [(True, 72)] * 4
+    stored = sweep.definition, sweep.definition.algorithms[0], sweep.cells[0]
+    assert bool(changes_since({"version": "0.3.0"}, *stored)) == (wrong > 0)
