@@ -12,7 +12,7 @@ from numpy.linalg import norm
 from numpy.typing import ArrayLike
 
 from .arrays import Floats
-from .conic.problem import Problem, checked_problem
+from .conic.problem import Problem, checked_problem, length
 from .equality import EQUAL
 from .operators import MatrixLike, is_plain, real_view
 from .path import Path, top_of_path
@@ -188,22 +188,17 @@ class _Point(NamedTuple):
     pattern: bytes
 
 
-def _length(vector: Floats) -> float:
-    """In a third of `norm`'s time."""
-    return sqrt(vector.dot(vector))
-
-
 def _prospect(upper: _Point, lower: _Point, blur: float) -> tuple[float, float]:
     """The least error that the path may reach between two points, and the penalty to try."""
     chord = lower.miss - upper.miss
-    length = _length(chord)
-    if length <= blur or lower.penalty > (1 - NARROWEST) * upper.penalty:
+    span = length(chord)
+    if span <= blur or lower.penalty > (1 - NARROWEST) * upper.penalty:
         return upper.error, upper.penalty
-    share = min(max(-float(upper.miss.dot(chord)) / length / length, 0.0), 1.0)
-    nearest = _length(upper.miss + share * chord)
+    share = min(max(-float(upper.miss.dot(chord)) / span / span, 0.0), 1.0)
+    nearest = length(upper.miss + share * chord)
     if upper.pattern == lower.pattern:
         return nearest, upper.penalty + share * (lower.penalty - upper.penalty)
-    return nearest - BEND * length, sqrt(upper.penalty) * sqrt(lower.penalty)
+    return nearest - BEND * span, sqrt(upper.penalty) * sqrt(lower.penalty)
 
 
 def least_error_penalty(
@@ -263,7 +258,7 @@ def least_error_penalty(
             pattern = b"".join([side.tobytes() for side in (z > 0.0, z < 0.0, *sides)])
         else:  # With blocks or complex entries, no stretch is straight.
             pattern = np.array(penalty).tobytes()
-        return _Point(penalty, miss, _length(miss), pattern), solution
+        return _Point(penalty, miss, length(miss), pattern), solution
 
     points, lowest = [visit(top)[0]], end * min(top, float(norm(program.y)) / steepest or top)
     while points[-1].penalty > lowest:

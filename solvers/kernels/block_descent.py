@@ -41,16 +41,18 @@ def _curvature(gram: Floats, first: int, last: int, vector: Floats, image: Float
 
 
 @inlined
-def subtract_rows(
-    a: float, b: float, rows: tuple[Pointer, Pointer], size: int, out: Pointer
-) -> None:
-    """Take multiples of two rows from ``out``."""
-    (first, second), whole, rest = rows, size & -WIDTH, size & (WIDTH - 1)
-    for i in range(0, whole, WIDTH):
-        store(out + i, load(out + i) - a * load(first + i) - b * load(second + i))
-    if rest:
-        ends = a * load(first + whole, rest) + b * load(second + whole, rest)
-        store(out + whole, load(out + whole) - ends)
+def take_block(gram: Floats, first: int, last: int, size: int, x: Pointer, out: Pointer) -> None:
+    """Take some rows of the Gram matrix, times their entries of x, from ``out``, two at a time."""
+    whole, rest, pitch = size & -WIDTH, size & (WIDTH - 1), gram.shape[1]
+    for j in range(first, last, 2):
+        k = min(j + 1, last - 1)
+        a, row = x[j], pointer(gram) + pitch * j
+        b, other = (k - j) * x[k], pointer(gram) + pitch * k
+        for i in range(0, whole, WIDTH):
+            store(out + i, load(out + i) - a * load(row + i) - b * load(other + i))
+        if rest:
+            ends = a * load(row + whole, rest) + b * load(other + whole, rest)
+            store(out + whole, load(out + whole) - ends)
 
 
 @step
@@ -58,7 +60,7 @@ def _sweep(
     gram: Floats, starts: Ints, weights: Floats, curvatures: Floats, state: Floats, trial: Floats
 ) -> float:
     """One proximal step on each block. Return the largest, in the units of the pull."""
-    size, half, largest, pitch = starts[-1], len(state) // 2, 0.0, gram.shape[1]
+    size, half, largest = starts[-1], len(state) // 2, 0.0
     for g in range(len(weights)):
         curvature, cut, squares = curvatures[g], state[-1] * weights[g], 0.0
         first, last = starts[g], starts[g + 1]
@@ -74,10 +76,7 @@ def _sweep(
                 moved = max(moved, abs(trial[j]))
             if moved > 0:
                 pull, largest = pointer(state) + (half + run), max(largest, curvature * moved)
-                for j in range(first, last, 2):
-                    k = min(j + 1, last - 1)
-                    rows = pointer(gram) + pitch * j, pointer(gram) + pitch * k
-                    subtract_rows(trial[run + j], (k - j) * trial[run + k], rows, size, pull)
+                take_block(gram, first, last, size, pointer(trial) + run, pull)
     return largest
 
 

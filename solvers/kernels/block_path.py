@@ -11,7 +11,7 @@ from ..arrays import Bools, Floats, Ints
 from ..jit import inlined, kernel, step
 from .algebra.blocks import decompose
 from .algebra.factor import Factor, factor_floats, factor_in
-from .block_descent import descend, subtract_rows
+from .block_descent import descend, take_block
 from .conditions import INDEPENDENT
 from .lanes import WIDTH, Pointer, keep, padded, pointer, store
 
@@ -39,15 +39,6 @@ def _extrapolate(penalties: Floats, path: Floats, i: int) -> None:
         elif x != 0 and linear:
             x += (at - a) / (a - b) * (x - before)
         path[i, j] = x
-
-
-@step
-def _take_block(gram: Floats, first: int, last: int, size: int, x: Pointer, out: Pointer) -> None:
-    """Take some rows of the Gram matrix, times their entries of x, from ``out``."""
-    for j in range(first, last, 2):
-        k, pitch = min(j + 1, last - 1), gram.shape[1]
-        rows = pointer(gram) + pitch * j, pointer(gram) + pitch * k
-        subtract_rows(x[j], (k - j) * x[k], rows, size, out)
 
 
 @inlined
@@ -85,7 +76,7 @@ def _are_independent(
         for run in range(0, len(x), padded(starts[-1])):
             for j in range(0, last, WIDTH):
                 store(image + j, 0.0)
-            _take_block(gram, first, last, last, pointer(x) + run, image)
+            take_block(gram, first, last, last, pointer(x) + run, image)
             for a in range(b + 1):
                 product = _dot(starts[used[a]], starts[used[a] + 1], pointer(x) + run, image)
                 factor.triangle[factor.stride * a + b] -= product
@@ -124,7 +115,7 @@ def follow_blocks(
         for a in range(_support(starts, path[i], used, squares)):
             for run in range(0, half, padded(size)):
                 x = pointer(state) + run
-                _take_block(gram, starts[used[a]], starts[used[a] + 1], size, x, x + half)
+                take_block(gram, starts[used[a]], starts[used[a] + 1], size, x, x + half)
         state[-1] = penalties[i]
         if not descend(gram, starts, weights, state, (0.0, 0.0, 0.0, 0.0), goal, sweeps):
             return plain[: i - 3]
